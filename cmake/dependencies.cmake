@@ -1,0 +1,12 @@
+# What the library links, as the one target weft_dependencies.
+
+find_package(absl REQUIRED)
+find_package(TBB REQUIRED)
+find_package(LLVM 19.1 REQUIRED CONFIG HINTS /usr/lib/llvm-19)
+llvm_map_components_to_libnames(weft_llvm_libraries orcjit passes native)
+
+add_library(weft_dependencies INTERFACE)
+target_include_directories(weft_dependencies SYSTEM INTERFACE ${LLVM_INCLUDE_DIRS})
+target_link_libraries(weft_dependencies INTERFACE
+  absl::flat_hash_map absl::flat_hash_set absl::function_ref absl::hash absl::strings
+  TBB::tbb ${weft_llvm_libraries})

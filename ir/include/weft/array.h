@@ -1,0 +1,191 @@
+#pragma once
+
+#include <weft/api.h>
+#include <weft/error.h>
+#include <weft/type.h>
+
+#include <concepts>
+#include <cstdint>
+#include <initializer_list>
+#include <memory>
+#include <optional>
+#include <type_traits>
+#include <utility>
+#include <vector>
+
+namespace weft {
+
+namespace ir {
+struct Value;
+}
+
+namespace detail {
+
+/// std::complex, recognised without paying for <complex>.
+template <class T>
+concept ComplexNumber = std::floating_point<typename T::value_type> && requires(T z) {
+  z.real();
+  z.imag();
+};
+
+template <class T>
+concept Number = std::is_arithmetic_v<T> || ComplexNumber<T>;
+
+template <Number T>
+constexpr DType dtype_of() {
+  if constexpr (std::same_as<T, bool>) {
+    return boolean;
+  } else if constexpr (ComplexNumber<T>) {
+    static_assert(sizeof(T) == 8, "weft's complex dtype is std::complex<float>");
+    return c64;
+  } else if constexpr (std::floating_point<T>) {
+    static_assert(sizeof(T) <= 8, "weft has no dtype for long double");
+    return sizeof(T) == 4 ? f32 : f64;
+  } else if constexpr (sizeof(T) == 1 && std::is_unsigned_v<T>) {
+    return u8;
+  } else if constexpr (sizeof(T) == 4) {
+    return std::is_signed_v<T> ? i32 : u32;
+  } else {
+    static_assert(sizeof(T) == 8, "weft has no dtype for this C++ type");
+    return std::is_signed_v<T> ? i64 : u64;
+  }
+}
+
+/// A C++ number, held without loss until it is known which dtype it must take.
+struct Scalar {
+  enum class Kind : std::uint8_t { kBool, kSigned, kUnsigned, kFloat, kComplex };
+
+  Kind kind = Kind::kSigned;
+  std::uint64_t integer = 0;  // two's complement
+  double real = 0;
+  double imag = 0;
+
+  Scalar() = default;
+  template <Number T>
+  Scalar(T x) {
+    if constexpr (ComplexNumber<T>) {
+      kind = Kind::kComplex;
+      real = x.real();
+      imag = x.imag();
+    } else if constexpr (std::floating_point<T>) {
+      kind = Kind::kFloat;
+      real = static_cast<double>(x);
+    } else {
+      kind = std::same_as<T, bool> ? Kind::kBool
+             : std::is_signed_v<T> ? Kind::kSigned
+                                   : Kind::kUnsigned;
+      integer = static_cast<std::uint64_t>(x);
+      real = static_cast<double>(x);
+    }
+  }
+};
+
+}  // namespace detail
+
+/// A cheap, immutable handle on an array: concrete data, or a value in a live trace.
+class WEFT_API Array {
+ public:
+  /// A handle on nothing, to be assigned later. Any other use throws.
+  Array() = default;
+
+  /// A scalar: bool, i32, f32 or c64, by the number's kind.
+  template <detail::Number T>
+  Array(T number, Location where = Location::here()) : Array(detail::Scalar(number), where) {}
+
+  /// Copies `type.bytes()` bytes of row-major host memory.
+  static Array from_bytes(const Type& type, const void* data, Location where = Location::here());
+
+  const Type& type() const;
+  DType dtype() const { return type().dtype; }
+  const Shape& shape() const { return type().shape; }
+  /// The length of one axis; negative axes count from the end.
+  std::int64_t shape(int axis, Location where = Location::here()) const;
+  int rank() const { return type().rank(); }
+  std::int64_t size() const { return type().size(); }
+
+  /// The only element, converted to T. Throws inside a trace, where there is no value yet.
+  template <detail::Number T>
+  T item(Location where = Location::here()) const {
+    T value{};
+    read("item", detail::dtype_of<T>(), &value, 1, where);
+    return value;
+  }
+
+  /// The elements in row-major order, converted to T.
+  template <detail::Number T>
+  std::vector<T> to_vector(Location where = Location::here()) const {
+    using Stored = std::conditional_t<std::same_as<T, bool>, std::uint8_t, T>;
+    std::vector<Stored> values(static_cast<std::size_t>(size()));
+    read("to_vector", detail::dtype_of<T>(), values.data(), size(), where);
+    if constexpr (std::same_as<T, bool>) {
+      return {values.begin(), values.end()};
+    } else {
+      return values;
+    }
+  }
+
+ private:
+  friend struct ir::Value;
+  friend class Operand;
+
+  Array(const detail::Scalar& number, Location where);
+  void read(const char* op, DType dtype, void* out, std::int64_t count, Location where) const;
+
+  std::shared_ptr<ir::Value> value_;
+};
+
+/// An argument of an op: an Array, or a C++ number that will adopt the other operands' dtype.
+/// The implicit conversion also records the caller's file and line, which an operator could not.
+class WEFT_API Operand {
+ public:
+  Operand(Array array, Location where = Location::here())
+      : array_(std::move(array)), where_(where) {}
+  template <detail::Number T>
+  Operand(T number, Location where = Location::here()) : number_(number), where_(where) {}
+
+  /// The array, or the number in its default dtype.
+  Array array() const { return number_ ? Array(*number_, where_) : array_; }
+  const std::optional<detail::Scalar>& number() const { return number_; }
+  Location where() const { return where_; }
+
+ private:
+  Array array_;
+  std::optional<detail::Scalar> number_;
+  Location where_;
+};
+
+namespace detail {
+WEFT_API Array copy_elements(DType dtype, const void* data, std::size_t count,
+                             const std::optional<Shape>& shape, Location where);
+}
+
+/// Copies host values into an array of T's dtype: one axis, or row-major in the given shape.
+template <detail::Number T>
+Array array(const std::vector<T>& values, const std::optional<Shape>& shape = std::nullopt,
+            Location where = Location::here()) {
+  if constexpr (std::same_as<T, bool>) {
+    const std::vector<std::uint8_t> bytes(values.begin(), values.end());
+    return detail::copy_elements(boolean, bytes.data(), bytes.size(), shape, where);
+  } else {
+    return detail::copy_elements(detail::dtype_of<T>(), values.data(), values.size(), shape, where);
+  }
+}
+
+template <detail::Number T>
+Array array(const std::vector<T>& values, std::initializer_list<std::int64_t> shape,
+            Location where = Location::here()) {
+  return array(values, std::optional<Shape>(shape), where);
+}
+
+template <detail::Number T>
+Array array(std::initializer_list<T> values, Location where = Location::here()) {
+  return array(std::vector<T>(values), std::nullopt, where);
+}
+
+template <detail::Number T>
+Array array(std::initializer_list<T> values, const Shape& shape,
+            Location where = Location::here()) {
+  return array(std::vector<T>(values), std::optional<Shape>(shape), where);
+}
+
+}  // namespace weft

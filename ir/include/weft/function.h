@@ -1,0 +1,56 @@
+#pragma once
+
+#include <weft/array.h>
+#include <weft/detail/flat_call.h>
+
+#include <iosfwd>
+#include <memory>
+#include <string>
+#include <vector>
+
+namespace weft {
+
+namespace ir {
+struct Traced;
+}
+
+/// A traced program, as a value. Calling it runs the program, or adds it to the trace in progress,
+/// so every transform takes a Function as it takes any other callable.
+class WEFT_API Function {
+ public:
+  /// Traces a flattened call. Users call `trace`.
+  explicit Function(detail::FlatCall& call);
+
+  /// Takes trees whose leaves, in order, have the traced types. Returns the result's leaves.
+  template <class... Args>
+  std::vector<Array> operator()(const Args&... args) const {
+    detail::Leaves leaves;
+    (detail::flatten(detail::as_tree(args), leaves), ...);
+    return call(leaves);
+  }
+
+  std::vector<Type> argument_types() const;
+  std::vector<Type> result_types() const;
+
+ private:
+  friend struct ir::Traced;
+
+  std::vector<Array> call(const detail::Leaves& leaves) const;
+
+  std::shared_ptr<const ir::Traced> traced_;
+};
+
+/// Records what `f` does with arguments of these types, without computing anything.
+template <class F, class... Args>
+Function trace(F&& f, const Args&... args) {
+  return [&](const auto&... trees) {
+    detail::TreeCall call(f, trees...);
+    return Function(call);
+  }(detail::as_tree(args)...);
+}
+
+/// The IR as text.
+WEFT_API std::string to_string(const Function& function);
+WEFT_API std::ostream& operator<<(std::ostream& out, const Function& function);
+
+}  // namespace weft

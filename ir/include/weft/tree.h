@@ -1,0 +1,250 @@
+// Trees: nested C++ values whose leaves are Arrays.
+//
+// A tree is an Array, a Static, or one of these holding trees: a plain aggregate, std::tuple,
+// std::pair, std::array, std::vector, std::optional, std::map, or a class with WEFT_TREE.
+// Trees must be copyable: a tree is rebuilt by copying one like it and replacing the leaves.
+#pragma once
+
+#include <weft/array.h>
+#include <weft/detail/aggregate.h>
+
+#include <cstddef>
+#include <cstdint>
+#include <map>
+#include <memory>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <tuple>
+#include <type_traits>
+#include <utility>
+#include <vector>
+
+/// In the public part of a class that is not a plain aggregate: lists the members that hold its
+/// trees. Error messages then call them by name. Other members are copied along, unseen by jit's
+/// cache, so wrap those that affect the computation in Static and list them.
+#define WEFT_TREE(...)                                         \
+  static constexpr const char* kWeftFieldNames = #__VA_ARGS__; \
+  auto weft_fields() { return std::tie(__VA_ARGS__); }         \
+  auto weft_fields() const { return std::tie(__VA_ARGS__); }
+
+namespace weft {
+
+/// A part of a tree that is not an array. Transforms pass it through untouched, and jit traces
+/// again for each distinct value. T must be copyable and have `==`.
+template <class T>
+struct Static {
+  T value;
+
+  operator const T&() const { return value; }
+  const T& operator*() const { return value; }
+  const T* operator->() const { return &value; }
+};
+
+template <class T>
+Static(T) -> Static<T>;
+
+namespace detail {
+
+using Leaves = std::vector<Array>;
+
+/// What tells two trees of one C++ type apart, their leaves aside.
+class WEFT_API Structure {
+ public:
+  void add_size(std::size_t size) { sizes_.push_back(size); }
+
+  template <class T>
+  void add_static(const T& value) {
+    statics_.push_back({std::make_shared<const T>(value), [](const void* a, const void* b) -> bool {
+                          return *static_cast<const T*>(a) == *static_cast<const T*>(b);
+                        }});
+  }
+
+  bool operator==(const Structure& other) const;
+
+ private:
+  struct Erased {
+    std::shared_ptr<const void> value;
+    bool (*equal)(const void*, const void*);
+  };
+
+  std::vector<std::size_t> sizes_;
+  std::vector<Erased> statics_;
+};
+
+/// One step from a node to its child.
+struct PathStep {
+  std::size_t index = 0;
+  const char* field_names = nullptr;  // "a, b, c", of which this is number `index`
+  std::string_view key;               // of a map with string keys
+};
+
+WEFT_API std::string to_string(const PathStep& step);
+
+template <class T, template <class...> class Template>
+inline constexpr bool kIsInstance = false;
+template <template <class...> class Template, class... Args>
+inline constexpr bool kIsInstance<Template<Args...>, Template> = true;
+
+/// The defaults of a visitor for `walk`, which adds `leaf(Array&)`.
+struct Visitor {
+  void size(std::size_t /*size*/) {}
+  void fixed(const auto& /*value*/) {}
+  void enter(const PathStep& /*step*/) {}
+  void leave() {}
+};
+
+template <class T, class V>
+void walk(T& tree, V& visitor) {
+  using Node = std::remove_const_t<T>;
+  [[maybe_unused]] std::size_t index = 0;
+  [[maybe_unused]] const char* names = nullptr;
+  [[maybe_unused]] const auto child = [&](auto& subtree, std::string_view key = {}) {
+    visitor.enter(PathStep{index++, names, key});
+    walk(subtree, visitor);
+    visitor.leave();
+  };
+  [[maybe_unused]] const auto children = [&](auto&... subtrees) { (child(subtrees), ...); };
+
+  if constexpr (std::is_same_v<Node, Array>) {
+    visitor.leaf(tree);
+  } else if constexpr (kIsInstance<Node, Static>) {
+    visitor.fixed(tree.value);
+  } else if constexpr (requires { tree.weft_fields(); }) {
+    names = Node::kWeftFieldNames;
+    std::apply(children, tree.weft_fields());
+  } else if constexpr (kIsInstance<Node, std::vector>) {
+    visitor.size(tree.size());
+    for (auto& element : tree) child(element);
+  } else if constexpr (kIsInstance<Node, std::optional>) {
+    visitor.size(tree.has_value() ? 1 : 0);
+    if (tree) walk(*tree, visitor);
+  } else if constexpr (kIsInstance<Node, std::map>) {
+    visitor.size(tree.size());
+    for (auto& entry : tree) {
+      visitor.fixed(entry.first);
+      if constexpr (std::is_same_v<typename Node::key_type, std::string>) {
+        child(entry.second, entry.first);
+      } else {
+        child(entry.second);
+      }
+    }
+  } else if constexpr (requires { std::tuple_size<Node>::value; }) {
+    std::apply(children, tree);
+  } else if constexpr (std::is_aggregate_v<Node>) {
+    with_fields(tree, children);
+  } else {
+    static_assert(std::is_empty_v<Node> || std::is_same_v<Node, std::nullptr_t>,
+                  "this type is not a tree: make it a weft::Array, wrap it in weft::Static, or "
+                  "list its members with WEFT_TREE");
+  }
+}
+
+/// Appends a tree's leaves, and describes the rest of it if asked.
+template <class T>
+void flatten(const T& tree, Leaves& leaves, Structure* structure = nullptr);
+
+struct Flattener : Visitor {
+  Leaves* leaves;
+  Structure* structure;
+
+  void leaf(const Array& x) const { leaves->push_back(x); }
+  void size(std::size_t size) const {
+    if (structure != nullptr) structure->add_size(size);
+  }
+  void fixed(const auto& value) const {
+    if (structure != nullptr) structure->add_static(value);
+  }
+};
+
+template <class T>
+void flatten(const T& tree, Leaves& leaves, Structure* structure) {
+  Flattener visitor{{}, &leaves, structure};
+  walk(tree, visitor);
+}
+
+/// A copy of `like` whose leaves come from `next`, which is advanced past them.
+template <class T>
+T rebuild(T like, const Array*& next) {
+  struct : Visitor {
+    const Array* next;
+    void leaf(Array& x) { x = *next++; }
+  } visitor{{}, next};
+  walk(like, visitor);
+  next = visitor.next;
+  return like;
+}
+
+/// Names each leaf for an error message, as "root.weights[2]".
+template <class T>
+std::vector<std::string> leaf_paths(const T& tree, const std::string& root) {
+  struct : Visitor {
+    std::vector<std::string> stack, paths;
+    void enter(const PathStep& step) { stack.push_back(stack.back() + to_string(step)); }
+    void leave() { stack.pop_back(); }
+    void leaf(const Array& /*x*/) { paths.push_back(stack.back()); }
+  } visitor{{}, {root}, {}};
+  walk(tree, visitor);
+  return visitor.paths;
+}
+
+/// A tree as it is, and a C++ number as a scalar Array.
+template <class T>
+using AsTree = std::conditional_t<Number<std::remove_cvref_t<T>>, Array, std::remove_cvref_t<T>>;
+
+template <class T>
+decltype(auto) as_tree(const T& x) {
+  if constexpr (Number<T>) {
+    return Array(x);
+  } else {
+    return (x);
+  }
+}
+
+WEFT_API void check_leaf_count(std::size_t wanted, std::size_t given, Location where);
+WEFT_API void check_same_structure(const Structure& a, const Structure& b);
+
+}  // namespace detail
+
+namespace tree {
+
+/// The arrays in a tree: fields in declaration order, elements and map entries in their order.
+template <class T>
+std::vector<Array> leaves(const T& tree) {
+  std::vector<Array> result;
+  detail::flatten(tree, result);
+  return result;
+}
+
+/// A tree shaped as `like`, holding `leaves`.
+template <class T>
+T unflatten(const T& like, const std::vector<Array>& leaves, Location where = Location::here()) {
+  detail::check_leaf_count(tree::leaves(like).size(), leaves.size(), where);
+  const Array* next = leaves.data();
+  return detail::rebuild(like, next);
+}
+
+/// Applies `f` to the corresponding leaves of trees that have the same structure.
+template <class F, class T, std::same_as<T>... Rest>
+T map(F&& f, const T& first, const Rest&... rest) {
+  detail::Leaves results;
+  detail::Structure structure;
+  detail::flatten(first, results, &structure);
+  [[maybe_unused]] const auto matching_leaves = [&](const T& other) {
+    detail::Leaves others;
+    detail::Structure other_structure;
+    detail::flatten(other, others, &other_structure);
+    detail::check_same_structure(structure, other_structure);
+    return others;
+  };
+  [&](const auto&... others) {
+    for (std::size_t i = 0; i < results.size(); ++i) {
+      results[i] = f(std::as_const(results[i]), others[i]...);
+    }
+  }(matching_leaves(rest)...);
+  const Array* next = results.data();
+  return detail::rebuild(first, next);
+}
+
+}  // namespace tree
+}  // namespace weft

@@ -1,0 +1,122 @@
+#include <weft/array.h>
+
+#include <cstring>
+
+#include "ir/src/build.h"
+#include "ir/src/diagnostics.h"
+#include "ir/src/value.h"
+
+namespace weft::ir {
+
+Value& Value::of(const Array& array) {
+  if (!array.value_) fail("this Array is empty.\n  Assign it a value before using it.");
+  return *array.value_;
+}
+
+Array Value::wrap(Value value) {
+  Array array;
+  array.value_ = std::make_shared<Value>(std::move(value));
+  return array;
+}
+
+Array allocate(const Type& type) { return Value::wrap({type, Storage(type.bytes())}); }
+
+std::byte* data_of(const Array& array) {
+  const Value& value = Value::of(array);
+  if (value.trace != 0) {
+    check_in_live_trace(array);
+    fail("this ", value.type, " is being traced, so it has no value yet.\n",
+         "  Return it from the function, or branch on it with cond or where.");
+  }
+  if (value.storage.data() == nullptr) {
+    fail("this ", value.type, " was donated to a jitted function, which reused its memory.\n",
+         "  Use that function's result, or keep a second handle on the array before the call.");
+  }
+  return value.storage.data();
+}
+
+std::vector<Type> types_of(const Arrays& arrays) {
+  return each(arrays, [](const Array& x) { return x.type(); });
+}
+
+}  // namespace weft::ir
+
+namespace weft {
+namespace {
+
+DType default_dtype(const detail::Scalar& number) {
+  using Kind = detail::Scalar::Kind;
+  if (number.kind == Kind::kBool) return boolean;
+  if (number.kind == Kind::kFloat) return f32;
+  if (number.kind == Kind::kComplex) return c64;
+  if (number.real < INT32_MIN || number.real > INT32_MAX) {
+    ir::fail(number.real, " does not fit i32, the default integer dtype.\n",
+             "  Give the dtype, as in full({}, value, i64).");
+  }
+  return i32;
+}
+
+}  // namespace
+
+Array::Array(const detail::Scalar& number, Location where) {
+  const ir::OpScope scope("Array", where);
+  *this = ir::constant(default_dtype(number), number);
+}
+
+Array Array::from_bytes(const Type& type, const void* data, Location where) {
+  const ir::OpScope scope("from_bytes", where);
+  ir::check_size(type);
+  if (data == nullptr && type.size() > 0) ir::fail("the data for ", type, " is a null pointer.");
+  Array result = ir::allocate(type);
+  std::byte* elements = ir::data_of(result);
+  if (type.size() > 0) std::memcpy(elements, data, type.bytes());
+  if (type.dtype == boolean) {
+    for (std::int64_t i = 0; i < type.size(); ++i) {
+      elements[i] = static_cast<std::byte>(elements[i] != std::byte{0});
+    }
+  }
+  return result;
+}
+
+const Type& Array::type() const { return ir::Value::of(*this).type; }
+
+std::int64_t Array::shape(int axis, Location where) const {
+  const ir::OpScope scope("shape", where);
+  if (axis < -rank() || axis >= rank())
+    ir::fail("axis ", axis, " is out of range for ", type(), ".");
+  return shape()[axis < 0 ? axis + rank() : axis];
+}
+
+void Array::read(const char* op, DType dtype, void* out, std::int64_t count, Location where) const {
+  const ir::OpScope scope(op, where);
+  const std::byte* elements = ir::data_of(*this);
+  if (size() != count)
+    ir::fail(type(), " does not have one element.\n  Use to_vector, or reduce it.");
+  if (ir::is_key(this->dtype()))
+    ir::fail("a key is not a number.\n  Read it with random::key_data.");
+  if (count == 0) return;
+  const std::size_t from_width = ir::byte_width(this->dtype());
+  const std::size_t to_width = ir::byte_width(dtype);
+  if (dtype == this->dtype()) {
+    std::memcpy(out, elements, count * to_width);
+    return;
+  }
+  for (std::int64_t i = 0; i < count; ++i) {
+    ir::Literal element{this->dtype()};
+    std::memcpy(&element.bits, elements + i * from_width, from_width);
+    const ir::Literal converted = ir::make_literal(dtype, ir::to_scalar(element));
+    std::memcpy(static_cast<std::byte*>(out) + i * to_width, &converted.bits, to_width);
+  }
+}
+
+Array detail::copy_elements(DType dtype, const void* data, std::size_t count,
+                            const std::optional<Shape>& shape, Location where) {
+  const ir::OpScope scope("array", where);
+  const auto size = static_cast<std::int64_t>(count);
+  const Type type{dtype, shape.value_or(Shape{size})};
+  ir::check_size(type);
+  if (type.size() != size) ir::fail(size, " values do not fill ", type, ".");
+  return Array::from_bytes(type, data);
+}
+
+}  // namespace weft

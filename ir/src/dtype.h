@@ -1,0 +1,61 @@
+// Facts about dtypes, and single elements as bit patterns.
+#pragma once
+
+#include <weft/array.h>
+#include <weft/type.h>
+
+#include <cstdint>
+
+namespace weft::ir {
+
+inline constexpr int kDTypeCount = static_cast<int>(DType::kPhiloxKey) + 1;
+
+/// Kinds of dtype, as bits that combine into sets.
+enum Kinds : std::uint8_t {
+  kBoolKind = 1,
+  kUnsignedKind = 2,
+  kSignedKind = 4,
+  kFloatKind = 8,
+  kComplexKind = 16,
+  kKeyKind = 32,
+  kIntegerKinds = kUnsignedKind | kSignedKind,
+  kInexactKinds = kFloatKind | kComplexKind,
+  kBitwiseKinds = kBoolKind | kIntegerKinds,
+  kRealKinds = kIntegerKinds | kFloatKind,
+  kOrderedKinds = kBoolKind | kRealKinds,
+  kNumberKinds = kRealKinds | kComplexKind,
+  kValueKinds = kBoolKind | kNumberKinds,
+  kAllKinds = kValueKinds | kKeyKind,
+};
+
+Kinds kind_of(DType dtype);
+int byte_width(DType dtype);
+
+inline bool is(DType dtype, Kinds kinds) { return (kind_of(dtype) & kinds) != 0; }
+inline bool is_integer(DType dtype) { return is(dtype, kIntegerKinds); }
+inline bool is_float(DType dtype) { return is(dtype, kFloatKind); }
+inline bool is_half(DType dtype) { return dtype == f16 || dtype == bf16; }
+inline bool is_key(DType dtype) { return is(dtype, kKeyKind); }
+/// Float or complex: the dtypes that have derivatives.
+inline bool is_inexact(DType dtype) { return is(dtype, kInexactKinds); }
+
+/// One element: its bytes in memory, zero-extended. A bool is 0 or 1; a c64 has its real part in
+/// the low word; a key is its first word times 2^32 plus its second.
+struct Literal {
+  DType dtype = f32;
+  std::uint64_t bits = 0;
+
+  bool operator==(const Literal&) const = default;
+};
+
+/// The number as an element of `dtype`: floats round to nearest even, integers wrap, and a float
+/// saturates into an integer, with NaN as 0.
+Literal make_literal(DType dtype, const detail::Scalar& number);
+/// The inverse of `make_literal`; a key reads as an unsigned integer.
+detail::Scalar to_scalar(const Literal& literal);
+
+/// The ends of an ordered dtype's range: infinities for floats.
+Literal lowest(DType dtype);
+Literal highest(DType dtype);
+
+}  // namespace weft::ir

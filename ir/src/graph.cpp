@@ -1,0 +1,127 @@
+#include "ir/src/graph.h"
+
+#include <bit>
+#include <utility>
+
+#include "ir/src/verify.h"
+
+namespace weft::ir {
+namespace {
+
+/// A bijection on 64 bits with full avalanche (the SplitMix64 finaliser).
+std::uint64_t scramble(std::uint64_t x) {
+  x = (x ^ (x >> 30)) * 0xbf58476d1ce4e5b9;
+  x = (x ^ (x >> 27)) * 0x94d049bb133111eb;
+  return x ^ (x >> 31);
+}
+
+struct FieldHasher {
+  Fingerprint* hash;
+
+  void operator()(const char* /*name*/, const Literal& x) const {
+    hash->mix(static_cast<std::uint64_t>(x.dtype));
+    hash->mix(x.bits);
+  }
+  void operator()(const char* /*name*/, const Extension& x) const { hash->mix(x.id()); }
+  template <class T>
+  void operator()(const char* /*name*/, const T& x) const {
+    if constexpr (std::is_enum_v<T>) {
+      hash->mix(static_cast<std::uint64_t>(x));
+    } else {
+      hash->mix(x);
+    }
+  }
+};
+
+bool any_flagged(const Vars& vars, const Mask& flags) {
+  return std::any_of(vars.begin(), vars.end(), [&](Var v) { return flags[v]; });
+}
+
+void compute_hashes(Graph& graph) {
+  graph.fingerprint.mix(graph.param_types());
+  for (const Equation& equation : graph.equations) {
+    graph.fingerprint.mix(equation);
+    graph.fingerprint.mix(equation.inputs);
+    graph.provenance.mix(reinterpret_cast<std::uintptr_t>(equation.where.file));
+    graph.provenance.mix(equation.where.line);
+    for (const GraphPtr& body : equation.bodies) graph.provenance.mix(body->provenance);
+  }
+  graph.fingerprint.mix(graph.results);
+  graph.fingerprint.mix(graph.equations.size());
+}
+
+}  // namespace
+
+void Fingerprint::mix(std::uint64_t word) {
+  low = scramble(low ^ word) + high;
+  high = scramble(std::rotl(high, 23) + word) ^ low;
+}
+
+void Fingerprint::mix(const Fingerprint& other) {
+  mix(other.low);
+  mix(other.high);
+}
+
+void Fingerprint::mix(const Type& type) {
+  mix(static_cast<std::uint64_t>(type.dtype));
+  mix(type.shape);
+}
+
+void Fingerprint::mix(const Primitive& primitive) {
+  mix(static_cast<std::uint64_t>(primitive.op));
+  std::visit([&](const auto& attrs) { attrs.visit(FieldHasher{this}); }, primitive.attrs);
+  mix(primitive.bodies.size());
+  for (const GraphPtr& body : primitive.bodies) mix(body->fingerprint);
+}
+
+GraphPtr finish(Graph graph, const Vars& params) {
+  const Mask needed = needed_by(graph, graph.results);
+  auto result = std::make_shared<Graph>();
+  Vars renamed(graph.types.size(), -1);
+  const auto define = [&](Var v) {
+    renamed[v] = count(result->types);
+    result->types.push_back(std::move(graph.types[v]));
+    return renamed[v];
+  };
+  result->num_params = count(params);
+  for (const Var v : params) define(v);
+  for (Equation& equation : graph.equations) {
+    if (!any_flagged(equation.outputs, needed)) continue;
+    for (Var& v : equation.inputs) v = renamed[v];
+    for (Var& v : equation.outputs) v = define(v);
+    result->equations.push_back(std::move(equation));
+  }
+  result->results = pick(renamed, graph.results);
+  compute_hashes(*result);
+  if (verifying_every_graph()) verify(*result);
+  return result;
+}
+
+Mask needed_by(const Graph& graph, const Vars& roots) {
+  Mask needed(graph.types.size());
+  for (const Var v : roots) needed[v] = true;
+  for (auto equation = graph.equations.rbegin(); equation != graph.equations.rend(); ++equation) {
+    if (!any_flagged(equation->outputs, needed)) continue;
+    for (const Var v : equation->inputs) needed[v] = true;
+  }
+  return needed;
+}
+
+std::vector<const Equation*> definitions(const Graph& graph) {
+  std::vector<const Equation*> result(graph.types.size());
+  for (const Equation& equation : graph.equations) {
+    for (const Var v : equation.outputs) result[v] = &equation;
+  }
+  return result;
+}
+
+std::vector<int> use_counts(const Graph& graph) {
+  std::vector<int> uses(graph.types.size());
+  for (const Equation& equation : graph.equations) {
+    for (const Var v : equation.inputs) ++uses[v];
+  }
+  for (const Var v : graph.results) ++uses[v];
+  return uses;
+}
+
+}  // namespace weft::ir

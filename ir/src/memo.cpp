@@ -1,0 +1,24 @@
+#include "ir/src/memo.h"
+
+#include "ir/src/recent_cache.h"
+
+namespace weft::ir {
+namespace {
+
+RecentCache<void>& results() {
+  static auto& cache = *new RecentCache<void>(4096);
+  return cache;
+}
+
+}  // namespace
+
+std::shared_ptr<const void> memoize_erased(
+    std::string_view pass, Fingerprint key,
+    absl::FunctionRef<std::shared_ptr<const void>()> compute) {
+  for (const char c : pass) key.mix(static_cast<unsigned char>(c));
+  return results().get(key, compute);
+}
+
+void clear_memoized() { results().clear(); }
+
+}  // namespace weft::ir

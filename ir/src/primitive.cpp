@@ -1,0 +1,28 @@
+#include "ir/src/primitive.h"
+
+#include <array>
+#include <atomic>
+
+namespace weft::ir {
+
+const char* name(Op op) {
+  static constexpr std::array kNames = {
+      "constant",         "iota", "map",     "broadcast", "reshape", "transpose", "slice", "concat",
+      "reduce",           "dot",  "argsort", "gather",    "scatter", "scan",      "while", "cond",
+      "associative_scan", "call", "remat",   "custom",    "self",    "extension"};
+  static_assert(kNames.size() == kOpCount);
+  return kNames.at(static_cast<std::size_t>(op));
+}
+
+Extension::Extension() {
+  static std::atomic<std::uint64_t> next_id = 0;
+  id_ = next_id++;
+}
+
+Literal identity_of(ScalarOp reduction, DType dtype) {
+  if (reduction == ScalarOp::kMax) return lowest(dtype);
+  if (reduction == ScalarOp::kMin) return highest(dtype);
+  return make_literal(dtype, reduction == ScalarOp::kMul ? 1 : 0);
+}
+
+}  // namespace weft::ir

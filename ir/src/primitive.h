@@ -1,0 +1,299 @@
+// The closed set of primitives, and what parameterises each.
+//
+// Each attribute struct lists its fields in `visit`, which drives hashing and printing.
+#pragma once
+
+#include <weft/type.h>
+
+#include <cstdint>
+#include <memory>
+#include <span>
+#include <variant>
+#include <vector>
+
+#include "ir/src/dtype.h"
+#include "ir/src/scalar_op.h"
+
+namespace weft::ir {
+
+struct Graph;
+using GraphPtr = std::shared_ptr<const Graph>;
+using Types = std::vector<Type>;
+using AxisList = std::vector<int>;
+
+enum class Op : std::uint8_t {
+  kConstant,         // ConstantAttrs
+  kIota,             // IotaAttrs
+  kMap,              // MapAttrs
+  kBroadcast,        // BroadcastAttrs
+  kReshape,          // ReshapeAttrs
+  kTranspose,        // TransposeAttrs
+  kSlice,            // SliceAttrs
+  kConcat,           // AxisAttrs
+  kReduce,           // ReduceAttrs
+  kDot,              // DotAttrs
+  kArgsort,          // AxisAttrs; i32, ascending, stable, NaN last, -0 equal to +0
+  kGather,           // IndexAttrs
+  kScatter,          // IndexAttrs
+  kScan,             // ScanAttrs
+  kWhile,            // WhileAttrs
+  kCond,             // (i32 index, operands...); runs bodies[clamp(index)](operands...)
+  kAssociativeScan,  // AssociativeScanAttrs
+  kCall,             // runs bodies[0](inputs...)
+  kRemat,            // as kCall, but reverse mode recomputes its inside instead of saving it
+  kCustom,           // CustomAttrs
+  kSelf,             // SelfAttrs
+  kExtension,        // ExtensionAttrs
+};
+
+inline constexpr int kOpCount = static_cast<int>(Op::kExtension) + 1;
+
+const char* name(Op op);
+
+struct NoAttrs {
+  void visit(auto&& /*field*/) const {}
+};
+
+/// A scalar. Larger constants are captured, and arrive as arguments.
+struct ConstantAttrs {
+  Literal value;
+
+  void visit(auto&& field) const { field("value", value); }
+};
+
+/// 0, 1, ..., size - 1, in i32, u32, i64 or u64.
+struct IotaAttrs {
+  DType dtype = i32;
+  std::int64_t size = 0;
+
+  void visit(auto&& field) const {
+    field("dtype", dtype);
+    field("size", size);
+  }
+};
+
+/// An elementwise op.
+struct MapAttrs {
+  ScalarOp op{};
+  DType to = boolean;  // read by kConvert and kBitcast only
+
+  void visit(auto&& field) const {
+    field("op", op);
+    field("to", to);
+  }
+};
+
+/// Adds axes. Operand axis i is result axis `axes[i]`, of the same length; `axes` ascends.
+struct BroadcastAttrs {
+  Shape shape;
+  AxisList axes;
+
+  void visit(auto&& field) const {
+    field("shape", shape);
+    field("axes", axes);
+  }
+};
+
+struct ReshapeAttrs {
+  Shape shape;
+
+  void visit(auto&& field) const { field("shape", shape); }
+};
+
+/// Result axis i is operand axis `axes[i]`.
+struct TransposeAttrs {
+  AxisList axes;
+
+  void visit(auto&& field) const { field("axes", axes); }
+};
+
+/// result[i] = operand[starts + steps * i], for i below `sizes`. A negative step flips.
+struct SliceAttrs {
+  Shape starts, sizes, steps;
+
+  void visit(auto&& field) const {
+    field("starts", starts);
+    field("sizes", sizes);
+    field("steps", steps);
+  }
+};
+
+struct AxisAttrs {
+  int axis = 0;
+
+  void visit(auto&& field) const { field("axis", axis); }
+};
+
+/// Removes `axes` (ascending) with kAdd, kMul, kMax or kMin, in the operand's dtype. An empty
+/// reduction gives the op's identity. Half types accumulate in f32, here and in kDot.
+struct ReduceAttrs {
+  ScalarOp op{};
+  AxisList axes;
+
+  void visit(auto&& field) const {
+    field("op", op);
+    field("axes", axes);
+  }
+};
+
+/// A sum of products. The result's axes are the batch axes, then the rest of the left operand's,
+/// then the rest of the right's. Complex operands are not conjugated.
+struct DotAttrs {
+  AxisList lhs_batch, rhs_batch, lhs_contract, rhs_contract;
+
+  void visit(auto&& field) const {
+    field("lhs_batch", lhs_batch);
+    field("rhs_batch", rhs_batch);
+    field("lhs_contract", lhs_contract);
+    field("rhs_contract", rhs_contract);
+  }
+};
+
+/// Note [Gather and scatter]
+///
+///   gather(operand, indices...) -> windows
+///   scatter(operand, windows, indices...) -> the operand, updated
+///
+/// There is one index array (i32 or i64) for each of `axes`, at least one, and all have the same
+/// shape I. Each position in I selects a window of the operand, of shape `sizes`:
+///   - on `axes[k]` it starts at `indices[k]`; negative indices do not wrap;
+///   - on `operand_batch[k]` it is the one element at the position's coordinate `index_batch[k]`;
+///   - on every other axis it is the whole axis.
+/// `windows` has the shape I followed by `sizes` without the `operand_batch` axes.
+/// A window that does not fit is moved until it does; or, with `drop`, a gather reads zeros for
+/// all of it and a scatter skips all of it. A scatter takes its windows in row-major order of I.
+struct IndexAttrs {
+  AxisList axes;
+  Shape sizes;  // one for each operand axis; 1 on the batch axes
+  AxisList operand_batch, index_batch;
+  bool drop = false;
+  bool add = false;  // a scatter adds to the operand instead of overwriting it
+
+  void visit(auto&& field) const {
+    field("axes", axes);
+    field("sizes", sizes);
+    field("operand_batch", operand_batch);
+    field("index_batch", index_batch);
+    field("drop", drop);
+    field("add", add);
+  }
+};
+
+/// (consts..., carry..., xs...) -> (carry..., ys...). bodies[0] has the same signature for one
+/// step; xs and ys are stacked along axis 0.
+struct ScanAttrs {
+  std::int64_t length = 0;
+  int num_consts = 0;
+  int num_carry = 0;
+  bool reverse = false;
+  bool parallel = false;  // set by lowering: there is no carry, and steps should run concurrently
+
+  void visit(auto&& field) const {
+    field("length", length);
+    field("num_consts", num_consts);
+    field("num_carry", num_carry);
+    field("reverse", reverse);
+    field("parallel", parallel);
+  }
+};
+
+/// (consts..., carry...) -> (carry...). The test, bodies[0], and the step, bodies[1], both take
+/// all the inputs.
+struct WhileAttrs {
+  int num_consts = 0;
+
+  void visit(auto&& field) const { field("num_consts", num_consts); }
+};
+
+/// (consts..., xs...) -> the running combinations along axis 0. bodies[0] takes (consts...,
+/// so far..., next...), each without that axis. With `reverse` it runs from the last element.
+struct AssociativeScanAttrs {
+  int num_consts = 0;
+  bool reverse = false;
+
+  void visit(auto&& field) const {
+    field("num_consts", num_consts);
+    field("reverse", reverse);
+  }
+};
+
+/// A function with the user's own derivative. bodies[0] takes all the inputs and computes the
+/// outputs; that is all a back end reads. The other bodies are the rules.
+struct CustomAttrs {
+  enum class Kind : std::uint8_t { kJvp, kVjp, kTranspose };
+
+  Kind kind = Kind::kJvp;
+  int num_consts = 0;
+
+  void visit(auto&& field) const {
+    field("kind", static_cast<int>(kind));
+    field("num_consts", num_consts);
+  }
+};
+
+/// Inside a rule: a call of the kCustom that holds the rule, `depth` kCustoms further out.
+struct SelfAttrs {
+  int depth = 0;
+  Types results;
+
+  void visit(auto&& field) const {
+    field("depth", depth);
+    field("results", results);
+  }
+};
+
+/// A primitive defined outside the library, as the IR and the back ends see it.
+class Extension {
+ public:
+  Extension();
+  Extension(const Extension&) = delete;
+  Extension& operator=(const Extension&) = delete;
+  virtual ~Extension() = default;
+
+  virtual const char* name() const = 0;
+  virtual Types infer(const Types& inputs) const = 0;
+  /// Runs the host kernel on row-major buffers that do not overlap the outputs. May throw.
+  virtual void run(const Types& input_types, std::span<const void* const> inputs,
+                   const Types& output_types, std::span<void* const> outputs) const = 0;
+
+  /// Unique within the process.
+  std::uint64_t id() const { return id_; }
+
+ private:
+  std::uint64_t id_;
+};
+
+struct ExtensionAttrs {
+  std::shared_ptr<const Extension> extension;
+
+  void visit(auto&& field) const { field("primitive", *extension); }
+};
+
+using Attrs = std::variant<NoAttrs, ConstantAttrs, IotaAttrs, MapAttrs, BroadcastAttrs,
+                           ReshapeAttrs, TransposeAttrs, SliceAttrs, AxisAttrs, ReduceAttrs,
+                           DotAttrs, IndexAttrs, ScanAttrs, WhileAttrs, AssociativeScanAttrs,
+                           CustomAttrs, SelfAttrs, ExtensionAttrs>;
+
+/// An op with everything but its operands.
+struct Primitive {
+  Op op{};
+  Attrs attrs;
+  std::vector<GraphPtr> bodies;
+
+  template <class A>
+  const A& as() const {
+    return std::get<A>(attrs);
+  }
+  bool is(ScalarOp scalar) const { return op == Op::kMap && as<MapAttrs>().op == scalar; }
+};
+
+/// The shape rule: checks the inputs, and gives the outputs' types.
+Types infer(const Primitive& primitive, const Types& inputs);
+
+/// Fails unless the lengths are not negative and the array's size in bytes fits in 63 bits.
+void check_size(const Type& type);
+
+/// What kReduce gives for no elements.
+Literal identity_of(ScalarOp reduction, DType dtype);
+
+}  // namespace weft::ir

@@ -1,0 +1,248 @@
+// The type of each primitive's outputs. Public ops word their own errors for the common mistakes;
+// these checks catch the rest, and are the verifier's authority.
+#include "ir/src/build.h"
+#include "ir/src/diagnostics.h"
+#include "ir/src/graph.h"
+
+namespace weft::ir {
+namespace {
+
+/// Far above real use, and low enough that a set of axes fits in a machine word.
+constexpr int kMaxRank = 32;
+
+void check_axes(const AxisList& axes, const Type& of) {
+  Mask seen(of.rank());
+  for (const int axis : axes) {
+    if (axis < 0 || axis >= of.rank()) fail("axis ", axis, " is out of range for ", of, ".");
+    if (seen[axis]) fail("axis ", axis, " appears twice in ", axes, ".");
+    seen[axis] = true;
+  }
+}
+
+void check_kind(const Type& type, Kinds kinds) {
+  if (!is(type.dtype, kinds)) fail("not defined for ", type, ".\n  Convert it with astype.");
+}
+
+void check_same(const char* what, const Types& wanted, const Types& given) {
+  if (wanted != given) fail(what, " should be ", wanted, ", not ", given, ".");
+}
+
+Type infer_map(const MapAttrs& attrs, const Types& in) {
+  for (const Type& type : in) {
+    if (type.shape != in[0].shape) fail("the shapes of ", in[0], " and ", type, " differ.");
+  }
+  const auto dtypes = each(in, [](const Type& type) { return type.dtype; });
+  const DType dtype = result_dtype(attrs.op, dtypes, attrs.to);
+  return {dtype, in[0].shape};
+}
+
+Type infer_broadcast(const BroadcastAttrs& attrs, const Type& x) {
+  Type result{x.dtype, attrs.shape};
+  check_axes(attrs.axes, result);
+  if (!std::is_sorted(attrs.axes.begin(), attrs.axes.end()) ||
+      pick(attrs.shape, attrs.axes) != x.shape) {
+    fail("cannot broadcast ", x, " to ", attrs.shape, " along axes ", attrs.axes, ".");
+  }
+  return result;
+}
+
+Type infer_reshape(const ReshapeAttrs& attrs, const Type& x) {
+  Type result{x.dtype, attrs.shape};
+  check_size(result);
+  if (result.size() != x.size()) fail("cannot reshape ", x, " to ", attrs.shape, ".");
+  return result;
+}
+
+Type infer_slice(const SliceAttrs& attrs, const Type& x) {
+  WEFT_CHECK(count(attrs.starts) == x.rank() && count(attrs.sizes) == x.rank() &&
+             count(attrs.steps) == x.rank());
+  for (int i = 0; i < x.rank(); ++i) {
+    if (attrs.sizes[i] == 0) continue;
+    const std::int64_t last = attrs.starts[i] + (attrs.sizes[i] - 1) * attrs.steps[i];
+    if (attrs.steps[i] == 0 || std::min(attrs.starts[i], last) < 0 ||
+        std::max(attrs.starts[i], last) >= x.shape[i]) {
+      fail("the slice from ", attrs.starts[i], " to ", last, " leaves axis ", i, " of ", x, ".");
+    }
+  }
+  return {x.dtype, attrs.sizes};
+}
+
+Type infer_concat(int axis, const Types& in) {
+  Type result = in.at(0);
+  check_axes({axis}, result);
+  result.shape[axis] = 0;
+  for (const Type& part : in) {
+    if (part.dtype != result.dtype || part.rank() != result.rank() ||
+        erased(part.shape, axis) != erased(result.shape, axis)) {
+      fail("cannot join ", in[0], " and ", part, " along axis ", axis,
+           ".\n  The other axes must match.");
+    }
+    result.shape[axis] += part.shape[axis];
+  }
+  return result;
+}
+
+Type infer_reduce(const ReduceAttrs& attrs, const Type& x) {
+  WEFT_CHECK(attrs.op == ScalarOp::kAdd || attrs.op == ScalarOp::kMul ||
+             attrs.op == ScalarOp::kMax || attrs.op == ScalarOp::kMin);
+  WEFT_CHECK(std::is_sorted(attrs.axes.begin(), attrs.axes.end()));
+  check_axes(attrs.axes, x);
+  check_kind(x, info(attrs.op).accepts);
+  return {x.dtype, pick(x.shape, other_axes(x.rank(), attrs.axes))};
+}
+
+Type infer_dot(const DotAttrs& attrs, const Type& a, const Type& b) {
+  const AxisList left = join(attrs.lhs_batch, attrs.lhs_contract);
+  const AxisList right = join(attrs.rhs_batch, attrs.rhs_contract);
+  check_axes(left, a);
+  check_axes(right, b);
+  check_kind(a, kNumberKinds);
+  if (a.dtype != b.dtype || attrs.lhs_batch.size() != attrs.rhs_batch.size() ||
+      pick(a.shape, left) != pick(b.shape, right)) {
+    fail("axes ", left, " of ", a, " do not match axes ", right, " of ", b, ".");
+  }
+  return {a.dtype, join(pick(a.shape, attrs.lhs_batch), pick(a.shape, other_axes(a.rank(), left)),
+                        pick(b.shape, other_axes(b.rank(), right)))};
+}
+
+Type infer_windows(const IndexAttrs& attrs, const Type& operand, const Types& indices) {
+  WEFT_CHECK(!indices.empty() && indices.size() == attrs.axes.size());
+  WEFT_CHECK(count(attrs.sizes) == operand.rank());
+  const Shape& positions = indices[0].shape;
+  for (const Type& index : indices) {
+    if (index.dtype != i32 && index.dtype != i64)
+      fail("an index must be i32 or i64, not ", index, ".");
+    WEFT_CHECK(index.shape == positions);
+  }
+  check_axes(join(attrs.axes, attrs.operand_batch), operand);
+  check_axes(attrs.index_batch, indices[0]);
+  WEFT_CHECK(pick(operand.shape, attrs.operand_batch) == pick(positions, attrs.index_batch));
+  for (int axis = 0; axis < operand.rank(); ++axis) {
+    if (!contains(attrs.axes, axis)) {
+      WEFT_CHECK(attrs.sizes[axis] ==
+                 (contains(attrs.operand_batch, axis) ? 1 : operand.shape[axis]));
+    } else if (attrs.sizes[axis] > operand.shape[axis]) {
+      fail("a window of ", attrs.sizes[axis], " does not fit axis ", axis, " of ", operand, ".");
+    }
+  }
+  const AxisList kept = other_axes(operand.rank(), attrs.operand_batch);
+  return {operand.dtype, join(positions, pick(attrs.sizes, kept))};
+}
+
+Type infer_scatter(const IndexAttrs& attrs, const Types& in) {
+  check_same("the update", {infer_windows(attrs, in.at(0), sublist(in, 2))}, {in.at(1)});
+  if (attrs.add) check_kind(in[0], kNumberKinds);
+  return in[0];
+}
+
+Types steps_of(const Types& stacks, std::int64_t length) {
+  return each(stacks, [&](const Type& type) {
+    if (type.rank() == 0 || type.shape[0] != length)
+      fail(type, " does not have ", length, " steps.");
+    return unstacked(type);
+  });
+}
+
+Types infer_scan(const ScanAttrs& attrs, const Graph& body, const Types& in) {
+  const int first_x = attrs.num_consts + attrs.num_carry;
+  WEFT_CHECK(attrs.length >= 0 && first_x <= count(in) && attrs.num_carry <= count(body.results));
+  WEFT_CHECK(!attrs.parallel || attrs.num_carry == 0);
+  check_same("the step's arguments", body.param_types(),
+             join(sublist(in, 0, first_x), steps_of(sublist(in, first_x), attrs.length)));
+  Types out = body.result_types();
+  check_same("the carry", sublist(in, attrs.num_consts, first_x), sublist(out, 0, attrs.num_carry));
+  for (int i = attrs.num_carry; i < count(out); ++i) out[i] = stacked(out[i], attrs.length);
+  return out;
+}
+
+Types infer_call(const Graph& body, const Types& in) {
+  check_same("the arguments", body.param_types(), in);
+  return body.result_types();
+}
+
+Types infer_while(const Primitive& loop, const Types& in) {
+  Types carry = sublist(in, loop.as<WhileAttrs>().num_consts);
+  check_same("the test's result", {{boolean, {}}}, infer_call(*loop.bodies.at(0), in));
+  check_same("the carry", carry, infer_call(*loop.bodies.at(1), in));
+  return carry;
+}
+
+Types infer_cond(const Primitive& cond, const Types& in) {
+  check_same("the index", {{i32, {}}}, {in.at(0)});
+  Types out = cond.bodies.at(0)->result_types();
+  for (const GraphPtr& branch : cond.bodies) {
+    check_same("a branch's results", out, infer_call(*branch, sublist(in, 1)));
+  }
+  return out;
+}
+
+Types infer_associative_scan(const Primitive& scan, const Types& in) {
+  const int num_consts = scan.as<AssociativeScanAttrs>().num_consts;
+  Types xs = sublist(in, num_consts);
+  WEFT_CHECK(!xs.empty() && xs[0].rank() > 0);
+  const Types elements = steps_of(xs, xs[0].shape[0]);
+  check_same("the combination", elements,
+             infer_call(*scan.bodies.at(0), join(sublist(in, 0, num_consts), elements, elements)));
+  return xs;
+}
+
+Types infer_unchecked(const Primitive& p, const Types& in) {
+  switch (p.op) {
+    case Op::kConstant: return {{p.as<ConstantAttrs>().value.dtype, {}}};
+    case Op::kIota: {
+      const auto& [dtype, size] = p.as<IotaAttrs>();
+      WEFT_CHECK(is_integer(dtype) && dtype != u8);
+      return {{dtype, {size}}};
+    }
+    case Op::kMap: return {infer_map(p.as<MapAttrs>(), in)};
+    case Op::kBroadcast: return {infer_broadcast(p.as<BroadcastAttrs>(), in.at(0))};
+    case Op::kReshape: return {infer_reshape(p.as<ReshapeAttrs>(), in.at(0))};
+    case Op::kTranspose: {
+      const AxisList& axes = p.as<TransposeAttrs>().axes;
+      check_axes(axes, in.at(0));
+      if (count(axes) != in[0].rank()) fail(axes, " is not an order of the axes of ", in[0], ".");
+      return {{in[0].dtype, pick(in[0].shape, axes)}};
+    }
+    case Op::kSlice: return {infer_slice(p.as<SliceAttrs>(), in.at(0))};
+    case Op::kConcat: return {infer_concat(p.as<AxisAttrs>().axis, in)};
+    case Op::kReduce: return {infer_reduce(p.as<ReduceAttrs>(), in.at(0))};
+    case Op::kDot: return {infer_dot(p.as<DotAttrs>(), in.at(0), in.at(1))};
+    case Op::kArgsort:
+      check_axes({p.as<AxisAttrs>().axis}, in.at(0));
+      check_kind(in[0], kOrderedKinds);
+      return {{i32, in[0].shape}};
+    case Op::kGather: return {infer_windows(p.as<IndexAttrs>(), in.at(0), sublist(in, 1))};
+    case Op::kScatter: return {infer_scatter(p.as<IndexAttrs>(), in)};
+    case Op::kScan: return infer_scan(p.as<ScanAttrs>(), *p.bodies.at(0), in);
+    case Op::kWhile: return infer_while(p, in);
+    case Op::kCond: return infer_cond(p, in);
+    case Op::kAssociativeScan: return infer_associative_scan(p, in);
+    case Op::kCall:
+    case Op::kRemat:
+    case Op::kCustom: return infer_call(*p.bodies.at(0), in);
+    case Op::kSelf: return p.as<SelfAttrs>().results;
+    case Op::kExtension: return p.as<ExtensionAttrs>().extension->infer(in);
+  }
+  unreachable("op");
+}
+
+}  // namespace
+
+void check_size(const Type& type) {
+  if (type.rank() > kMaxRank) fail("an array may have ", kMaxRank, " axes, not ", type.rank(), ".");
+  std::int64_t bytes = byte_width(type.dtype);
+  for (const std::int64_t length : type.shape) {
+    if (length < 0) fail("the shape ", type.shape, " has a negative length.");
+    if (__builtin_mul_overflow(bytes, std::max<std::int64_t>(length, 1), &bytes)) {
+      fail(type, " has too many elements to address.");
+    }
+  }
+}
+
+Types infer(const Primitive& primitive, const Types& inputs) {
+  Types outputs = infer_unchecked(primitive, inputs);
+  for (const Type& type : outputs) check_size(type);
+  return outputs;
+}
+
+}  // namespace weft::ir

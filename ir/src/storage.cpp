@@ -1,0 +1,134 @@
+#include "ir/src/storage.h"
+
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <bit>
+#include <cstdlib>
+#include <mutex>
+#include <utility>
+#include <vector>
+
+#include "ir/src/diagnostics.h"
+
+namespace weft::ir {
+namespace {
+
+/// Below this, malloc recycles blocks itself.
+constexpr std::size_t kMinPooledBytes = std::size_t{64} << 10;
+constexpr std::size_t kMaxIdleBytes = std::size_t{1} << 30;
+constexpr std::size_t kMaxIdleBlocks = 256;
+constexpr std::size_t kHugePageBytes = std::size_t{2} << 20;
+
+/// Rounds up to one of eight sizes per doubling, so that similar requests share blocks.
+std::size_t size_class(std::size_t bytes) {
+  const std::size_t unit = std::bit_floor(bytes) / 8;
+  return (bytes + unit - 1) / unit * unit;
+}
+
+class Pool {
+ public:
+  void* take(std::size_t capacity) {
+    const std::lock_guard lock(mutex_);
+    const auto found = std::find_if(idle_.rbegin(), idle_.rend(),
+                                    [&](const Block& b) { return b.capacity == capacity; });
+    if (found == idle_.rend()) return nullptr;
+    void* memory = found->memory;
+    idle_bytes_ -= capacity;
+    idle_.erase(std::next(found).base());
+    return memory;
+  }
+
+  void give(void* memory, std::size_t capacity) {
+    const std::lock_guard lock(mutex_);
+    idle_.push_back({memory, capacity});
+    idle_bytes_ += capacity;
+    while (idle_bytes_ > kMaxIdleBytes || idle_.size() > kMaxIdleBlocks) free_oldest();
+  }
+
+  void clear() {
+    const std::lock_guard lock(mutex_);
+    while (!idle_.empty()) free_oldest();
+  }
+
+ private:
+  struct Block {
+    void* memory;
+    std::size_t capacity;
+  };
+
+  void free_oldest() {
+    std::free(idle_.front().memory);
+    idle_bytes_ -= idle_.front().capacity;
+    idle_.erase(idle_.begin());
+  }
+
+  std::mutex mutex_;
+  std::vector<Block> idle_;
+  std::size_t idle_bytes_ = 0;
+};
+
+/// Never destroyed: an Array with static storage may be freed after it would have been.
+Pool& pool() {
+  static Pool& instance = *new Pool;
+  return instance;
+}
+
+std::size_t physical_memory() {
+  static const auto bytes =
+      static_cast<std::size_t>(sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE));
+  return bytes;
+}
+
+void* allocate_large(std::size_t capacity) {
+  // An overcommitting kernel would grant this, and kill the process once it was touched.
+  if (capacity > physical_memory()) return nullptr;
+  const bool huge = capacity >= 2 * kHugePageBytes;
+  void* memory = nullptr;
+  if (posix_memalign(&memory, huge ? kHugePageBytes : Storage::kAlignment, capacity) != 0) {
+    return nullptr;
+  }
+#ifdef MADV_HUGEPAGE
+  if (huge) madvise(memory, capacity, MADV_HUGEPAGE);  // advice only, so failure is harmless
+#endif
+  return memory;
+}
+
+}  // namespace
+
+Storage::Storage(std::int64_t bytes) : capacity_(static_cast<std::size_t>(bytes)) {
+  if (capacity_ < kMinPooledBytes) {
+    // Aligning by hand keeps to malloc's fast path, which aligned_alloc leaves.
+    block_ = std::malloc(capacity_ + kAlignment);
+  } else {
+    capacity_ = size_class(capacity_);
+    block_ = pool().take(capacity_);
+    if (block_ == nullptr) block_ = allocate_large(capacity_);
+  }
+  if (block_ == nullptr)
+    fail("cannot allocate ", bytes, " bytes.\n  Use smaller arrays, or remat.");
+  data_ =
+      static_cast<std::byte*>(block_) + (-reinterpret_cast<std::uintptr_t>(block_) % kAlignment);
+}
+
+Storage::Storage(Storage&& other) noexcept { *this = std::move(other); }
+
+Storage& Storage::operator=(Storage&& other) noexcept {
+  std::swap(block_, other.block_);
+  std::swap(data_, other.data_);
+  std::swap(capacity_, other.capacity_);
+  return *this;
+}
+
+Storage::~Storage() {
+  if (capacity_ < kMinPooledBytes) {
+    std::free(block_);
+  } else {
+    pool().give(block_, capacity_);
+  }
+}
+
+void release_pooled_storage() { pool().clear(); }
+
+}  // namespace weft::ir

@@ -1,0 +1,37 @@
+#include <absl/strings/ascii.h>
+#include <absl/strings/str_split.h>
+#include <weft/tree.h>
+
+#include <algorithm>
+
+#include "ir/src/diagnostics.h"
+
+namespace weft::detail {
+
+bool Structure::operator==(const Structure& other) const {
+  // Trees of one C++ type with equal sizes hold their static values in the same order and types.
+  return sizes_ == other.sizes_ &&
+         std::equal(statics_.begin(), statics_.end(), other.statics_.begin(), other.statics_.end(),
+                    [](const Erased& a, const Erased& b) {
+                      return a.equal(a.value.get(), b.value.get());
+                    });
+}
+
+std::string to_string(const PathStep& step) {
+  if (!step.key.empty()) return ir::cat("[\"", step.key, "\"]");
+  if (step.field_names == nullptr) return ir::cat("[", step.index, "]");
+  const std::vector<std::string> names = absl::StrSplit(step.field_names, ',');
+  return ir::cat(".", std::string(absl::StripAsciiWhitespace(names.at(step.index))));
+}
+
+void check_leaf_count(std::size_t wanted, std::size_t given, Location where) {
+  const ir::OpScope scope("tree::unflatten", where);
+  if (wanted != given) ir::fail("the tree has ", wanted, " leaves, but ", given, " were given.");
+}
+
+void check_same_structure(const Structure& a, const Structure& b) {
+  const ir::OpScope scope("tree::map", {});
+  if (a != b) ir::fail("the trees differ in a length, a key or a static value.");
+}
+
+}  // namespace weft::detail

@@ -1,0 +1,43 @@
+// What an Array points to.
+#pragma once
+
+#include <weft/array.h>
+
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <vector>
+
+#include "ir/src/dtype.h"
+#include "ir/src/storage.h"
+
+namespace weft::ir {
+
+using Arrays = std::vector<Array>;
+
+struct Value {
+  Type type;
+  Storage storage;          // row-major elements; empty in a trace, and once donated
+  std::uint64_t trace = 0;  // the trace that defines it, or 0 if it is concrete
+  int var = -1;             // its number in that trace
+
+  /// Throws if the handle is empty.
+  static Value& of(const Array& array);
+  static Array wrap(Value value);
+  /// How many handles share the value; 0 for an empty handle.
+  static long owners(const Array& array) { return array.value_.use_count(); }
+};
+
+/// False for a default-constructed Array, which passes use for "absent" and "known to be zero".
+inline bool has_value(const Array& array) { return Value::owners(array) > 0; }
+inline bool is_concrete(const Array& array) { return Value::of(array).trace == 0; }
+
+/// A concrete array whose elements the caller must write before anyone else sees it.
+Array allocate(const Type& type);
+
+/// The elements of a concrete array. Throws for a traced or donated one.
+std::byte* data_of(const Array& array);
+
+std::vector<Type> types_of(const Arrays& arrays);
+
+}  // namespace weft::ir

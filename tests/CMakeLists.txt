@@ -1,0 +1,10 @@
+find_package(Catch2 REQUIRED)
+include(Catch)
+
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS *_test.cpp support/*.cpp)
+add_executable(weft-tests ${sources})
+weft_configure(weft-tests)
+# Tests spend their time in the library; optimising them would only slow the build.
+target_compile_options(weft-tests PRIVATE -O0)
+target_link_libraries(weft-tests PRIVATE weft_objects Catch2::Catch2)
+catch_discover_tests(weft-tests)
