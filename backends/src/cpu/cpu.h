@@ -1,0 +1,16 @@
+// The CPU back end: plans compiled to native code through LLVM.
+#pragma once
+
+#include <memory>
+
+#include "backends/src/executable.h"
+#include "backends/src/lower/lower.h"
+
+namespace weft::backends::cpu {
+
+Target host_target(IsaLimit limit);
+
+/// Compiles the plan's kernels and its control flow, so that a run is one native call.
+std::shared_ptr<const Executable> compile(Plan plan, const CompileOptions& options);
+
+}  // namespace weft::backends::cpu

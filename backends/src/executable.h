@@ -1,0 +1,42 @@
+// What jit asks of a compiling back end.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <span>
+#include <vector>
+
+namespace weft::backends {
+
+/// The widest x86 instruction set that generated code may use.
+enum class IsaLimit : std::uint8_t { kNone, kAvx2, kSse2 };
+
+struct CompileOptions {
+  IsaLimit isa = IsaLimit::kNone;
+  int threads = 1;
+  /// Checks each load and store against its buffer, since sanitizers cannot see generated code.
+  bool check_bounds = false;
+  /// Off, nothing is updated in place and no two buffers share memory. For tests to compare with.
+  bool reuse_buffers = true;
+};
+
+/// For each result, the parameter of the same type whose memory it takes over, or -1.
+/// Empty when nothing is donated.
+using Aliases = std::vector<int>;
+
+class Executable {
+ public:
+  Executable() = default;
+  Executable(const Executable&) = delete;
+  Executable& operator=(const Executable&) = delete;
+  virtual ~Executable() = default;
+
+  /// `buffers` holds the row-major inputs, then the outputs. An aliased output has its input's
+  /// address, and overlaps nothing else. Any number of threads may call this at once.
+  virtual void run(std::span<std::byte* const> buffers) const = 0;
+
+  /// Working memory for one call, inputs and outputs aside.
+  virtual std::int64_t scratch_bytes() const = 0;
+};
+
+}  // namespace weft::backends

@@ -1,0 +1,16 @@
+// The meaning of each elementwise op in kernel IR, shared by every compiling back end.
+#pragma once
+
+#include <span>
+
+#include "backends/src/kernel/builder.h"
+#include "ir/src/scalar_op.h"
+
+namespace weft::backends {
+
+/// Emits `op`. `from` is the IR dtype of its last operand and `to` that of its result; the Terms
+/// hold both in their register dtypes. On c64 it takes only kReal, kImag, kComplex, kSelect and the
+/// identities: complex arithmetic has been split into real arithmetic before.
+Term emit_scalar_op(ir::ScalarOp op, std::span<const Term> operands, DType from, DType to);
+
+}  // namespace weft::backends

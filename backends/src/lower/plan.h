@@ -1,0 +1,91 @@
+// A plan: the kernels of a program, the control flow around them, and the memory they use.
+#pragma once
+
+#include <weft/error.h>
+
+#include <cstddef>
+#include <cstdint>
+#include <functional>
+#include <span>
+#include <variant>
+#include <vector>
+
+#include "backends/src/kernel/kernel.h"
+
+namespace weft::backends {
+
+struct Buffer {
+  std::int64_t bytes = 0;
+  /// Its position among the program's inputs and outputs; or -1 if it is in the run's arena, at
+  /// `offset + worker * worker_stride`, where `worker` is that of the parallel loop around.
+  int external = -1;
+  std::int64_t offset = 0;
+  std::int64_t worker_stride = 0;
+};
+
+/// A buffer's start, plus `offset` bytes, plus `strides[d]` bytes for each trip that the Loop at
+/// depth `d` has made. Missing strides are 0.
+struct Address {
+  int buffer = -1;
+  std::int64_t offset = 0;
+  std::vector<std::int64_t> strides;
+
+  bool operator==(const Address&) const = default;
+};
+
+struct Step;
+using Block = std::vector<Step>;
+
+/// Runs every task of a kernel. Inside a parallel loop a kernel has one task.
+struct Launch {
+  int kernel = -1;
+  std::vector<Address> arguments;
+};
+
+/// Runs `body` `trips` times, at least once. Its depth is the number of Loops around it.
+struct Loop {
+  std::int64_t trips = 0;
+  /// Above 1, the trips are independent and shared among this many workers. Such loops do not nest.
+  int workers = 1;
+  Block body;
+};
+
+/// Runs `test`, and then, if the bool at `flag` is set, `body` and all this again.
+struct While {
+  Block test;
+  Address flag;
+  Block body;
+};
+
+/// Runs the case numbered by the i32 at `index`, clamped to the range.
+struct Branch {
+  Address index;
+  std::vector<Block> cases;
+};
+
+/// Calls C++ code. If it throws, the run stops and its caller gets the exception.
+struct HostCall {
+  std::function<void(std::span<std::byte* const>)> function;
+  std::vector<Address> arguments;
+};
+
+struct Step {
+  std::variant<Launch, Loop, While, Branch, HostCall> action;
+  Location where;
+};
+
+/// A whole array that is moved in every trip of a loop, because it could not be updated in place.
+struct LoopCopy {
+  std::int64_t bytes = 0;
+  Location where;
+};
+
+struct Plan {
+  std::vector<Buffer> buffers;
+  std::vector<Kernel> kernels;  // no two alike
+  Block main;
+  std::int64_t arena_bytes = 0;
+  std::vector<LoopCopy> loop_copies;
+};
+
+}  // namespace weft::backends

@@ -1,0 +1,23 @@
+// vmap, from IR to IR.
+#pragma once
+
+#include <cstdint>
+#include <vector>
+
+#include "ir/src/graph.h"
+
+namespace weft::transforms {
+
+/// Where a value's batch axis is, or kShared if every example has the same value.
+using BatchAxes = std::vector<int>;
+inline constexpr int kShared = -1;
+
+struct Batched {
+  ir::GraphPtr graph;
+  BatchAxes out_axes;  // wherever the rules left them
+};
+
+/// The graph for `size` examples at once, whose parameters have a batch axis at `in_axes`.
+Batched batch(const ir::GraphPtr& graph, std::int64_t size, const BatchAxes& in_axes);
+
+}  // namespace weft::transforms
