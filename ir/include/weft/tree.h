@@ -44,6 +44,10 @@ struct Static {
 template <class T>
 Static(T) -> Static<T>;
 
+/// The empty tree: a scan with no inputs or outputs, or an argument that vmap does not map.
+struct None {};
+inline constexpr None none;  // NOLINT(readability-identifier-naming)
+
 namespace detail {
 
 using Leaves = std::vector<Array>;
