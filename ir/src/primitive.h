@@ -217,27 +217,54 @@ struct AssociativeScanAttrs {
   }
 };
 
-/// A function with the user's own derivative. bodies[0] takes all the inputs and computes the
-/// outputs; that is all a back end reads. The other bodies are the rules.
+/// Note [Custom rules]
+///
+/// bodies[0] takes all the inputs, (consts..., args...), and computes the outputs. The other bodies
+/// are rules, which only differentiation reads: every other pass must leave them, and the
+/// equation's signature, as they are.
+///
+///   kJvp        bodies[1]: (consts..., args..., tangents...) -> (outputs..., tangents...)
+///   kVjp        bodies[1]: (consts..., args...) -> (outputs..., residuals...)
+///               bodies[2]: (consts..., residuals..., cotangents...) -> the args' cotangents
+///   kBatched    bodies[1] is the function for one example, and bodies[0] is its vmap over `size`
+///               examples at `in_axes`, with every output batched on axis 0. Its derivative is the
+///               vmap of the derivative of bodies[1]. Batching a recursive rule at once would
+///               never end.
+///   kTranspose  A map that is linear in the args and known only by its transpose,
+///               bodies[1]: (consts..., cotangents...) -> the args' cotangents. It lives between
+///               the stages of reverse mode and is never run; bodies[0] just gives the types.
+///
+/// A rule that calls its own function holds a kSelf, which means the nearest kJvp or kVjp around
+/// it that has the same `level`, with that equation's consts. Differentiation substitutes it when
+/// it takes the rule out, so a kSelf never reaches a back end.
 struct CustomAttrs {
-  enum class Kind : std::uint8_t { kJvp, kVjp, kTranspose };
+  enum class Kind : std::uint8_t { kJvp, kVjp, kBatched, kTranspose };
 
   Kind kind = Kind::kJvp;
   int num_consts = 0;
+  int level = 0;  // how many functions' rules were being traced around this one's
+  std::int64_t size = 0;
+  AxisList in_axes;  // -1 for an input that the examples share
 
   void visit(auto&& field) const {
-    field("kind", static_cast<int>(kind));
+    field("jvp", kind == Kind::kJvp);
+    field("vjp", kind == Kind::kVjp);
+    field("transpose", kind == Kind::kTranspose);
     field("num_consts", num_consts);
+    field("level", level);
+    field("size", size);
+    field("in_axes", in_axes);
   }
 };
 
-/// Inside a rule: a call of the kCustom that holds the rule, `depth` kCustoms further out.
+/// (anchor, args...) -> results; see Note [Custom rules]. The anchor is any value of the rule's
+/// trace. Capturing it tells an inner jit that what it traced means nothing outside that rule.
 struct SelfAttrs {
-  int depth = 0;
+  int level = 0;
   Types results;
 
   void visit(auto&& field) const {
-    field("depth", depth);
+    field("level", level);
     field("results", results);
   }
 };
