@@ -1,0 +1,185 @@
+// The front ends of scan, while_loop, fori_loop and associative_scan.
+#include <weft/control.h>
+
+#include <limits>
+
+#include "ir/src/build.h"
+#include "ir/src/diagnostics.h"
+
+namespace weft::ir {
+namespace {
+
+using detail::Outline;
+using detail::Scalar;
+
+/// The position of `axis`, which may be negative, in each of the arrays.
+AxisList scanned_axes(const Outline& xs, int axis) {
+  return each(range(0, count(xs.leaves)), [&](int i) {
+    const Type& type = xs.leaves[i].type();
+    if (axis < -type.rank() || axis >= type.rank()) {
+      fail(xs.paths[i], " is ", type, ", which has no axis ", axis, " to scan along.\n",
+           "  Capture a value that every step shares, instead of passing it in xs.");
+    }
+    return axis < 0 ? axis + type.rank() : axis;
+  });
+}
+
+/// The one length that the arrays, of which there is at least one, have along their `axes`.
+std::int64_t common_length(const Outline& xs, const AxisList& axes) {
+  const std::int64_t length = xs.leaves[0].shape()[axes[0]];
+  for (int i = 1; i < count(xs.leaves); ++i) {
+    if (const std::int64_t other = xs.leaves[i].shape()[axes[i]]; other != length) {
+      fail("the lengths differ: ", xs.paths[0], " (", xs.leaves[0].type(), ") has ", length,
+           " steps and ", xs.paths[i], " (", xs.leaves[i].type(), ") has ", other, ".\n",
+           "  Give every array in xs the same length along the scanned axis.");
+    }
+  }
+  return length;
+}
+
+std::int64_t scan_length(const Outline& xs, std::optional<std::int64_t> asked) {
+  if (xs.leaves.empty()) {
+    if (!asked) fail("xs has no arrays to take the length from.\n  Pass {.length = n}.");
+    if (*asked < 0) fail("the length is ", *asked, ", but cannot be negative.");
+    return *asked;
+  }
+  const std::int64_t length = common_length(xs, scanned_axes(xs, 0));
+  if (asked && *asked != length) {
+    fail("the length is given as ", *asked, ", but ", xs.paths[0], " (", xs.leaves[0].type(),
+         ") has ", length, " steps.\n  Leave the length out, or slice xs.");
+  }
+  return length;
+}
+
+Arrays bind_while(Traced test, Traced step, const Arrays& carry) {
+  std::vector<Traced> bodies{std::move(test), std::move(step)};
+  const Arrays consts = share_captures(bodies);
+  return ir::bind({Op::kWhile, WhileAttrs{count(consts)}, {bodies[0].graph, bodies[1].graph}},
+                  join(consts, carry));
+}
+
+void check_bound(const Operand& bound) {
+  if (const std::optional<Scalar>& number = bound.number()) {
+    const bool fits = number->kind == Scalar::Kind::kSigned ||
+                      (number->kind == Scalar::Kind::kUnsigned &&
+                       number->integer <= std::numeric_limits<std::int64_t>::max());
+    if (!fits) fail("a bound must be an integer that fits i64, not ", number->real, ".");
+  } else if (const Type type = bound.array().type(); !is_integer(type.dtype) || type.rank() != 0) {
+    fail("a bound must be an integer scalar, not ", type, ".");
+  }
+}
+
+/// Whether the counter can have this dtype as far as one bound is concerned.
+bool suits(DType dtype, const Operand& bound) {
+  const std::optional<Scalar>& number = bound.number();
+  if (!number) return bound.array().dtype() == dtype;
+  const Scalar stored = to_scalar(make_literal(dtype, *number));
+  return stored.integer == number->integer && (stored.real < 0) == (number->real < 0);
+}
+
+/// The dtype of a bound that is an array, or else i32; but i64 if that does not suit both.
+DType counter_dtype(const Operand& lower, const Operand& upper) {
+  const Operand& preferred = lower.number() ? upper : lower;
+  const DType dtype = preferred.number() ? i32 : preferred.array().dtype();
+  return suits(dtype, lower) && suits(dtype, upper) ? dtype : i64;
+}
+
+Array bound_as(DType dtype, const Operand& bound) {
+  const std::optional<Scalar>& number = bound.number();
+  return number ? constant(dtype, *number) : convert(bound.array(), dtype);
+}
+
+std::int64_t trip_count(const Scalar& lower, const Scalar& upper) {
+  const auto from = static_cast<std::int64_t>(lower.integer);
+  const auto to = static_cast<std::int64_t>(upper.integer);
+  std::int64_t trips = 0;
+  if (from < to && __builtin_sub_overflow(to, from, &trips)) {
+    fail("there are too many steps from ", from, " to ", to, ".");
+  }
+  return trips;
+}
+
+Arrays fori(const Operand& lower, const Operand& upper, detail::FlatCall& call) {
+  check_bound(lower);
+  check_bound(upper);
+  const DType dtype = counter_dtype(lower, upper);
+  // The counter is a carry and not an x, so that a long loop needs no long array.
+  const Arrays state = join(Arrays{bound_as(dtype, lower)}, sublist(call.arguments, 1));
+  const Traced body = trace_user(call, types_of(state));
+  const auto step = [&](const Arrays& in) {
+    return join(Arrays{map(ScalarOp::kAdd, {in[0], constant(dtype, 1)})},
+                inline_graph(*body.graph, join(body.captures, in)));
+  };
+  if (lower.number() && upper.number()) {
+    return sublist(ir::scan(trip_count(*lower.number(), *upper.number()), state, {}, step), 1);
+  }
+  const Array end = bound_as(dtype, upper);
+  const auto test = [&](const Arrays& in) { return Arrays{map(ScalarOp::kLess, {in[0], end})}; };
+  const Types types = types_of(state);
+  return sublist(bind_while(ir::trace(types, test), ir::trace(types, step), state), 1);
+}
+
+}  // namespace
+}  // namespace weft::ir
+
+namespace weft::detail {
+
+void check_carry(const char* op, const Outline& in, const Outline& out, Location where) {
+  const ir::OpScope scope(op, where);
+  if (in.structure != out.structure) {
+    ir::fail("the carry changes structure: it goes in with ", in.leaves.size(),
+             " arrays and comes out with ", out.leaves.size(), ".\n",
+             "  Keep its lengths, keys and static values the same in every step.");
+  }
+  for (std::size_t i = 0; i < in.leaves.size(); ++i) {
+    if (in.leaves[i].type() == out.leaves[i].type()) continue;
+    ir::fail("the carry changes type: ", in.paths[i], " goes in as ", in.leaves[i].type(),
+             " and comes out as ", out.leaves[i].type(), ".\n",
+             "  Return the same shape and dtype from every step.");
+  }
+}
+
+Leaves run_scan(FlatCall& step, const Outline& xs, const ScanOptions& options, Location where) {
+  const ir::OpScope scope("scan", where);
+  if (options.unroll < 1) ir::fail("unroll is ", options.unroll, ", but must be at least 1.");
+  const std::int64_t length = ir::scan_length(xs, options.length);
+  const Leaves carry = ir::sublist(step.arguments, 0, step.leaf_counts[0]);
+  const ir::Traced body = ir::trace_user(
+      step, ir::join(ir::types_of(carry), ir::each(ir::types_of(xs.leaves), ir::unstacked)));
+  const ir::ScanAttrs attrs{length, ir::count(body.captures), ir::count(carry), options.reverse};
+  return ir::bind({ir::Op::kScan, attrs, {body.graph}}, ir::join(body.captures, step.arguments));
+}
+
+Leaves run_while(FlatCall& test, FlatCall& step, Location where) {
+  const ir::OpScope scope("while_loop", where);
+  ir::Traced traced_test = ir::trace_user(test);
+  if (const ir::Types got = traced_test.graph->result_types(); got != ir::Types{{boolean, {}}}) {
+    ir::fail("the test must return one bool scalar, but returns ", got, ".\n",
+             "  Compare a number with 0, and reduce an array with any or all.");
+  }
+  return ir::bind_while(std::move(traced_test), ir::trace_user(step), step.arguments);
+}
+
+Leaves run_fori(const Operand& lower, const Operand& upper, FlatCall& step) {
+  const ir::OpScope scope("fori_loop", lower.where());
+  return ir::fori(lower, upper, step);
+}
+
+Leaves run_associative_scan(FlatCall& combine, const Outline& xs,
+                            const AssociativeScanOptions& options, Location where) {
+  const ir::OpScope scope("associative_scan", where);
+  if (xs.leaves.empty()) ir::fail("xs has no arrays to scan.");
+  const ir::AxisList axes = ir::scanned_axes(xs, options.axis);
+  ir::common_length(xs, axes);
+  const std::vector<int> leaves = ir::range(0, ir::count(axes));
+  const Leaves stacks =
+      ir::each(leaves, [&](int i) { return ir::move_axis(xs.leaves[i], axes[i], 0); });
+  const ir::Types element = ir::each(ir::types_of(stacks), ir::unstacked);
+  const ir::Traced body = ir::trace_user(combine, ir::join(element, element));
+  const ir::AssociativeScanAttrs attrs{ir::count(body.captures), options.reverse};
+  const Leaves results =
+      ir::bind({ir::Op::kAssociativeScan, attrs, {body.graph}}, ir::join(body.captures, stacks));
+  return ir::each(leaves, [&](int i) { return ir::move_axis(results[i], 0, axes[i]); });
+}
+
+}  // namespace weft::detail
