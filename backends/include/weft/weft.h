@@ -1,0 +1,8 @@
+// All of weft but its testing kit, which is in <weft/testing.h>.
+#pragma once
+
+#include <weft/array.h>
+#include <weft/error.h>
+#include <weft/function.h>
+#include <weft/tree.h>
+#include <weft/type.h>

@@ -1,0 +1,21 @@
+// The first-order primitives on concrete arrays. `type` is the result's, from the shape rule.
+#pragma once
+
+#include "ir/src/primitive.h"
+#include "ir/src/value.h"
+
+namespace weft::backends::interpreter {
+
+Array copy(const Array& x, const Type& type);
+Array map(ir::ScalarOp op, const ir::Arrays& operands, const Type& type);
+Array broadcast(const ir::BroadcastAttrs& attrs, const Array& x, const Type& type);
+Array transpose(const ir::TransposeAttrs& attrs, const Array& x, const Type& type);
+Array slice(const ir::SliceAttrs& attrs, const Array& x, const Type& type);
+Array concat(int axis, const ir::Arrays& parts, const Type& type);
+Array reduce(const ir::ReduceAttrs& attrs, const Array& x, const Type& type);
+Array dot(const ir::DotAttrs& attrs, const Array& lhs, const Array& rhs, const Type& type);
+Array argsort(int axis, const Array& x, const Type& type);
+Array gather(const ir::IndexAttrs& attrs, const ir::Arrays& inputs, const Type& type);
+Array scatter(const ir::IndexAttrs& attrs, const ir::Arrays& inputs);
+
+}  // namespace weft::backends::interpreter
