@@ -19,6 +19,8 @@ namespace ir {
 struct Value;
 }
 
+class Index;
+
 namespace detail {
 
 /// std::complex, recognised without paying for <complex>.
@@ -102,6 +104,15 @@ class WEFT_API Array {
   std::int64_t shape(int axis, Location where = Location::here()) const;
   int rank() const { return type().rank(); }
   std::int64_t size() const { return type().size(); }
+
+  /// NumPy's indexing: `x[-1]`, `x[rows]`, `x[{Slice{1, 5}, newaxis, 0}]`. See <weft/ops.h>.
+  Array operator[](const Index& index) const;
+  Array operator[](std::initializer_list<Index> indices) const;
+  Array operator[](const std::vector<Index>& indices) const;
+
+  /// The free functions of the same names, for chaining.
+  Array astype(DType dtype, Location where = Location::here()) const;
+  Array reshape(const Shape& shape, Location where = Location::here()) const;
 
   /// The only element, converted to T. Throws inside a trace, where there is no value yet.
   template <detail::Number T>

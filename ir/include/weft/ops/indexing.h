@@ -1,0 +1,75 @@
+// Reading and writing parts of an array.
+//
+// A C++ index that is out of range throws. An index held in an array wraps once if it is negative;
+// after that, reads clamp it and writes drop it. Writes return a new array, in the dtype of `x`.
+#pragma once
+
+#include <weft/array.h>
+
+#include <variant>
+
+namespace weft {
+
+/// Python's `start:stop:step`: `Slice{1, 5}`, `Slice{.step = -1}`, or `Slice{}` for a whole axis.
+struct Slice {
+  std::optional<std::int64_t> start = std::nullopt;
+  std::optional<std::int64_t> stop = std::nullopt;
+  std::int64_t step = 1;
+};
+
+struct NewAxis {};
+struct Ellipsis {};
+
+// NOLINTBEGIN(readability-identifier-naming): NumPy's and Python's names.
+inline constexpr NewAxis newaxis;    ///< Inserts an axis of length 1.
+inline constexpr Ellipsis ellipsis;  ///< Stands for the axes that no other index names.
+// NOLINTEND(readability-identifier-naming)
+
+/// One item between the brackets of `x[...]`.
+class Index {
+ public:
+  using Item = std::variant<detail::Scalar, Array, Slice, NewAxis, Ellipsis>;
+
+  template <std::integral T>
+    requires(!std::same_as<T, bool>)
+  Index(T position, Location where = Location::here())
+      : item_(detail::Scalar(position)), where_(where) {}
+  Index(Array positions, Location where = Location::here())
+      : item_(std::move(positions)), where_(where) {}
+  Index(Slice slice, Location where = Location::here()) : item_(slice), where_(where) {}
+  Index(NewAxis tag, Location where = Location::here()) : item_(tag), where_(where) {}
+  Index(Ellipsis tag, Location where = Location::here()) : item_(tag), where_(where) {}
+
+  const Item& item() const { return item_; }
+  Location where() const { return where_; }
+
+ private:
+  Item item_;
+  Location where_;
+};
+
+/// The entries at `indices`, whose axes replace `axis`. With no axis, `x` is flattened first.
+WEFT_API Array take(const Operand& x, const Operand& indices, std::optional<int> axis = {});
+/// Each line along `axis` is read at its own indices. The other axes broadcast.
+WEFT_API Array take_along_axis(const Operand& x, const Operand& indices, int axis = -1);
+
+/// Overwrites, or adds to, what `take(x, indices, axis)` reads. On repeats the last write wins.
+WEFT_API Array scatter_set(const Operand& x, const Operand& indices, const Operand& updates,
+                           int axis = 0);
+WEFT_API Array scatter_add(const Operand& x, const Operand& indices, const Operand& updates,
+                           int axis = 0);
+
+/// Reads or overwrites a window, given a scalar start for each axis. A start, be it an array or a
+/// number, wraps once if negative and is then clamped so that the window fits.
+WEFT_API Array dynamic_slice(const Operand& x, const std::vector<Operand>& starts,
+                             const Shape& sizes);
+WEFT_API Array dynamic_update_slice(const Operand& x, const Operand& update,
+                                    const std::vector<Operand>& starts);
+
+/// Ascending and stable, with NaN last: the values, or their positions as i32.
+WEFT_API Array sort(const Operand& x, int axis = -1);
+WEFT_API Array argsort(const Operand& x, int axis = -1);
+/// The `k` largest values, descending, and their positions. The earlier of a tie comes first.
+WEFT_API std::pair<Array, Array> top_k(const Operand& x, std::int64_t k, int axis = -1);
+
+}  // namespace weft

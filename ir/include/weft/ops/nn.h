@@ -1,0 +1,34 @@
+// The building blocks of neural networks. Half types compute in f32 and round once.
+#pragma once
+
+#include <weft/array.h>
+#include <weft/ops/axes.h>
+
+namespace weft {
+
+/// max(x, 0), with slope 0 at 0.
+WEFT_API Array relu(const Operand& x);
+/// 1 / (1 + exp(-x)).
+WEFT_API Array sigmoid(const Operand& x);
+/// log(1 + exp(x)).
+WEFT_API Array softplus(const Operand& x);
+/// x * sigmoid(x).
+WEFT_API Array silu(const Operand& x);
+/// x times the normal distribution function of x; by default with the tanh approximation.
+WEFT_API Array gelu(const Operand& x, bool approximate = true);
+
+/// exp(x) / sum(exp(x)) along the axes, and its logarithm.
+WEFT_API Array softmax(const Operand& x, const Axes& axes = -1);
+WEFT_API Array log_softmax(const Operand& x, const Axes& axes = -1);
+/// A new last axis that is 1 at each index and 0 elsewhere; all 0 if the index is out of range.
+WEFT_API Array one_hot(const Operand& indices, std::int64_t size, DType dtype = f32);
+
+/// (x - mean) / sqrt(variance + epsilon) * scale + bias, along the last axis.
+WEFT_API Array layer_norm(const Operand& x, const Operand& scale, const Operand& bias,
+                          double epsilon = 1e-5);
+/// Scaled dot-product attention on arrays of shape [..., time, heads, depth]. With `causal`,
+/// query t sees keys 0 to t.
+WEFT_API Array attention(const Operand& query, const Operand& key, const Operand& value,
+                         bool causal = false);
+
+}  // namespace weft

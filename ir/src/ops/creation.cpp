@@ -1,0 +1,122 @@
+#include <weft/ops.h>
+
+#include <cmath>
+
+#include "ir/src/ops/operands.h"
+
+namespace weft {
+namespace {
+
+using detail::Scalar;
+using ir::OpScope;
+
+Array filled(const Type& type, int number) {
+  ir::require(type.dtype, ir::kValueKinds);
+  return ir::filled(type, number);
+}
+
+Type type_of(const Operand& x) { return {ir::common_dtype({x}), ir::shape_of(x)}; }
+
+/// 0, 1, ..., size - 1 in any dtype.
+Array counting(std::int64_t size, DType dtype) {
+  const bool direct = ir::is_integer(dtype) && dtype != u8;
+  return ir::convert(ir::iota(direct ? dtype : size > INT32_MAX ? i64 : i32, size), dtype);
+}
+
+const Scalar& bound(const Operand& x) {
+  const auto& number = x.number();
+  if (!number || number->kind == Scalar::Kind::kComplex) {
+    ir::fail("the bounds and the step decide the shape, so they must be real C++ numbers.\n",
+             "  Add an array to the result instead.");
+  }
+  return *number;
+}
+
+std::int64_t range_length(const Scalar& start, const Scalar& stop, const Scalar& step, bool whole) {
+  if (step.real == 0) ir::fail("the step is 0.");
+  const double length = std::ceil((stop.real - start.real) / step.real);
+  if (!(length < 0x1p62)) ir::fail("cannot make a range of ", length, " elements.");
+  if (!whole || length < 0) return static_cast<std::int64_t>(std::max(length, 0.0));
+  // Doubles cannot tell large integers apart.
+  const bool up = step.real > 0;
+  const std::uint64_t span = up ? stop.integer - start.integer : start.integer - stop.integer;
+  if (span == 0 || (length == 0 && static_cast<std::int64_t>(span) < 0)) return 0;
+  return static_cast<std::int64_t>((span - 1) / (up ? step.integer : -step.integer) + 1);
+}
+
+}  // namespace
+
+Array zeros(const Shape& shape, DType dtype, Location where) {
+  const OpScope scope("zeros", where);
+  return filled({dtype, shape}, 0);
+}
+
+Array ones(const Shape& shape, DType dtype, Location where) {
+  const OpScope scope("ones", where);
+  return filled({dtype, shape}, 1);
+}
+
+Array full(const Shape& shape, const Operand& value, std::optional<DType> dtype) {
+  const OpScope scope("full", value.where());
+  return ir::stretch(dtype ? ir::cast(value, *dtype) : value.array(), shape);
+}
+
+Array zeros_like(const Operand& x) {
+  const OpScope scope("zeros_like", x.where());
+  return filled(type_of(x), 0);
+}
+
+Array ones_like(const Operand& x) {
+  const OpScope scope("ones_like", x.where());
+  return filled(type_of(x), 1);
+}
+
+Array full_like(const Operand& x, const Operand& value) {
+  const OpScope scope("full_like", x.where());
+  const Type type = type_of(x);
+  return full(type.shape, value, type.dtype);
+}
+
+Array arange(const Operand& stop, std::optional<DType> dtype) {
+  return arange({0, stop.where()}, stop, 1, dtype);
+}
+
+Array arange(const Operand& start, const Operand& stop, const Operand& step,
+             std::optional<DType> dtype) {
+  const OpScope scope("arange", start.where());
+  const DType natural = ir::common_dtype({start, stop, step});
+  const DType result = dtype.value_or(natural);
+  ir::require(result, ir::kNumberKinds);
+  const bool whole = !ir::is_inexact(natural);
+  const std::int64_t length = range_length(bound(start), bound(stop), bound(step), whole);
+  if (bound(start).real == 0 && bound(step).real == 1) return counting(length, result);
+  const DType exact = whole && ir::is_integer(result) ? result : f64;
+  return ir::convert(ir::cast(start, exact) + counting(length, exact) * step, result);
+}
+
+Array linspace(const Operand& start, const Operand& stop, std::int64_t count,
+               std::optional<DType> dtype) {
+  const OpScope scope("linspace", start.where());
+  const DType result = dtype.value_or(ir::at_least_float(ir::common_dtype({start, stop})));
+  ir::require(result, ir::kNumberKinds);
+  const DType wide = ir::is_inexact(result) ? ir::widened(result) : f64;
+  const Shape shape = ir::inserted(ir::common_shape({start, stop}), 0, count);
+  const Array first = ir::cast(start, wide);
+  const Array last = ir::cast(stop, wide);
+  const Array steps = ir::broadcast(counting(count, wide), shape, {0});
+  Array values = first + steps * ((last - first) / std::max<std::int64_t>(count - 1, 1));
+  if (count > 1) values = where(steps == count - 1, last, values);
+  return ir::convert(ir::is_integer(result) ? floor(values) : values, result);
+}
+
+Array eye(std::int64_t size, DType dtype, Location where) {
+  return eye(size, size, 0, dtype, where);
+}
+
+Array eye(std::int64_t rows, std::int64_t columns, std::int64_t k, DType dtype, Location where) {
+  const OpScope scope("eye", where);
+  const Shape shape{rows, columns};
+  return ir::cast(ir::iota(i32, shape, 1) - ir::iota(i32, shape, 0) == k, dtype);
+}
+
+}  // namespace weft

@@ -1,0 +1,364 @@
+#include <weft/ops.h>
+
+#include <bit>
+#include <cmath>
+#include <numbers>
+
+#include "ir/src/ops/operands.h"
+
+namespace weft {
+namespace {
+
+using ir::OpScope;
+using ir::ScalarOp;
+
+/// Each multiplication adds a rounding, so floats use the `pow` primitive above this exponent.
+constexpr double kLargestUnrolledPower = 8;
+
+/// From the operands' common dtype to the one that an op computes in.
+using DTypeRule = DType (*)(DType);
+
+DType unchanged(DType dtype) { return dtype; }
+
+DType real_float(DType dtype) {
+  ir::require(dtype, ir::kOrderedKinds);
+  return ir::at_least_float(dtype);
+}
+
+DType truth(DType dtype) {
+  ir::require(dtype, ir::kValueKinds);
+  return boolean;
+}
+
+Array apply(ScalarOp op, DType dtype, const Operand& a, const Operand& b) {
+  ir::require(dtype, ir::info(op).accepts);
+  const Shape shape = ir::common_shape({a, b});
+  return ir::map(op,
+                 {ir::stretch(ir::cast(a, dtype), shape), ir::stretch(ir::cast(b, dtype), shape)});
+}
+
+Array unary(const char* name, ScalarOp op, const Operand& x, DTypeRule rule = unchanged) {
+  const OpScope scope(name, x.where());
+  const DType dtype = rule(ir::common_dtype({x}));
+  ir::require(dtype, ir::info(op).accepts);
+  return ir::map(op, {ir::cast(x, dtype)});
+}
+
+Array binary(const char* name, ScalarOp op, const Operand& a, const Operand& b,
+             DTypeRule rule = unchanged) {
+  const OpScope scope(name, a.where());
+  return apply(op, rule(ir::common_dtype({a, b})), a, b);
+}
+
+Array inexact(const char* name, ScalarOp op, const Operand& x) {
+  return unary(name, op, x, ir::at_least_float);
+}
+
+/// An op that is the identity outside the kinds that its primitive accepts.
+Array where_defined(const char* name, ScalarOp op, const Operand& operand) {
+  const OpScope scope(name, operand.where());
+  Array x = operand.array();
+  ir::require(x.dtype(), ir::kValueKinds);
+  return ir::is(x.dtype(), ir::info(op).accepts) ? ir::map(op, {x}) : x;
+}
+
+/// An op of arithmetic modulo 2^n, where wrapping a number that does not fit changes no result.
+Array modular(const char* name, ScalarOp op, const Operand& a, const Operand& b) {
+  const OpScope scope(name, a.where());
+  const DType dtype = ir::common_dtype({a, b});
+  if (dtype == boolean && op == ScalarOp::kAdd) op = ScalarOp::kOr;
+  if (dtype == boolean && op == ScalarOp::kMul) op = ScalarOp::kAnd;
+  const auto wrapped = [&](const Operand& x) {
+    const auto& number = x.number();
+    return number ? ir::constant(dtype, *number) : x.array();
+  };
+  return apply(op, dtype, wrapped(a), wrapped(b));
+}
+
+Array rounding(const char* name, ScalarOp op, const Operand& x) {
+  const OpScope scope(name, x.where());
+  ir::require(ir::common_dtype({x}), ir::kOrderedKinds);
+  return where_defined(name, op, x);
+}
+
+/// A composite of several roundings, which half types do in f32.
+Array rounded_once(const char* name, const Operand& x, DTypeRule rule, Array (*f)(const Array&)) {
+  const OpScope scope(name, x.where());
+  const DType dtype = rule(ir::common_dtype({x}));
+  return ir::convert(f(ir::cast(x, ir::widened(dtype))), dtype);
+}
+
+/// sqrt(1 - x^2), accurate near both ends.
+Array other_leg(const Array& x) { return sqrt((1 - x) * (1 + x)); }
+
+Array repeated_product(const Array& x, std::uint64_t exponent) {
+  if (exponent == 0) return ones_like(x);
+  Array result = x;
+  for (int bit = static_cast<int>(std::bit_width(exponent)) - 2; bit >= 0; --bit) {
+    result *= result;
+    if ((exponent >> bit & 1) != 0) result *= x;
+  }
+  return result;
+}
+
+/// The exponent, if the power should be computed by multiplying.
+std::optional<std::uint64_t> whole_exponent(const Operand& exponent, DType dtype) {
+  const auto& n = exponent.number();
+  if (!n) return std::nullopt;
+  if (ir::is_integer(dtype)) {
+    if (n->real < 0) ir::fail(dtype, " has no negative powers.\n  Convert the base to a float.");
+    return n->integer;
+  }
+  const bool small = n->imag == 0 && n->real >= 0 && n->real <= kLargestUnrolledPower;
+  if (!small || n->real != std::floor(n->real)) return std::nullopt;
+  return static_cast<std::uint64_t>(n->real);
+}
+
+}  // namespace
+
+Array Array::astype(DType dtype, Location where) const {
+  return weft::astype({*this, where}, dtype);
+}
+
+Array astype(const Operand& x, DType dtype) {
+  const OpScope scope("astype", x.where());
+  return ir::cast(x, dtype);
+}
+
+Array bitcast(const Operand& x, DType dtype) {
+  const OpScope scope("bitcast", x.where());
+  ir::require(ir::common_dtype({x}), ir::kNumberKinds);
+  ir::require(dtype, ir::kNumberKinds);
+  return ir::bitcast(x.array(), dtype);
+}
+
+Array stop_gradient(const Operand& x) { return unary("stop_gradient", ScalarOp::kStopGradient, x); }
+
+Array where(const Operand& condition, const Operand& a, const Operand& b) {
+  const OpScope scope("where", condition.where());
+  const DType dtype = ir::common_dtype({a, b});
+  const Shape shape = ir::common_shape({condition, a, b});
+  return ir::map(ScalarOp::kSelect,
+                 {ir::stretch(ir::cast(condition, boolean), shape),
+                  ir::stretch(ir::cast(a, dtype), shape), ir::stretch(ir::cast(b, dtype), shape)});
+}
+
+Array negative(const Operand& x) { return unary("negative", ScalarOp::kNeg, x); }
+
+Array add(const Operand& a, const Operand& b) { return modular("add", ScalarOp::kAdd, a, b); }
+
+Array subtract(const Operand& a, const Operand& b) {
+  return modular("subtract", ScalarOp::kSub, a, b);
+}
+
+Array multiply(const Operand& a, const Operand& b) {
+  return modular("multiply", ScalarOp::kMul, a, b);
+}
+
+Array square(const Operand& x) {
+  const OpScope scope("square", x.where());
+  return power(x, 2);
+}
+
+Array divide(const Operand& a, const Operand& b) {
+  return binary("divide", ScalarOp::kDiv, a, b, ir::at_least_float);
+}
+
+Array floor_divide(const Operand& a, const Operand& b) {
+  return binary("floor_divide", ScalarOp::kFloorDiv, a, b, ir::at_least_integer);
+}
+
+Array remainder(const Operand& a, const Operand& b) {
+  return binary("remainder", ScalarOp::kRemainder, a, b, ir::at_least_integer);
+}
+
+Array power(const Operand& base, const Operand& exponent) {
+  const OpScope scope("power", base.where());
+  const DType dtype = ir::at_least_integer(ir::common_dtype({base, exponent}));
+  const DType wide = ir::widened(dtype);
+  const auto whole = whole_exponent(exponent, dtype);
+  return ir::convert(whole ? repeated_product(ir::cast(base, wide), *whole)
+                           : apply(ScalarOp::kPow, wide, base, exponent),
+                     dtype);
+}
+
+Array abs(const Operand& x) { return where_defined("abs", ScalarOp::kAbs, x); }
+Array sign(const Operand& x) { return unary("sign", ScalarOp::kSign, x); }
+
+Array maximum(const Operand& a, const Operand& b) {
+  return binary("maximum", ScalarOp::kMax, a, b);
+}
+
+Array minimum(const Operand& a, const Operand& b) {
+  return binary("minimum", ScalarOp::kMin, a, b);
+}
+
+Array clip(const Operand& x, const Operand& low, const Operand& high) {
+  const OpScope scope("clip", x.where());
+  return minimum(maximum(ir::cast(x, ir::common_dtype({x, low, high})), low), high);
+}
+
+Array floor(const Operand& x) { return rounding("floor", ScalarOp::kFloor, x); }
+Array ceil(const Operand& x) { return rounding("ceil", ScalarOp::kCeil, x); }
+
+Array trunc(const Operand& x) {
+  const OpScope scope("trunc", x.where());
+  const Array down = floor(x);
+  return ir::is_float(down.dtype()) ? where(x < 0, ceil(x), down) : down;
+}
+
+Array round(const Operand& x) {
+  const OpScope scope("round", x.where());
+  if (ir::common_dtype({x}) == c64) return complex(round(real(x)), round(imag(x)));
+  return rounding("round", ScalarOp::kRound, x);
+}
+
+Array sqrt(const Operand& x) { return inexact("sqrt", ScalarOp::kSqrt, x); }
+Array rsqrt(const Operand& x) { return inexact("rsqrt", ScalarOp::kRsqrt, x); }
+Array exp(const Operand& x) { return inexact("exp", ScalarOp::kExp, x); }
+Array expm1(const Operand& x) { return inexact("expm1", ScalarOp::kExpm1, x); }
+Array log(const Operand& x) { return inexact("log", ScalarOp::kLog, x); }
+Array log1p(const Operand& x) { return inexact("log1p", ScalarOp::kLog1p, x); }
+Array sin(const Operand& x) { return inexact("sin", ScalarOp::kSin, x); }
+Array cos(const Operand& x) { return inexact("cos", ScalarOp::kCos, x); }
+Array tan(const Operand& x) { return inexact("tan", ScalarOp::kTan, x); }
+Array tanh(const Operand& x) { return inexact("tanh", ScalarOp::kTanh, x); }
+Array erf(const Operand& x) { return inexact("erf", ScalarOp::kErf, x); }
+Array erf_inv(const Operand& x) { return inexact("erf_inv", ScalarOp::kErfInv, x); }
+
+Array log2(const Operand& x) {
+  return rounded_once("log2", x, ir::at_least_float,
+                      [](const Array& v) { return log(v) / std::numbers::ln2; });
+}
+
+Array log10(const Operand& x) {
+  return rounded_once("log10", x, ir::at_least_float,
+                      [](const Array& v) { return log(v) / std::numbers::ln10; });
+}
+
+Array asin(const Operand& x) {
+  return rounded_once("asin", x, real_float, [](const Array& v) { return atan2(v, other_leg(v)); });
+}
+
+Array acos(const Operand& x) {
+  return rounded_once("acos", x, real_float, [](const Array& v) { return atan2(other_leg(v), v); });
+}
+
+Array atan(const Operand& x) {
+  return rounded_once("atan", x, real_float, [](const Array& v) { return atan2(v, 1); });
+}
+
+Array atan2(const Operand& y, const Operand& x) {
+  return binary("atan2", ScalarOp::kAtan2, y, x, real_float);
+}
+
+Array logaddexp(const Operand& a, const Operand& b) {
+  const OpScope scope("logaddexp", a.where());
+  const DType dtype = real_float(ir::common_dtype({a, b}));
+  const Array x = ir::cast(a, ir::widened(dtype));
+  const Array y = ir::cast(b, ir::widened(dtype));
+  // Either order is exact and smooth, so choosing one at a tie keeps every derivative right,
+  // which `maximum` and `abs` would not. Equal infinities have no difference.
+  const Array x_leads = x > y;
+  const Array high = where(x_leads, x, y);
+  const Array gap = where(x_leads, y, x) - high;
+  return ir::convert(where(isnan(gap), (x + y) * 0.5, high + log1p(exp(gap))), dtype);
+}
+
+Array complex(const Operand& real, const Operand& imag) {
+  const OpScope scope("complex", real.where());
+  ir::require(ir::common_dtype({real, imag}), ir::kOrderedKinds);
+  return apply(ScalarOp::kComplex, f32, real, imag);
+}
+
+Array real(const Operand& x) { return where_defined("real", ScalarOp::kReal, x); }
+Array conj(const Operand& x) { return where_defined("conj", ScalarOp::kConj, x); }
+
+Array imag(const Operand& x) {
+  const OpScope scope("imag", x.where());
+  return ir::common_dtype({x}) == c64 ? ir::map(ScalarOp::kImag, {x.array()}) : zeros_like(x);
+}
+
+Array equal(const Operand& a, const Operand& b) { return binary("equal", ScalarOp::kEqual, a, b); }
+
+Array not_equal(const Operand& a, const Operand& b) {
+  return binary("not_equal", ScalarOp::kNotEqual, a, b);
+}
+
+Array less(const Operand& a, const Operand& b) { return binary("less", ScalarOp::kLess, a, b); }
+
+Array less_equal(const Operand& a, const Operand& b) {
+  return binary("less_equal", ScalarOp::kLessEqual, a, b);
+}
+
+Array greater(const Operand& a, const Operand& b) {
+  return binary("greater", ScalarOp::kLess, b, a);
+}
+
+Array greater_equal(const Operand& a, const Operand& b) {
+  return binary("greater_equal", ScalarOp::kLessEqual, b, a);
+}
+
+Array isnan(const Operand& x) {
+  const OpScope scope("isnan", x.where());
+  ir::require(ir::common_dtype({x}), ir::kValueKinds);
+  return not_equal(x, x);
+}
+
+Array isinf(const Operand& x) {
+  const OpScope scope("isinf", x.where());
+  if (ir::common_dtype({x}) == c64) return isinf(real(x)) || isinf(imag(x));
+  return abs(x) == INFINITY;
+}
+
+Array isfinite(const Operand& x) {
+  const OpScope scope("isfinite", x.where());
+  if (ir::common_dtype({x}) == c64) return isfinite(real(x)) && isfinite(imag(x));
+  return abs(x) < INFINITY;
+}
+
+Array isclose(const Operand& a, const Operand& b, double rtol, double atol) {
+  const OpScope scope("isclose", a.where());
+  const DType dtype = ir::widened(ir::at_least_float(ir::common_dtype({a, b})));
+  const Array x = ir::cast(a, dtype);
+  const Array y = ir::cast(b, dtype);
+  return x == y || (isfinite(y) && abs(x - y) <= atol + rtol * abs(y));
+}
+
+Array logical_not(const Operand& x) { return unary("logical_not", ScalarOp::kNot, x, truth); }
+
+Array logical_and(const Operand& a, const Operand& b) {
+  return binary("logical_and", ScalarOp::kAnd, a, b, truth);
+}
+
+Array logical_or(const Operand& a, const Operand& b) {
+  return binary("logical_or", ScalarOp::kOr, a, b, truth);
+}
+
+Array logical_xor(const Operand& a, const Operand& b) {
+  return binary("logical_xor", ScalarOp::kXor, a, b, truth);
+}
+
+Array bitwise_not(const Operand& x) { return unary("bitwise_not", ScalarOp::kNot, x); }
+
+Array bitwise_and(const Operand& a, const Operand& b) {
+  return modular("bitwise_and", ScalarOp::kAnd, a, b);
+}
+
+Array bitwise_or(const Operand& a, const Operand& b) {
+  return modular("bitwise_or", ScalarOp::kOr, a, b);
+}
+
+Array bitwise_xor(const Operand& a, const Operand& b) {
+  return modular("bitwise_xor", ScalarOp::kXor, a, b);
+}
+
+Array left_shift(const Operand& x, const Operand& count) {
+  return binary("left_shift", ScalarOp::kShiftLeft, x, count, ir::at_least_integer);
+}
+
+Array right_shift(const Operand& x, const Operand& count) {
+  return binary("right_shift", ScalarOp::kShiftRight, x, count, ir::at_least_integer);
+}
+
+}  // namespace weft

@@ -1,0 +1,53 @@
+#include "ir/src/ops/positions.h"
+
+#include <weft/ops.h>
+
+#include "ir/src/ops/operands.h"
+
+namespace weft::ir {
+
+std::int64_t resolve_position(const detail::Scalar& index, const Type& of, int axis) {
+  using Kind = detail::Scalar::Kind;
+  if (index.kind != Kind::kSigned && index.kind != Kind::kUnsigned) {
+    fail("an index must be an integer.");
+  }
+  const auto length = static_cast<std::uint64_t>(of.shape[axis]);
+  const std::uint64_t position = index.integer + (index.real < 0 ? length : 0);
+  if (position >= length) {
+    fail("index ", integer_text(index), " is out of range for axis ", axis, " of ", of, ".");
+  }
+  return static_cast<std::int64_t>(position);
+}
+
+Array wrap_positions(const Array& indices, std::int64_t length) {
+  const DType dtype = indices.dtype();
+  if (!is_integer(dtype)) {
+    fail("indices must be integers, not ", indices.type(), ".\n  ",
+         dtype == boolean ? "A mask would make the shape depend on the data; use where instead."
+                          : "Convert them with astype.");
+  }
+  if (dtype == u64) return convert(minimum(indices, INT64_MAX), i64);
+  if (is(dtype, kUnsignedKind)) return convert(indices, dtype == u8 ? i32 : i64);
+  const Array wide = length > INT32_MAX ? convert(indices, i64) : indices;
+  return where(wide < 0, wide + length, wide);
+}
+
+Array gather_points(const Array& x, const Arrays& indices, const AxisList& axes) {
+  const Shape shape = join(indices[0].shape(), pick(x.shape(), other_axes(x.rank(), axes)));
+  Shape sizes = x.shape();
+  for (const int axis : axes) {
+    if (sizes[axis] == 0) {
+      if (indices[0].size() == 0) return filled({x.dtype(), shape}, 0);
+      fail("axis ", axis, " of ", x.type(), " has no element to read.");
+    }
+    sizes[axis] = 1;
+  }
+  return ir::reshape(gather(x, indices, {axes, sizes}), shape);
+}
+
+Array move_leading_axes(const Array& x, int count, int to) {
+  return ir::transpose(
+      x, join(range(count, count + to), range(0, count), range(count + to, x.rank())));
+}
+
+}  // namespace weft::ir
