@@ -2,6 +2,7 @@
 #include <weft/control.h>
 
 #include "ir/src/build.h"
+#include "ir/src/control/bind.h"
 #include "ir/src/diagnostics.h"
 
 namespace weft::ir {
@@ -72,10 +73,7 @@ Leaves run_branches(Branching kind, const Operand& selector, const std::vector<B
                           ? ir::index_of_predicate(selector.array())
                           : ir::narrowed_index(selector.array(), ir::count(branches));
   auto traced = ir::each(branches, [](const Branch& b) { return ir::Traced::of(b.function); });
-  const Leaves captures = ir::share_captures(traced);
-  auto bodies = ir::each(traced, [](const ir::Traced& branch) { return branch.graph; });
-  return ir::bind({ir::Op::kCond, {}, std::move(bodies)},
-                  ir::join(Leaves{index}, captures, operands));
+  return ir::bind_cond(index, std::move(traced), operands);
 }
 
 }  // namespace weft::detail

@@ -4,6 +4,7 @@
 #include <limits>
 
 #include "ir/src/build.h"
+#include "ir/src/control/bind.h"
 #include "ir/src/diagnostics.h"
 
 namespace weft::ir {
@@ -49,13 +50,6 @@ std::int64_t scan_length(const Outline& xs, std::optional<std::int64_t> asked) {
          ") has ", length, " steps.\n  Leave the length out, or slice xs.");
   }
   return length;
-}
-
-Arrays bind_while(Traced test, Traced step, const Arrays& carry) {
-  std::vector<Traced> bodies{std::move(test), std::move(step)};
-  const Arrays consts = share_captures(bodies);
-  return ir::bind({Op::kWhile, WhileAttrs{count(consts)}, {bodies[0].graph, bodies[1].graph}},
-                  join(consts, carry));
 }
 
 void check_bound(const Operand& bound) {
@@ -115,8 +109,7 @@ Arrays fori(const Operand& lower, const Operand& upper, detail::FlatCall& call) 
   }
   const Array end = bound_as(dtype, upper);
   const auto test = [&](const Arrays& in) { return Arrays{map(ScalarOp::kLess, {in[0], end})}; };
-  const Types types = types_of(state);
-  return sublist(bind_while(ir::trace(types, test), ir::trace(types, step), state), 1);
+  return sublist(bind_while(test, step, state), 1);
 }
 
 }  // namespace
