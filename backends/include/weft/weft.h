@@ -2,7 +2,10 @@
 #pragma once
 
 #include <weft/array.h>
+#include <weft/control.h>
 #include <weft/error.h>
 #include <weft/function.h>
+#include <weft/primitive.h>
 #include <weft/tree.h>
 #include <weft/type.h>
+#include <weft/vmap.h>

@@ -1,0 +1,101 @@
+// The driver of batching: applies the rule of each equation that sees a batched value.
+#include "ir/src/memo.h"
+#include "transforms/src/batch/rules.h"
+
+namespace weft::transforms {
+
+using namespace ir;
+
+namespace {
+
+LanesList apply_rule(const Batch& batch, const Primitive& p, const LanesList& in) {
+  switch (p.op) {
+    case Op::kConstant:
+    case Op::kIota: unreachable("an op without inputs is never batched");
+    case Op::kMap: return {batch_map(batch, p, in)};
+    case Op::kBroadcast: return {batch_broadcast(batch, p.as<BroadcastAttrs>(), in[0])};
+    case Op::kReshape: return {batch_reshape(batch, p.as<ReshapeAttrs>(), in[0])};
+    case Op::kTranspose: return {batch_transpose(p.as<TransposeAttrs>(), in[0])};
+    case Op::kSlice: return {batch_slice(batch, p.as<SliceAttrs>(), in[0])};
+    case Op::kConcat: return {batch_concat(batch, p.as<AxisAttrs>(), in)};
+    case Op::kReduce: return {batch_reduce(p.as<ReduceAttrs>(), in[0])};
+    case Op::kDot: return {batch_dot(batch, p.as<DotAttrs>(), in[0], in[1])};
+    case Op::kArgsort: return {batch_argsort(p.as<AxisAttrs>(), in[0])};
+    case Op::kGather: return {batch_gather(batch, p.as<IndexAttrs>(), in)};
+    case Op::kScatter: return {batch_scatter(batch, p.as<IndexAttrs>(), in)};
+    case Op::kScan: return batch_scan(batch, p, in);
+    case Op::kWhile: return batch_while(batch, p, in);
+    case Op::kCond: return batch_cond(batch, p, in);
+    case Op::kAssociativeScan: return batch_associative_scan(batch, p, in);
+    case Op::kCall:
+    case Op::kRemat: return batch_call(batch, p, in);
+    case Op::kCustom:
+    case Op::kSelf: return batch_custom(batch, p, in);
+    case Op::kExtension: return batch_extension(batch, p, in);
+  }
+  unreachable("op");
+}
+
+LanesList batch_equation(const Batch& batch, const Equation& equation, const LanesList& in) {
+  const bool heeds_mask = batch.masked() && !equation.bodies.empty();
+  if (heeds_mask || leading_axis(in) != kShared) return apply_rule(batch, equation, in);
+  return each(ir::bind(equation, arrays_of(in)), [](const Array& x) { return Lanes{x}; });
+}
+
+LanesList batch_equations(const Batch& batch, const Graph& graph, const LanesList& arguments) {
+  BatchAxes axes = axes_of(arguments);
+  axes.resize(graph.types.size());
+  const auto rule = [&](const Equation& equation, const Arrays& in) {
+    const LanesList out =
+        batch_equation(batch, equation, with_axes(in, pick(axes, equation.inputs)));
+    for (int i = 0; i < count(out); ++i) axes[equation.outputs[i]] = out[i].axis;
+    return arrays_of(out);
+  };
+  const Arrays results = rewrite(graph, arrays_of(arguments), rule);
+  return with_axes(results, pick(axes, graph.results));
+}
+
+Batched batch_graph(const Graph& graph, std::int64_t size, bool masked, const BatchAxes& in_axes) {
+  WEFT_CHECK(count(in_axes) == graph.num_params);
+  Types params = graph.param_types();
+  for (int i = 0; i < count(params); ++i) {
+    if (in_axes[i] != kShared) params[i].shape = inserted(params[i].shape, in_axes[i], size);
+  }
+  if (masked) params = inserted(params, 0, {boolean, {size}});
+  Batched result;
+  result.graph = build_graph(params, [&](const Arrays& in) {
+    const Batch batch{size, masked ? in[0] : Array()};
+    const LanesList out =
+        batch_equations(batch, graph, with_axes(sublist(in, masked ? 1 : 0), in_axes));
+    result.out_axes = axes_of(out);
+    return arrays_of(out);
+  });
+  return result;
+}
+
+Arrays body_arguments(const Batch& batch, const LanesList& in) {
+  return batch.masked() ? inserted(arrays_of(in), 0, batch.active) : arrays_of(in);
+}
+
+}  // namespace
+
+Batched batch(const GraphPtr& graph, std::int64_t size, const BatchAxes& in_axes) {
+  return batch_body({size}, graph, in_axes);
+}
+
+Batched batch_body(const Batch& batch, const GraphPtr& body, const BatchAxes& in_axes) {
+  const auto compute = [&] { return batch_graph(*body, batch.size, batch.masked(), in_axes); };
+  return memoize("batch", *body, compute, batch.size, batch.masked(), in_axes);
+}
+
+LanesList inline_batched(const Batch& batch, const GraphPtr& body, const LanesList& in) {
+  const auto [graph, out_axes] = batch_body(batch, body, axes_of(in));
+  return with_axes(inline_graph(*graph, body_arguments(batch, in)), out_axes);
+}
+
+LanesList batch_call(const Batch& batch, const Primitive& call, const LanesList& in) {
+  const auto [graph, out_axes] = batch_body(batch, call.bodies[0], axes_of(in));
+  return with_axes(ir::bind({call.op, {}, {graph}}, body_arguments(batch, in)), out_axes);
+}
+
+}  // namespace weft::transforms
