@@ -18,6 +18,8 @@ struct CompileOptions {
   bool check_bounds = false;
   /// Off, nothing is updated in place and no two buffers share memory. For tests to compare with.
   bool reuse_buffers = true;
+
+  bool operator==(const CompileOptions&) const = default;
 };
 
 /// For each result, the parameter of the same type whose memory it takes over, or -1.

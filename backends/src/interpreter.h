@@ -1,6 +1,9 @@
 // The reference interpreter: the plainest possible statement of what each primitive computes.
 #pragma once
 
+#include <memory>
+
+#include "backends/src/executable.h"
 #include "ir/src/graph.h"
 #include "ir/src/value.h"
 
@@ -11,5 +14,11 @@ ir::Arrays interpret(const ir::Primitive& primitive, const ir::Arrays& inputs,
                      const ir::Types& outputs);
 
 ir::Arrays interpret(const ir::Graph& graph, const ir::Arrays& arguments);
+
+/// The branch of a kCond that a concrete index selects.
+const ir::Graph& chosen_branch(const ir::Primitive& cond, const Array& index);
+
+/// The interpreter behind the interface of the compiling back ends.
+std::shared_ptr<const Executable> interpreted(ir::GraphPtr graph);
 
 }  // namespace weft::backends

@@ -1,8 +1,11 @@
 #define CATCH_CONFIG_RUNNER
+#include <cstdlib>
+
 #include "ir/src/verify.h"
 #include "tests/support/catch.h"
 
 int main(int argc, char** argv) {
+  setenv("WEFT_CHECK_BOUNDS", "1", /*overwrite=*/1);
   weft::ir::verify_every_graph(true);
   return Catch::Session().run(argc, argv);
 }

@@ -5,6 +5,8 @@
 #include <weft/control.h>
 #include <weft/error.h>
 #include <weft/function.h>
+#include <weft/jit.h>
+#include <weft/ops.h>
 #include <weft/primitive.h>
 #include <weft/tree.h>
 #include <weft/type.h>

@@ -59,11 +59,6 @@ Arrays run_while(const ir::Primitive& loop, const Arrays& in) {
   return carry;
 }
 
-Arrays run_cond(const ir::Primitive& cond, const Arrays& in) {
-  const int branch = std::clamp(in[0].item<int>(), 0, ir::count(cond.bodies) - 1);
-  return interpret(*cond.bodies[branch], sublist(in, 1));
-}
-
 /// Combines neighbours in a balanced tree, so that rounding errors grow with the logarithm of the
 /// length. Going up, the last entry of each aligned run of 2, 4, 8... becomes that run's total;
 /// going down, each run that does not start the sequence takes in all that comes before it.
@@ -94,6 +89,25 @@ Arrays run_extension(const ir::Extension& extension, const Arrays& in, const ir:
   return out;
 }
 
+class InterpretedProgram final : public Executable {
+ public:
+  explicit InterpretedProgram(ir::GraphPtr graph) : graph_(std::move(graph)) {}
+
+  void run(std::span<std::byte* const> buffers) const override {
+    auto next = buffers.begin();
+    const Arrays arguments = ir::each(
+        graph_->param_types(), [&](const Type& type) { return Array::from_bytes(type, *next++); });
+    for (const Array& result : interpret(*graph_, arguments)) {
+      std::memcpy(*next++, ir::data_of(result), result.type().bytes());
+    }
+  }
+
+  std::int64_t scratch_bytes() const override { return 0; }
+
+ private:
+  ir::GraphPtr graph_;
+};
+
 }  // namespace
 
 Arrays interpret(const ir::Primitive& p, const Arrays& in, const ir::Types& out) {
@@ -117,7 +131,7 @@ Arrays interpret(const ir::Primitive& p, const Arrays& in, const ir::Types& out)
     case Op::kScatter: return {ops::scatter(p.as<ir::IndexAttrs>(), in)};
     case Op::kScan: return run_scan(p, in, out);
     case Op::kWhile: return run_while(p, in);
-    case Op::kCond: return run_cond(p, in);
+    case Op::kCond: return interpret(chosen_branch(p, in[0]), sublist(in, 1));
     case Op::kAssociativeScan: return run_associative_scan(p, in);
     case Op::kCall:
     case Op::kRemat:
@@ -145,6 +159,14 @@ Arrays interpret(const ir::Graph& graph, const Arrays& arguments) {
     }
   }
   return ir::pick(values, graph.results);
+}
+
+const ir::Graph& chosen_branch(const ir::Primitive& cond, const Array& index) {
+  return *cond.bodies[std::clamp(index.item<int>(), 0, ir::count(cond.bodies) - 1)];
+}
+
+std::shared_ptr<const Executable> interpreted(ir::GraphPtr graph) {
+  return std::make_shared<const InterpretedProgram>(std::move(graph));
 }
 
 }  // namespace weft::backends

@@ -1,0 +1,144 @@
+// Compiling functions, and choosing what runs them.
+#pragma once
+
+#include <weft/detail/flat_call.h>
+
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <utility>
+#include <vector>
+
+namespace weft {
+
+namespace backends {
+class Executable;
+class TraceCache;
+}  // namespace backends
+
+enum class Backend : std::uint8_t {
+  kCpu,          ///< Native, vectorised, multi-threaded code. The default.
+  kInterpreter,  ///< Slow and plain: the reference that the others are tested against.
+};
+
+/// While it lives, this thread's jitted functions and eager ops default to the given back end.
+class WEFT_API BackendScope {
+ public:
+  explicit BackendScope(Backend backend);
+  BackendScope(const BackendScope&) = delete;
+  BackendScope& operator=(const BackendScope&) = delete;
+  ~BackendScope();
+
+ private:
+  Backend saved_;
+};
+
+/// These apply to a call from outside any trace. Inside one, the outermost jit decides.
+struct JitOptions {
+  /// If not given, the default of the calling thread at each call.
+  std::optional<Backend> backend = std::nullopt;
+  /// Positions of arguments whose memory results of the same type may take over, paired in order.
+  /// Such an array throws if it is used after the call, unless a second handle shared its data.
+  std::vector<int> donate = {};
+};
+
+/// A function compiled for one set of argument types.
+class WEFT_API Program {
+ public:
+  explicit Program(std::shared_ptr<const backends::Executable> executable)
+      : executable_(std::move(executable)) {}
+
+  /// Working memory for one call, arguments and results aside. The interpreter plans none: 0.
+  std::int64_t scratch_bytes() const;
+
+ private:
+  std::shared_ptr<const backends::Executable> executable_;
+};
+
+/// Forgets every trace and all compiled code, and returns idle memory to the system.
+WEFT_API void clear_caches();
+
+namespace detail {
+
+/// Its address stands for the type.
+template <class T>
+inline char type_tag = 0;
+
+/// A TreeCall without its type.
+struct JitCall {
+  template <class Call>
+  explicit JitCall(Call& call)
+      : flat(call),
+        cpp_type(&type_tag<Call>),
+        copy_result([](const FlatCall& traced) -> std::shared_ptr<const void> {
+          return std::make_shared<const typename Call::Result>(
+              static_cast<const Call&>(traced).traced_result());
+        }) {}
+
+  FlatCall& flat;
+  const void* cpp_type;
+  std::shared_ptr<const void> (*copy_result)(const FlatCall& traced);
+};
+
+struct JitResult {
+  Leaves leaves;
+  std::shared_ptr<const void> like;  ///< A result of the function, to rebuild around the leaves.
+};
+
+/// The part of a Jitted that does not depend on its function's type.
+class WEFT_API JitCore {
+ public:
+  JitCore(JitOptions options, Location where);
+
+  JitResult run(const JitCall& call) const;
+  Program compile(const JitCall& call) const;
+
+ private:
+  JitOptions options_;
+  Location where_;
+  std::shared_ptr<backends::TraceCache> traces_;
+};
+
+}  // namespace detail
+
+/// What `jit` returns. Copies share the function and its traces; any thread may call any of them.
+template <class F>
+class Jitted {
+ public:
+  Jitted(F f, JitOptions options, Location where)
+      : f_(std::make_shared<F>(std::move(f))), core_(std::move(options), where) {}
+
+  template <class... Args>
+  auto operator()(const Args&... args) const {
+    return [this](const auto&... trees) {
+      detail::TreeCall call(*f_, trees...);
+      const detail::JitResult result = core_.run(detail::JitCall(call));
+      const Array* next = result.leaves.data();
+      using Result = typename decltype(call)::Result;
+      return detail::rebuild(*static_cast<const Result*>(result.like.get()), next);
+    }(detail::as_tree(args)...);
+  }
+
+  /// Traces and compiles for arguments like these, so that a later call does neither.
+  template <class... Args>
+  Program compile(const Args&... args) const {
+    return [this](const auto&... trees) {
+      detail::TreeCall call(*f_, trees...);
+      return core_.compile(detail::JitCall(call));
+    }(detail::as_tree(args)...);
+  }
+
+ private:
+  std::shared_ptr<F> f_;
+  detail::JitCore core_;
+};
+
+/// `f`, compiled. It is traced once for each combination of tree structure, array types and Static
+/// values in its arguments, so what it captures is read then and not at later calls.
+/// Code is shared by all jitted functions that trace to the same program.
+template <class F>
+Jitted<F> jit(F f, JitOptions options = {}, Location where = Location::here()) {
+  return {std::move(f), std::move(options), where};
+}
+
+}  // namespace weft

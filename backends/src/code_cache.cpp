@@ -1,0 +1,50 @@
+#include "backends/src/code_cache.h"
+
+#include <atomic>
+
+#include "backends/src/interpreter.h"
+#include "ir/src/diagnostics.h"
+#include "ir/src/recent_cache.h"
+
+namespace weft::backends {
+namespace {
+
+std::atomic<std::int64_t> compilations = 0;
+
+/// Never destroyed, so that a static object's destructor may still call into the library.
+ir::RecentCache<Executable>& executables() {
+  static auto& cache = *new ir::RecentCache<Executable>(1024);
+  return cache;
+}
+
+ExecutablePtr compile(const ir::GraphPtr& graph, const Aliases& aliases, Backend backend,
+                      const CompileOptions& options) {
+  ++compilations;
+  switch (backend) {
+    case Backend::kCpu:
+      (void)aliases;
+      (void)options;
+      break;
+    case Backend::kInterpreter: return interpreted(graph);
+  }
+  ir::fail("there is no back end number ", static_cast<int>(backend), ".");
+}
+
+}  // namespace
+
+ExecutablePtr executable_for(const ir::GraphPtr& graph, const Aliases& aliases, Backend backend,
+                             const CompileOptions& options) {
+  // Unpacked, so that a new option fails to compile until it is part of the key.
+  const auto& [isa, threads, check_bounds, reuse_buffers] = options;
+  ir::Fingerprint key = graph->fingerprint;
+  key.mix(aliases);
+  key.mix(std::vector<int>{static_cast<int>(backend), static_cast<int>(isa), threads, check_bounds,
+                           reuse_buffers});
+  return executables().get(key, [&] { return compile(graph, aliases, backend, options); });
+}
+
+std::int64_t compile_count() { return compilations; }
+
+void clear_executables() { executables().clear(); }
+
+}  // namespace weft::backends

@@ -1,0 +1,44 @@
+// jit caches twice. Each Jitted keeps its traces, so that a repeated call neither traces nor hashes
+// a graph (trace_cache.h). The process keeps compiled code by the graph's fingerprint, so that a
+// new Jitted of an old program traces but does not compile (code_cache.h).
+#include <weft/jit.h>
+
+#include "backends/src/code_cache.h"
+#include "backends/src/settings.h"
+#include "backends/src/trace_cache.h"
+#include "ir/src/diagnostics.h"
+#include "ir/src/memo.h"
+#include "ir/src/storage.h"
+
+namespace weft {
+
+std::int64_t Program::scratch_bytes() const { return executable_->scratch_bytes(); }
+
+void clear_caches() {
+  backends::TraceCache::clear_all();
+  backends::clear_executables();
+  ir::clear_memoized();
+  ir::release_pooled_storage();
+}
+
+namespace detail {
+
+JitCore::JitCore(JitOptions options, Location where)
+    : options_(std::move(options)),
+      where_(where),
+      traces_(std::make_shared<backends::TraceCache>()) {}
+
+JitResult JitCore::run(const JitCall& call) const {
+  const ir::OpScope scope("jit", where_);
+  return traces_->specialize(call, options_.donate)
+      ->call(call.flat.arguments, options_.backend.value_or(backends::default_backend()));
+}
+
+Program JitCore::compile(const JitCall& call) const {
+  const ir::OpScope scope("jit", where_);
+  return Program(traces_->specialize(call, options_.donate)
+                     ->executable(options_.backend.value_or(backends::default_backend())));
+}
+
+}  // namespace detail
+}  // namespace weft

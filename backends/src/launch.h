@@ -1,0 +1,20 @@
+// Running an Executable on Arrays, and handing donated memory on to its results.
+#pragma once
+
+#include "backends/src/executable.h"
+#include "ir/src/graph.h"
+#include "ir/src/value.h"
+
+namespace weft::backends {
+
+/// Gives each donated parameter, in order, the first result of its type that has none yet.
+Aliases pair_donations(const ir::Graph& graph, const ir::Mask& donated);
+
+/// Runs a program whose parameters are `captures` and then `arguments`.
+///
+/// `arguments` must be copies of the user's handles. An aliased one that has no third owner gives
+/// up its memory to the result. Any other is copied into the result first, and stays usable.
+ir::Arrays launch(const Executable& executable, const ir::Arrays& captures,
+                  const ir::Arrays& arguments, const ir::Types& results, const Aliases& aliases);
+
+}  // namespace weft::backends

@@ -1,0 +1,81 @@
+#include "backends/src/settings.h"
+
+#include <oneapi/tbb/info.h>
+
+#include <charconv>
+#include <cstdlib>
+#include <string_view>
+#include <utility>
+
+#include "ir/src/diagnostics.h"
+
+namespace weft::backends {
+namespace {
+
+/// Each thread has scratch memory of its own, so a mistyped count must not be taken at its word.
+constexpr int kMaxThreads = 1024;
+
+thread_local Backend scoped_backend = Backend::kInterpreter;
+thread_local std::optional<CompileOptions> scoped_options;
+
+int parse_threads(std::string_view text) {
+  if (text.empty()) return tbb::info::default_concurrency();
+  int threads = 0;
+  const char* end = text.data() + text.size();
+  if (std::from_chars(text.data(), end, threads).ptr != end || threads < 1 ||
+      threads > kMaxThreads) {
+    ir::fail("WEFT_THREADS is \"", text, "\".\n  Set it to a number from 1 to ", kMaxThreads,
+             ", or unset it to use every core.");
+  }
+  return threads;
+}
+
+IsaLimit parse_isa(std::string_view text) {
+  if (text.empty()) return IsaLimit::kNone;
+  if (text == "avx2") return IsaLimit::kAvx2;
+  if (text == "sse2") return IsaLimit::kSse2;
+  ir::fail("WEFT_MAX_ISA is \"", text,
+           "\".\n  Set it to avx2 or sse2, or unset it to use all that this CPU has.");
+}
+
+bool parse_check_bounds(std::string_view text) {
+  if (!text.empty() && text != "0" && text != "1") {
+    ir::fail("WEFT_CHECK_BOUNDS is \"", text, "\".\n  Set it to 0 or 1.");
+  }
+  return text == "1";
+}
+
+}  // namespace
+
+Backend default_backend() { return scoped_backend; }
+
+CompileOptions compile_options() {
+  if (scoped_options) return *scoped_options;
+  static const CompileOptions from_environment =
+      read_options([](const char* name) { return std::getenv(name); });
+  return from_environment;
+}
+
+CompileOptions read_options(absl::FunctionRef<const char*(const char*)> lookup) {
+  const auto text = [&](const char* name) -> std::string_view {
+    const char* value = lookup(name);
+    return value != nullptr ? value : "";
+  };
+  return {.isa = parse_isa(text("WEFT_MAX_ISA")),
+          .threads = parse_threads(text("WEFT_THREADS")),
+          .check_bounds = parse_check_bounds(text("WEFT_CHECK_BOUNDS"))};
+}
+
+OptionsScope::OptionsScope(const CompileOptions& options)
+    : saved_(std::exchange(scoped_options, options)) {}
+OptionsScope::~OptionsScope() { scoped_options = saved_; }
+
+}  // namespace weft::backends
+
+namespace weft {
+
+BackendScope::BackendScope(Backend backend)
+    : saved_(std::exchange(backends::scoped_backend, backend)) {}
+BackendScope::~BackendScope() { backends::scoped_backend = saved_; }
+
+}  // namespace weft

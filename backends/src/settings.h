@@ -1,0 +1,35 @@
+// What runs a program when its caller does not say: the back end and the compiler's options.
+#pragma once
+
+#include <absl/functional/function_ref.h>
+#include <weft/jit.h>
+
+#include <optional>
+
+#include "backends/src/executable.h"
+
+namespace weft::backends {
+
+/// That of this thread's innermost BackendScope, or else the CPU.
+Backend default_backend();
+
+/// Those of this thread's innermost OptionsScope, or else those that the environment gave when
+/// they were first needed.
+CompileOptions compile_options();
+
+/// Reads WEFT_THREADS, WEFT_MAX_ISA and WEFT_CHECK_BOUNDS through `lookup`, which is as getenv.
+CompileOptions read_options(absl::FunctionRef<const char*(const char*)> lookup);
+
+/// Replaces this thread's `compile_options` while it lives. For tests.
+class OptionsScope {
+ public:
+  explicit OptionsScope(const CompileOptions& options);
+  OptionsScope(const OptionsScope&) = delete;
+  OptionsScope& operator=(const OptionsScope&) = delete;
+  ~OptionsScope();
+
+ private:
+  std::optional<CompileOptions> saved_;
+};
+
+}  // namespace weft::backends

@@ -1,0 +1,132 @@
+#include "backends/src/trace_cache.h"
+
+#include <absl/container/flat_hash_set.h>
+
+#include <algorithm>
+#include <utility>
+
+#include "backends/src/launch.h"
+#include "backends/src/settings.h"
+#include "ir/src/diagnostics.h"
+
+namespace weft::backends {
+namespace {
+
+/// Bounds the memory of a function that keeps meeting new shapes or Static values.
+constexpr std::size_t kMaxSpecializations = 256;
+
+/// For each leaf of the arguments, whether it is part of one that `donate` lists.
+ir::Mask donated_leaves(const detail::FlatCall& call, const std::vector<int>& donate) {
+  const int arity = ir::count(call.leaf_counts);
+  for (const int position : donate) {
+    if (position < 0 || position >= arity) {
+      ir::fail("donate lists argument ", position, ", but the call has ", arity,
+               ".\n  Positions count from 0.");
+    }
+  }
+  ir::Mask donated;
+  for (int position = 0; position < arity; ++position) {
+    donated.insert(donated.end(), call.leaf_counts[position], ir::contains(donate, position));
+  }
+  return donated;
+}
+
+struct Registry {
+  std::mutex mutex;
+  absl::flat_hash_set<TraceCache*> caches;
+};
+
+/// Never destroyed: a Jitted with static storage may go after it would have.
+Registry& registry() {
+  static Registry& instance = *new Registry;
+  return instance;
+}
+
+}  // namespace
+
+Specialization::Specialization(const detail::JitCall& call, const std::vector<int>& donate)
+    : cpp_type_(call.cpp_type),
+      structure_(call.flat.structure),
+      argument_types_(ir::types_of(call.flat.arguments)),
+      traced_(ir::trace_user(call.flat, argument_types_)),
+      result_like_(call.copy_result(call.flat)),
+      result_types_(traced_.graph->result_types()),
+      aliases_(pair_donations(*traced_.graph, ir::join(ir::Mask(traced_.captures.size()),
+                                                       donated_leaves(call.flat, donate)))) {}
+
+bool Specialization::serves(const detail::JitCall& call) const {
+  return call.cpp_type == cpp_type_ &&
+         std::ranges::equal(call.flat.arguments, argument_types_, {}, &Array::type) &&
+         call.flat.structure == structure_;
+}
+
+bool Specialization::is_reusable() const {
+  return std::ranges::all_of(traced_.captures, ir::is_concrete);
+}
+
+ExecutablePtr Specialization::executable(Backend backend) const {
+  const CompileOptions options = compile_options();
+  {
+    const std::lock_guard lock(mutex_);
+    if (latest_.executable && latest_.backend == backend && latest_.options == options) {
+      return latest_.executable;
+    }
+  }
+  ExecutablePtr executable = executable_for(traced_.graph, aliases_, backend, options);
+  const std::lock_guard lock(mutex_);
+  latest_ = {backend, options, executable};
+  return executable;
+}
+
+detail::JitResult Specialization::call(const ir::Arrays& arguments, Backend backend) const {
+  if (ir::is_tracing()) {
+    return {ir::bind({ir::Op::kCall, {}, {traced_.graph}}, ir::join(traced_.captures, arguments)),
+            result_like_};
+  }
+  return {launch(*executable(backend), traced_.captures, arguments, result_types_, aliases_),
+          result_like_};
+}
+
+TraceCache::TraceCache() {
+  const std::lock_guard lock(registry().mutex);
+  registry().caches.insert(this);
+}
+
+TraceCache::~TraceCache() {
+  const std::lock_guard lock(registry().mutex);
+  registry().caches.erase(this);
+}
+
+std::shared_ptr<const Specialization> TraceCache::specialize(const detail::JitCall& call,
+                                                             const std::vector<int>& donate) {
+  {
+    const std::lock_guard lock(mutex_);
+    const auto found = std::find_if(entries_.rbegin(), entries_.rend(),
+                                    [&](const auto& entry) { return entry->serves(call); });
+    if (found != entries_.rend()) {
+      std::rotate(entries_.rbegin(), found, found + 1);
+      return entries_.back();
+    }
+  }
+  auto made = std::make_shared<const Specialization>(call, donate);
+  if (!made->is_reusable()) return made;
+  std::shared_ptr<const Specialization> evicted;  // destroyed after the lock is released
+  const std::lock_guard lock(mutex_);
+  if (entries_.size() == kMaxSpecializations) {
+    evicted = std::move(entries_.front());
+    entries_.erase(entries_.begin());
+  }
+  return entries_.emplace_back(std::move(made));
+}
+
+void TraceCache::clear_all() {
+  // Destroyed after the locks are released, because a Static value may itself hold a Jitted.
+  std::vector<Entries> evicted;
+  const std::lock_guard registry_lock(registry().mutex);
+  for (TraceCache* cache : registry().caches) {
+    const std::lock_guard lock(cache->mutex_);
+    evicted.push_back(std::exchange(cache->entries_, {}));
+  }
+}
+
+}  // namespace weft::backends
