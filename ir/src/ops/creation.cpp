@@ -15,8 +15,6 @@ Array filled(const Type& type, int number) {
   return ir::filled(type, number);
 }
 
-Type type_of(const Operand& x) { return {ir::common_dtype({x}), ir::shape_of(x)}; }
-
 /// 0, 1, ..., size - 1 in any dtype.
 Array counting(std::int64_t size, DType dtype) {
   const bool direct = ir::is_integer(dtype) && dtype != u8;
@@ -63,17 +61,17 @@ Array full(const Shape& shape, const Operand& value, std::optional<DType> dtype)
 
 Array zeros_like(const Operand& x) {
   const OpScope scope("zeros_like", x.where());
-  return filled(type_of(x), 0);
+  return filled(ir::type_of(x), 0);
 }
 
 Array ones_like(const Operand& x) {
   const OpScope scope("ones_like", x.where());
-  return filled(type_of(x), 1);
+  return filled(ir::type_of(x), 1);
 }
 
 Array full_like(const Operand& x, const Operand& value) {
   const OpScope scope("full_like", x.where());
-  const Type type = type_of(x);
+  const Type type = ir::type_of(x);
   return full(type.shape, value, type.dtype);
 }
 

@@ -9,21 +9,14 @@
 namespace weft {
 namespace {
 
+using ir::DTypeRule;
 using ir::OpScope;
 using ir::ScalarOp;
 
 /// Each multiplication adds a rounding, so floats use the `pow` primitive above this exponent.
 constexpr double kLargestUnrolledPower = 8;
 
-/// From the operands' common dtype to the one that an op computes in.
-using DTypeRule = DType (*)(DType);
-
 DType unchanged(DType dtype) { return dtype; }
-
-DType real_float(DType dtype) {
-  ir::require(dtype, ir::kOrderedKinds);
-  return ir::at_least_float(dtype);
-}
 
 DType truth(DType dtype) {
   ir::require(dtype, ir::kValueKinds);
@@ -39,7 +32,7 @@ Array apply(ScalarOp op, DType dtype, const Operand& a, const Operand& b) {
 
 Array unary(const char* name, ScalarOp op, const Operand& x, DTypeRule rule = unchanged) {
   const OpScope scope(name, x.where());
-  const DType dtype = rule(ir::common_dtype({x}));
+  const DType dtype = rule(ir::type_of(x).dtype);
   ir::require(dtype, ir::info(op).accepts);
   return ir::map(op, {ir::cast(x, dtype)});
 }
@@ -77,15 +70,8 @@ Array modular(const char* name, ScalarOp op, const Operand& a, const Operand& b)
 
 Array rounding(const char* name, ScalarOp op, const Operand& x) {
   const OpScope scope(name, x.where());
-  ir::require(ir::common_dtype({x}), ir::kOrderedKinds);
+  ir::require(ir::type_of(x).dtype, ir::kOrderedKinds);
   return where_defined(name, op, x);
-}
-
-/// A composite of several roundings, which half types do in f32.
-Array rounded_once(const char* name, const Operand& x, DTypeRule rule, Array (*f)(const Array&)) {
-  const OpScope scope(name, x.where());
-  const DType dtype = rule(ir::common_dtype({x}));
-  return ir::convert(f(ir::cast(x, ir::widened(dtype))), dtype);
 }
 
 /// sqrt(1 - x^2), accurate near both ends.
@@ -127,7 +113,7 @@ Array astype(const Operand& x, DType dtype) {
 
 Array bitcast(const Operand& x, DType dtype) {
   const OpScope scope("bitcast", x.where());
-  ir::require(ir::common_dtype({x}), ir::kNumberKinds);
+  ir::require(ir::type_of(x).dtype, ir::kNumberKinds);
   ir::require(dtype, ir::kNumberKinds);
   return ir::bitcast(x.array(), dtype);
 }
@@ -209,7 +195,7 @@ Array trunc(const Operand& x) {
 
 Array round(const Operand& x) {
   const OpScope scope("round", x.where());
-  if (ir::common_dtype({x}) == c64) return complex(round(real(x)), round(imag(x)));
+  if (ir::type_of(x).dtype == c64) return complex(round(real(x)), round(imag(x)));
   return rounding("round", ScalarOp::kRound, x);
 }
 
@@ -227,34 +213,36 @@ Array erf(const Operand& x) { return inexact("erf", ScalarOp::kErf, x); }
 Array erf_inv(const Operand& x) { return inexact("erf_inv", ScalarOp::kErfInv, x); }
 
 Array log2(const Operand& x) {
-  return rounded_once("log2", x, ir::at_least_float,
-                      [](const Array& v) { return log(v) / std::numbers::ln2; });
+  return ir::rounded_once("log2", x, ir::at_least_float,
+                          [](const Array& v) { return log(v) / std::numbers::ln2; });
 }
 
 Array log10(const Operand& x) {
-  return rounded_once("log10", x, ir::at_least_float,
-                      [](const Array& v) { return log(v) / std::numbers::ln10; });
+  return ir::rounded_once("log10", x, ir::at_least_float,
+                          [](const Array& v) { return log(v) / std::numbers::ln10; });
 }
 
 Array asin(const Operand& x) {
-  return rounded_once("asin", x, real_float, [](const Array& v) { return atan2(v, other_leg(v)); });
+  return ir::rounded_once("asin", x, ir::real_float,
+                          [](const Array& v) { return atan2(v, other_leg(v)); });
 }
 
 Array acos(const Operand& x) {
-  return rounded_once("acos", x, real_float, [](const Array& v) { return atan2(other_leg(v), v); });
+  return ir::rounded_once("acos", x, ir::real_float,
+                          [](const Array& v) { return atan2(other_leg(v), v); });
 }
 
 Array atan(const Operand& x) {
-  return rounded_once("atan", x, real_float, [](const Array& v) { return atan2(v, 1); });
+  return ir::rounded_once("atan", x, ir::real_float, [](const Array& v) { return atan2(v, 1); });
 }
 
 Array atan2(const Operand& y, const Operand& x) {
-  return binary("atan2", ScalarOp::kAtan2, y, x, real_float);
+  return binary("atan2", ScalarOp::kAtan2, y, x, ir::real_float);
 }
 
 Array logaddexp(const Operand& a, const Operand& b) {
   const OpScope scope("logaddexp", a.where());
-  const DType dtype = real_float(ir::common_dtype({a, b}));
+  const DType dtype = ir::real_float(ir::common_dtype({a, b}));
   const Array x = ir::cast(a, ir::widened(dtype));
   const Array y = ir::cast(b, ir::widened(dtype));
   // Either order is exact and smooth, so choosing one at a tie keeps every derivative right,
@@ -276,7 +264,7 @@ Array conj(const Operand& x) { return where_defined("conj", ScalarOp::kConj, x);
 
 Array imag(const Operand& x) {
   const OpScope scope("imag", x.where());
-  return ir::common_dtype({x}) == c64 ? ir::map(ScalarOp::kImag, {x.array()}) : zeros_like(x);
+  return ir::type_of(x).dtype == c64 ? ir::map(ScalarOp::kImag, {x.array()}) : zeros_like(x);
 }
 
 Array equal(const Operand& a, const Operand& b) { return binary("equal", ScalarOp::kEqual, a, b); }
@@ -301,19 +289,19 @@ Array greater_equal(const Operand& a, const Operand& b) {
 
 Array isnan(const Operand& x) {
   const OpScope scope("isnan", x.where());
-  ir::require(ir::common_dtype({x}), ir::kValueKinds);
+  ir::require(ir::type_of(x).dtype, ir::kValueKinds);
   return not_equal(x, x);
 }
 
 Array isinf(const Operand& x) {
   const OpScope scope("isinf", x.where());
-  if (ir::common_dtype({x}) == c64) return isinf(real(x)) || isinf(imag(x));
+  if (ir::type_of(x).dtype == c64) return isinf(real(x)) || isinf(imag(x));
   return abs(x) == INFINITY;
 }
 
 Array isfinite(const Operand& x) {
   const OpScope scope("isfinite", x.where());
-  if (ir::common_dtype({x}) == c64) return isfinite(real(x)) && isfinite(imag(x));
+  if (ir::type_of(x).dtype == c64) return isfinite(real(x)) && isfinite(imag(x));
   return abs(x) < INFINITY;
 }
 

@@ -52,7 +52,7 @@ class Window {
       if (sizes[axis] < 0 || sizes[axis] > of.shape[axis]) {
         fail("a window of shape ", sizes, " does not fit in ", of, ".");
       }
-      const Type start{ir::common_dtype({starts[axis]}), ir::shape_of(starts[axis])};
+      const Type start = ir::type_of(starts[axis]);
       if (!ir::is_integer(start.dtype) || start.rank() != 0) {
         fail("a start must be an integer scalar, not ", start, ".");
       }
@@ -141,7 +141,7 @@ Array scatter_set(const Operand& x, const Operand& indices, const Operand& updat
 
 Array scatter_add(const Operand& x, const Operand& indices, const Operand& updates, int axis) {
   const OpScope scope("scatter_add", x.where());
-  const DType dtype = ir::common_dtype({x});
+  const DType dtype = ir::type_of(x).dtype;
   const Array counted = ir::cast(x, ir::at_least_integer(dtype));
   return ir::convert(
       scatter_along({counted, axis}, indices, ir::cast(updates, dtype), /*add=*/true), dtype);

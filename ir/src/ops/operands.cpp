@@ -41,11 +41,6 @@ void check_fits(const Scalar& number, DType dtype) {
   fail(integer_text(number), " does not fit ", dtype, ".\n  Use a wider dtype.");
 }
 
-Type type_of(const Operand& x) {
-  const auto& number = x.number();
-  return number ? Type{default_dtype(*number), {}} : x.array().type();
-}
-
 }  // namespace
 
 DType promote(DType a, DType b) {
@@ -89,6 +84,11 @@ DType at_least_float(DType dtype) {
   return byte_width(dtype) == 8 ? f64 : f32;
 }
 
+DType real_float(DType dtype) {
+  require(dtype, kOrderedKinds);
+  return at_least_float(dtype);
+}
+
 std::string integer_text(const Scalar& number) {
   return number.real < 0 ? cat(static_cast<std::int64_t>(number.integer)) : cat(number.integer);
 }
@@ -110,6 +110,18 @@ Array cast(const Operand& x, DType dtype) {
   if (!number) return convert(x.array(), dtype);
   check_fits(*number, dtype);
   return constant(dtype, *number);
+}
+
+Array rounded_once(const char* name, const Operand& x, DTypeRule rule,
+                   absl::FunctionRef<Array(const Array&)> f) {
+  const OpScope scope(name, x.where());
+  const DType dtype = rule(type_of(x).dtype);
+  return convert(f(cast(x, widened(dtype))), dtype);
+}
+
+Type type_of(const Operand& x) {
+  const auto& number = x.number();
+  return number ? Type{default_dtype(*number), {}} : x.array().type();
 }
 
 Shape shape_of(const Operand& x) { return type_of(x).shape; }

@@ -20,9 +20,12 @@ DType promote(DType a, DType b);
 DType common_dtype(Operands operands);
 DType common_dtype(const Arrays& arrays);
 
-/// The dtype that an op computes in if it is not defined for bool, or needs fractions.
+/// From the operands' common dtype to the one that an op computes in. `real_float` refuses c64.
+using DTypeRule = DType (*)(DType);
 DType at_least_integer(DType dtype);
 DType at_least_float(DType dtype);
+DType real_float(DType dtype);
+
 /// f32 for the half types, so that a composite rounds once.
 inline DType widened(DType dtype) { return is_half(dtype) ? f32 : dtype; }
 
@@ -36,6 +39,11 @@ void require(DType dtype, Kinds kinds);
 /// the way; an integer that does not fit is an error.
 Array cast(const Operand& x, DType dtype);
 
+/// The op `name` as a composite `f` of several roundings, which half types do in f32.
+Array rounded_once(const char* name, const Operand& x, DTypeRule rule,
+                   absl::FunctionRef<Array(const Array&)> f);
+
+Type type_of(const Operand& x);
 Shape shape_of(const Operand& x);
 /// The shape that NumPy broadcasts both to, if there is one.
 std::optional<Shape> broadcast_shapes(const Shape& a, const Shape& b);

@@ -15,9 +15,7 @@ using ir::ScalarOp;
 class Reduction {
  public:
   Reduction(const Operand& x, const Axes& axes, bool keepdims)
-      : type_{ir::common_dtype({x}), ir::shape_of(x)},
-        axes_(ir::sorted_axes(axes, type_)),
-        keepdims_(keepdims) {}
+      : type_(ir::type_of(x)), axes_(ir::sorted_axes(axes, type_)), keepdims_(keepdims) {}
 
   DType dtype() const { return type_.dtype; }
   /// How many elements go into each result.

@@ -1,0 +1,116 @@
+#include <weft/ops.h>
+
+#include <cmath>
+#include <numbers>
+
+#include "ir/src/ops/operands.h"
+
+namespace weft {
+namespace {
+
+using ir::OpScope;
+using ir::ScalarOp;
+
+/// `x` less its maximum along the axes, so that `exp` cannot overflow. Softmax ignores a shift, so
+/// the maximum is a constant to every derivative.
+Array shifted(const Array& x, const ir::AxisList& axes) {
+  return x - ir::spread(stop_gradient(ir::reduce(ScalarOp::kMax, x, axes)), x.shape(), axes);
+}
+
+void check_attention(const Type& query, const Type& key, const Type& value) {
+  const auto from_end = [](const Type& type, int i) { return type.shape[type.rank() - i]; };
+  if (query.rank() < 3 || key.rank() < 3 || value.rank() < 3 ||
+      from_end(query, 1) != from_end(key, 1) || from_end(key, 3) != from_end(value, 3)) {
+    ir::fail("the query ", query, ", key ", key, " and value ", value, " do not fit together.\n",
+             "  They must be [..., t, heads, d], [..., s, heads, d] and [..., s, heads, e].");
+  }
+}
+
+}  // namespace
+
+Array relu(const Operand& x) {
+  const OpScope scope("relu", x.where());
+  // Asked this way round, NaN passes through.
+  return where(x <= 0, 0, x);
+}
+
+Array sigmoid(const Operand& x) {
+  const OpScope scope("sigmoid", x.where());
+  return ir::map(ScalarOp::kSigmoid, {ir::cast(x, ir::at_least_float(ir::type_of(x).dtype))});
+}
+
+Array softplus(const Operand& x) {
+  return ir::rounded_once("softplus", x, ir::real_float, [](const Array& v) {
+    // Both sides of the choice are the same smooth function, so it is no kink at 0.
+    const Array positive = v > 0;
+    return where(positive, v, 0) + log1p(exp(where(positive, -v, v)));
+  });
+}
+
+Array silu(const Operand& x) {
+  return ir::rounded_once("silu", x, ir::at_least_float,
+                          [](const Array& v) { return v * sigmoid(v); });
+}
+
+Array gelu(const Operand& x, bool approximate) {
+  return ir::rounded_once("gelu", x, ir::real_float, [&](const Array& v) {
+    using std::numbers::inv_sqrtpi;
+    using std::numbers::sqrt2;
+    const Array odd = approximate ? tanh(sqrt2 * inv_sqrtpi * (v + 0.044715 * power(v, 3)))
+                                  : erf(v * (1 / sqrt2));
+    return v * (0.5 * (1 + odd));
+  });
+}
+
+Array softmax(const Operand& x, const Axes& axes) {
+  return ir::rounded_once("softmax", x, ir::real_float, [&](const Array& v) {
+    const ir::AxisList over = ir::sorted_axes(axes, v.type());
+    const Array weights = exp(shifted(v, over));
+    return weights / ir::spread(sum(weights, over), v.shape(), over);
+  });
+}
+
+Array log_softmax(const Operand& x, const Axes& axes) {
+  return ir::rounded_once("log_softmax", x, ir::real_float, [&](const Array& v) {
+    const ir::AxisList over = ir::sorted_axes(axes, v.type());
+    const Array logits = shifted(v, over);
+    return logits - ir::spread(log(sum(exp(logits), over)), v.shape(), over);
+  });
+}
+
+Array one_hot(const Operand& indices, std::int64_t size, DType dtype) {
+  const OpScope scope("one_hot", indices.where());
+  const DType given = ir::type_of(indices).dtype;
+  ir::require(given, ir::kBitwiseKinds);
+  const Array positions = ir::cast(indices, ir::byte_width(given) < 4 ? i32 : given);
+  return ir::cast(
+      ir::broadcast_axis(positions, positions.rank(), size) == ir::iota(positions.dtype(), size),
+      dtype);
+}
+
+Array layer_norm(const Operand& x, const Operand& scale, const Operand& bias, double epsilon) {
+  const OpScope scope("layer_norm", x.where());
+  const DType dtype = ir::real_float(ir::common_dtype({x, scale, bias}));
+  const Array v = ir::cast(x, ir::widened(dtype));
+  const ir::AxisList last{ir::resolve_axis(-1, v.type())};
+  const Array centered = v - ir::spread(mean(v, last), v.shape(), last);
+  const Array gain = rsqrt(mean(square(centered), last) + epsilon);
+  return ir::convert(centered * ir::spread(gain, v.shape(), last) * scale + bias, dtype);
+}
+
+Array attention(const Operand& query, const Operand& key, const Operand& value, bool causal) {
+  const OpScope scope("attention", query.where());
+  const DType dtype = ir::real_float(ir::common_dtype({query, key, value}));
+  const Array q = ir::cast(query, ir::widened(dtype));
+  const Array k = ir::cast(key, ir::widened(dtype));
+  const Array v = ir::cast(value, ir::widened(dtype));
+  check_attention(q.type(), k.type(), v.type());
+  Array scores = einsum("...thd,...shd->...hts", q, k) * (1 / std::sqrt(q.shape(-1)));
+  if (causal) {
+    const Shape pairs{q.shape(-3), k.shape(-3)};
+    scores = where(ir::iota(i32, pairs, 1) <= ir::iota(i32, pairs, 0), scores, -INFINITY);
+  }
+  return ir::convert(einsum("...hts,...shd->...thd", softmax(scores), v), dtype);
+}
+
+}  // namespace weft

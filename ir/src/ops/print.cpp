@@ -1,0 +1,261 @@
+// NumPy's `str` of an array, with its default options.
+//
+// The elements that will be shown are formatted together, because they share a notation and a
+// width. They are then laid out in nested brackets.
+#include <weft/ops/print.h>
+
+#include <algorithm>
+#include <array>
+#include <charconv>
+#include <cmath>
+#include <cstring>
+#include <ostream>
+
+#include "ir/src/ops/operands.h"
+
+namespace weft {
+namespace {
+
+using Texts = std::vector<std::string>;
+
+constexpr int kPrecision = 8;
+constexpr std::size_t kLineWidth = 75;
+constexpr std::int64_t kLargestShownWhole = 1000;
+constexpr std::int64_t kEdgeItems = 3;
+
+std::string digits(double x, std::chars_format format, int precision) {
+  std::array<char, 64> text{};
+  return {text.data(), std::to_chars(text.begin(), text.end(), x, format, precision).ptr};
+}
+
+/// A finite float's shortest decimal that reads back as the same element of `dtype`.
+struct Shortest {
+  Shortest(double x, DType dtype) {
+    std::string text;
+    for (double parsed = NAN; ir::make_literal(dtype, parsed) != ir::make_literal(dtype, x);) {
+      text = digits(x, std::chars_format::scientific, ++precision);
+      std::from_chars(text.data(), text.data() + text.size(), parsed);
+      value = parsed;
+    }
+    exponent = std::stoi(text.substr(text.find('e') + 1));
+  }
+
+  int decimals() const { return std::max(precision - exponent, 0); }
+
+  double value = 0;
+  int precision = -1;  // digits after the first
+  int exponent = 0;
+};
+
+std::string special(double x) { return std::isnan(x) ? "nan" : x < 0 ? "-inf" : "inf"; }
+
+/// The text with a point, and without the zeros that end its fraction.
+std::string trimmed(std::string text) {
+  const std::size_t end = std::min(text.find('e'), text.size());
+  if (text.find('.') == std::string::npos) return text.insert(end, ".");
+  const std::size_t last = text.find_last_not_of('0', end - 1);
+  return text.erase(last + 1, end - last - 1);
+}
+
+/// From this magnitude on, a dtype has too few digits to write all of the whole part.
+double positional_limit(DType dtype) {
+  return ir::is_half(dtype) ? 1e3 : dtype == f32 ? 1e6 : 1e16;
+}
+
+bool needs_exponents(const std::vector<double>& values, DType dtype) {
+  double smallest = INFINITY;
+  double largest = 0;
+  for (const double x : values) {
+    if (x == 0 || !std::isfinite(x)) continue;
+    smallest = std::min(smallest, Shortest(std::fabs(x), dtype).value);
+    largest = std::max(largest, Shortest(std::fabs(x), dtype).value);
+  }
+  return largest >= std::min(positional_limit(dtype), 1e8) || smallest < 1e-4 ||
+         largest / smallest > 1000;
+}
+
+void align_right(Texts& texts, std::size_t width = 0) {
+  for (const std::string& text : texts) width = std::max(width, text.size());
+  for (std::string& text : texts) text.insert(0, width - text.size(), ' ');
+}
+
+/// Pads the finite numbers so that what follows their points is equally long: with spaces, or in
+/// scientific notation with zeros in the fraction and the exponent.
+void align_points(Texts& texts) {
+  const auto pad_between = [&](char from, char to, char fill, bool in_front) {
+    const auto span = [&](const std::string& text) {
+      return std::pair{text.find(from), std::min(text.find(to), text.size())};
+    };
+    std::size_t longest = 0;
+    for (const std::string& text : texts) {
+      const auto [begin, end] = span(text);
+      if (begin != std::string::npos) longest = std::max(longest, end - begin);
+    }
+    for (std::string& text : texts) {
+      const auto [begin, end] = span(text);
+      if (begin != std::string::npos)
+        text.insert(in_front ? begin + 2 : end, longest - (end - begin), fill);
+    }
+  };
+  const bool scientific = std::any_of(texts.begin(), texts.end(), [](const std::string& text) {
+    return text.find('e') != std::string::npos;
+  });
+  pad_between('.', 'e', scientific ? '0' : ' ', /*in_front=*/false);
+  pad_between('e', '\0', '0', /*in_front=*/true);
+}
+
+Texts format_floats(const std::vector<double>& values, DType dtype, bool with_sign = false) {
+  const bool scientific = needs_exponents(values, dtype);
+  Texts texts = ir::each(values, [&](double x) {
+    const std::string sign = with_sign && (std::isnan(x) || !std::signbit(x)) ? "+" : "";
+    if (!std::isfinite(x)) return sign + special(x);
+    const Shortest shortest(x, dtype);
+    return sign + trimmed(scientific ? digits(x, std::chars_format::scientific,
+                                              std::min(shortest.precision, kPrecision))
+                                     : digits(x, std::chars_format::fixed,
+                                              std::min(shortest.decimals(), kPrecision)));
+  });
+  align_points(texts);
+  align_right(texts);
+  return texts;
+}
+
+/// A float on its own keeps all its digits, as in Python.
+std::string format_lone_float(double x, DType dtype, int least_decimals) {
+  if (!std::isfinite(x)) return special(x);
+  const Shortest shortest(x, dtype);
+  if (x != 0 && (std::fabs(x) < 1e-4 || std::fabs(x) >= positional_limit(dtype))) {
+    return digits(x, std::chars_format::scientific, shortest.precision);
+  }
+  return digits(x, std::chars_format::fixed, std::max(shortest.decimals(), least_decimals));
+}
+
+std::string format_lone(const ir::Literal& element) {
+  const detail::Scalar x = ir::to_scalar(element);
+  if (element.dtype == boolean) return x.integer != 0 ? "True" : "False";
+  if (ir::is_integer(element.dtype)) return ir::integer_text(x);
+  if (ir::is_float(element.dtype)) return format_lone_float(x.real, element.dtype, 1);
+  if (ir::is_key(element.dtype)) {
+    return ir::cat(element.dtype, "(", x.integer >> 32, ",", x.integer & UINT32_MAX, ")");
+  }
+  const std::string imag = format_lone_float(x.imag, f32, 0) + "j";
+  if (x.real == 0 && !std::signbit(x.real)) return imag;
+  return ir::cat("(", format_lone_float(x.real, f32, 0), imag[0] == '-' ? "" : "+", imag, ")");
+}
+
+Texts format_together(const std::vector<ir::Literal>& elements, DType dtype) {
+  if (!ir::is_inexact(dtype)) {
+    Texts texts = ir::each(elements, format_lone);
+    align_right(texts, dtype == boolean ? std::strlen("False") : 0);
+    return texts;
+  }
+  const auto part = [&](double detail::Scalar::* member) {
+    return ir::each(elements, [&](const ir::Literal& x) { return ir::to_scalar(x).*member; });
+  };
+  if (dtype != c64) return format_floats(part(&detail::Scalar::real), dtype);
+  Texts texts = format_floats(part(&detail::Scalar::real), f32);
+  Texts imags = format_floats(part(&detail::Scalar::imag), f32, /*with_sign=*/true);
+  for (std::size_t i = 0; i < texts.size(); ++i) {
+    texts[i] += imags[i].insert(imags[i].find_last_not_of(' ') + 1, "j");
+  }
+  return texts;
+}
+
+/// Which elements are shown, and the brackets and line breaks between them.
+class Layout {
+ public:
+  explicit Layout(const Type& type)
+      : shape_(type.shape), brief_(type.size() > kLargestShownWhole) {}
+
+  /// The row-major positions of the elements shown.
+  std::vector<std::int64_t> positions() const {
+    std::vector<std::int64_t> found{0};
+    for (int axis = 0; axis < ir::count(shape_); ++axis) {
+      std::vector<std::int64_t> inner;
+      for (const std::int64_t outer : found) {
+        for (const std::int64_t i : shown(axis)) {
+          if (i != kGap) inner.push_back(outer * shape_[axis] + i);
+        }
+      }
+      found = std::move(inner);
+    }
+    return found;
+  }
+
+  /// Writes the block at `axis`, consuming its elements from `next`.
+  void write(std::string& out, int axis, Texts::const_iterator& next) const {
+    const int inner_axes = ir::count(shape_) - axis - 1;
+    out += '[';
+    for (const std::int64_t i : shown(axis)) {
+      if (inner_axes == 0) {
+        write_word(out, i == kGap ? "..." : *next++, i == 0);
+        continue;
+      }
+      if (i != 0) out.append(inner_axes, '\n').append(axis + 1, ' ');
+      if (i == kGap) {
+        out += "...";
+      } else {
+        write(out, axis + 1, next);
+      }
+    }
+    out += ']';
+  }
+
+ private:
+  static constexpr std::int64_t kGap = -1;
+
+  std::vector<std::int64_t> shown(int axis) const {
+    const std::int64_t length = shape_[axis];
+    std::vector<std::int64_t> items;
+    for (std::int64_t i = 0; i < length; ++i) {
+      if (brief_ && i == kEdgeItems && length > 2 * kEdgeItems) {
+        items.push_back(kGap);
+        i = length - kEdgeItems;
+      }
+      items.push_back(i);
+    }
+    return items;
+  }
+
+  void write_word(std::string& out, const std::string& word, bool first) const {
+    const std::size_t line = out.size() - (out.rfind('\n') + 1);
+    // Room is kept for all the closing brackets.
+    if (!first && line + 1 + word.size() + shape_.size() > kLineWidth) {
+      out.erase(out.find_last_not_of(' ') + 1).append("\n").append(shape_.size(), ' ');
+    } else if (!first) {
+      out += ' ';
+    }
+    out += word;
+  }
+
+  Shape shape_;
+  bool brief_;
+};
+
+ir::Literal element_at(const Array& x, std::int64_t position) {
+  const int width = ir::byte_width(x.dtype());
+  ir::Literal element{x.dtype()};
+  std::memcpy(&element.bits, ir::data_of(x) + position * width, width);
+  return element;
+}
+
+}  // namespace
+
+std::string to_string(const Array& x) {
+  const ir::OpScope scope("to_string", {});
+  if (!ir::has_value(x)) return "Array()";
+  if (!ir::is_concrete(x)) return ir::cat("Traced<", x.type(), ">");
+  if (x.size() == 0) return "[]";
+  if (x.rank() == 0) return format_lone(element_at(x, 0));
+  const Layout layout(x.type());
+  const Texts texts = format_together(
+      ir::each(layout.positions(), [&](std::int64_t i) { return element_at(x, i); }), x.dtype());
+  std::string out;
+  auto next = texts.begin();
+  layout.write(out, 0, next);
+  return out;
+}
+
+std::ostream& operator<<(std::ostream& out, const Array& x) { return out << to_string(x); }
+
+}  // namespace weft
