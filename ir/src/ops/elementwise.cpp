@@ -77,6 +77,12 @@ Array rounding(const char* name, ScalarOp op, const Operand& x) {
 /// sqrt(1 - x^2), accurate near both ends.
 Array other_leg(const Array& x) { return sqrt((1 - x) * (1 + x)); }
 
+/// exp(x) / 2, which is still finite where exp(x) has just overflowed.
+Array half_exp(const Array& x) {
+  const Array root = exp(0.5 * x);
+  return 0.5 * root * root;
+}
+
 Array repeated_product(const Array& x, std::uint64_t exponent) {
   if (exponent == 0) return ones_like(x);
   Array result = x;
@@ -220,6 +226,17 @@ Array log2(const Operand& x) {
 Array log10(const Operand& x) {
   return ir::rounded_once("log10", x, ir::at_least_float,
                           [](const Array& v) { return log(v) / std::numbers::ln10; });
+}
+
+Array sinh(const Operand& x) {
+  return ir::rounded_once("sinh", x, ir::at_least_float, [](const Array& v) {
+    return where(abs(v) < 1, 0.5 * (expm1(v) - expm1(-v)), half_exp(v) - half_exp(-v));
+  });
+}
+
+Array cosh(const Operand& x) {
+  return ir::rounded_once("cosh", x, ir::at_least_float,
+                          [](const Array& v) { return half_exp(v) + half_exp(-v); });
 }
 
 Array asin(const Operand& x) {

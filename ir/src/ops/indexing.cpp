@@ -18,25 +18,13 @@ Shape with_length(Shape shape, int axis, std::int64_t length) {
   return shape;
 }
 
-Array positions_along(const ir::Along& line, const Operand& indices) {
+/// The subscript that applies `indices` to one axis.
+std::vector<Index> subscript(const ir::Along& line, const Operand& indices) {
+  std::vector<Index> items(line.axis, Slice{});
   const auto& number = indices.number();
-  return number ? ir::constant(i64, ir::resolve_position(*number, line.x.type(), line.axis))
-                : ir::wrap_positions(indices.array(), line.length());
-}
-
-Array scatter_along(const ir::Along& line, const Operand& indices, const Operand& updates,
-                    bool add) {
-  const auto& [x, axis] = line;
-  const Array positions = positions_along(line, indices);
-  const Shape taken = ir::join(ir::sublist(x.shape(), 0, axis), positions.shape(),
-                               ir::sublist(x.shape(), axis + 1));
-  const Array values = ir::stretch(ir::cast(updates, x.dtype()), taken);
-  if (line.length() == 0) return x;
-  const Shape sizes = with_length(x.shape(), axis, 1);
-  const Array windows = ir::reshape(ir::move_leading_axes(values, axis, positions.rank()),
-                                    ir::join(positions.shape(), sizes));
-  return ir::scatter(x, windows, {positions},
-                     {.axes = {axis}, .sizes = sizes, .drop = true, .add = add});
+  items.push_back(number ? Index(ir::resolve_position(*number, line.x.type(), line.axis))
+                         : Index(indices.array()));
+  return items;
 }
 
 /// A window with scalar starts. Axes that it spans whole need no index.
@@ -111,11 +99,7 @@ Array gather_lines(const Array& x, const Array& positions, int axis) {
 Array take(const Operand& x, const Operand& indices, std::optional<int> axis) {
   const OpScope scope("take", x.where());
   const ir::Along line(x, axis);
-  std::vector<Index> items(line.axis, Slice{});
-  const auto& number = indices.number();
-  items.push_back(number ? Index(ir::resolve_position(*number, line.x.type(), line.axis))
-                         : Index(indices.array()));
-  return line.x[items];
+  return line.x[subscript(line, indices)];
 }
 
 Array take_along_axis(const Operand& x, const Operand& indices, int axis) {
@@ -136,15 +120,12 @@ Array take_along_axis(const Operand& x, const Operand& indices, int axis) {
 
 Array scatter_set(const Operand& x, const Operand& indices, const Operand& updates, int axis) {
   const OpScope scope("scatter_set", x.where());
-  return scatter_along({x, axis}, indices, updates, /*add=*/false);
+  return set_at(x, subscript({x, axis}, indices), updates);
 }
 
 Array scatter_add(const Operand& x, const Operand& indices, const Operand& updates, int axis) {
   const OpScope scope("scatter_add", x.where());
-  const DType dtype = ir::type_of(x).dtype;
-  const Array counted = ir::cast(x, ir::at_least_integer(dtype));
-  return ir::convert(
-      scatter_along({counted, axis}, indices, ir::cast(updates, dtype), /*add=*/true), dtype);
+  return add_at(x, subscript({x, axis}, indices), updates);
 }
 
 Array dynamic_slice(const Operand& x, const std::vector<Operand>& starts, const Shape& sizes) {

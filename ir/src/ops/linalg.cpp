@@ -128,11 +128,6 @@ Array diagonal(const Operand& x, std::int64_t k) {
   return ir::slice_axis(flat, flat.rank() - 1, length == 0 ? 0 : start, length, columns + 1);
 }
 
-Array trace(const Operand& x, std::int64_t k) {
-  const OpScope scope("trace", x.where());
-  return sum(diagonal(x, k), -1);
-}
-
 Array diag(const Operand& x) {
   const OpScope scope("diag", x.where());
   const Array source = x.array();

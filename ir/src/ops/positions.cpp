@@ -32,22 +32,4 @@ Array wrap_positions(const Array& indices, std::int64_t length) {
   return where(wide < 0, wide + length, wide);
 }
 
-Array gather_points(const Array& x, const Arrays& indices, const AxisList& axes) {
-  const Shape shape = join(indices[0].shape(), pick(x.shape(), other_axes(x.rank(), axes)));
-  Shape sizes = x.shape();
-  for (const int axis : axes) {
-    if (sizes[axis] == 0) {
-      if (indices[0].size() == 0) return filled({x.dtype(), shape}, 0);
-      fail("axis ", axis, " of ", x.type(), " has no element to read.");
-    }
-    sizes[axis] = 1;
-  }
-  return ir::reshape(gather(x, indices, {axes, sizes}), shape);
-}
-
-Array move_leading_axes(const Array& x, int count, int to) {
-  return ir::transpose(
-      x, join(range(count, count + to), range(0, count), range(count + to, x.rank())));
-}
-
 }  // namespace weft::ir

@@ -3,7 +3,7 @@
 
 #include <weft/array.h>
 
-#include "ir/src/build.h"
+#include <cstdint>
 
 namespace weft::ir {
 
@@ -12,12 +12,5 @@ std::int64_t resolve_position(const detail::Scalar& index, const Type& of, int a
 
 /// Array indices as gather and scatter take them: i32 or i64, and wrapped once if negative.
 Array wrap_positions(const Array& indices, std::int64_t length);
-
-/// Reads the elements at wrapped indices of one shape, an array for each of `axes`. The result has
-/// that shape, followed by the other axes of `x`.
-Array gather_points(const Array& x, const Arrays& indices, const AxisList& axes);
-
-/// Moves the first `count` axes so that they start at `to`.
-Array move_leading_axes(const Array& x, int count, int to);
 
 }  // namespace weft::ir

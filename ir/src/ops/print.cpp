@@ -49,10 +49,15 @@ struct Shortest {
 
 std::string special(double x) { return std::isnan(x) ? "nan" : x < 0 ? "-inf" : "inf"; }
 
-/// The text with a point, and without the zeros that end its fraction.
-std::string trimmed(std::string text) {
-  const std::size_t end = std::min(text.find('e'), text.size());
-  if (text.find('.') == std::string::npos) return text.insert(end, ".");
+std::size_t end_of_digits(const std::string& text) { return std::min(text.find('e'), text.size()); }
+
+std::string with_point(std::string text) {
+  if (text.find('.') == std::string::npos) text.insert(end_of_digits(text), ".");
+  return text;
+}
+
+std::string without_last_zeros(std::string text) {
+  const std::size_t end = end_of_digits(text);
   const std::size_t last = text.find_last_not_of('0', end - 1);
   return text.erase(last + 1, end - last - 1);
 }
@@ -66,7 +71,7 @@ bool needs_exponents(const std::vector<double>& values, DType dtype) {
   double smallest = INFINITY;
   double largest = 0;
   for (const double x : values) {
-    if (x == 0 || !std::isfinite(x)) continue;
+    if (x == 0) continue;
     smallest = std::min(smallest, Shortest(std::fabs(x), dtype).value);
     largest = std::max(largest, Shortest(std::fabs(x), dtype).value);
   }
@@ -79,43 +84,56 @@ void align_right(Texts& texts, std::size_t width = 0) {
   for (std::string& text : texts) text.insert(0, width - text.size(), ' ');
 }
 
-/// Pads the finite numbers so that what follows their points is equally long: with spaces, or in
-/// scientific notation with zeros in the fraction and the exponent.
-void align_points(Texts& texts) {
-  const auto pad_between = [&](char from, char to, char fill, bool in_front) {
-    const auto span = [&](const std::string& text) {
-      return std::pair{text.find(from), std::min(text.find(to), text.size())};
-    };
-    std::size_t longest = 0;
-    for (const std::string& text : texts) {
-      const auto [begin, end] = span(text);
-      if (begin != std::string::npos) longest = std::max(longest, end - begin);
-    }
-    for (std::string& text : texts) {
-      const auto [begin, end] = span(text);
-      if (begin != std::string::npos)
-        text.insert(in_front ? begin + 2 : end, longest - (end - begin), fill);
-    }
-  };
-  const bool scientific = std::any_of(texts.begin(), texts.end(), [](const std::string& text) {
-    return text.find('e') != std::string::npos;
-  });
-  pad_between('.', 'e', scientific ? '0' : ' ', /*in_front=*/false);
-  pad_between('e', '\0', '0', /*in_front=*/true);
+/// How many characters follow the mark, or 0 if there is none.
+std::size_t length_after(const std::string& text, char mark) {
+  const std::size_t at = text.find(mark);
+  return at == std::string::npos ? 0 : text.size() - at - 1;
 }
 
+/// One notation for a set of finite floats: it gives each the same width after the point.
+class Notation {
+ public:
+  Notation(const std::vector<double>& values, DType dtype)
+      : dtype_(dtype), scientific_(needs_exponents(values, dtype)) {
+    for (const double x : values) {
+      const std::string text = briefest(x);
+      decimals_ = std::max(decimals_, length_after(text.substr(0, text.find('e')), '.'));
+      exponent_width_ = std::max(exponent_width_, length_after(text, 'e'));
+    }
+  }
+
+  std::string format(double x) const {
+    if (!scientific_) {
+      std::string text = briefest(x);
+      return text.append(decimals_ - length_after(text, '.'), ' ');
+    }
+    std::string text =
+        with_point(digits(x, std::chars_format::scientific, static_cast<int>(decimals_)));
+    return text.insert(text.find('e') + 2, exponent_width_ - length_after(text, 'e'), '0');
+  }
+
+ private:
+  std::string briefest(double x) const {
+    const Shortest shortest(x, dtype_);
+    const auto format = scientific_ ? std::chars_format::scientific : std::chars_format::fixed;
+    const int wanted = scientific_ ? shortest.precision : shortest.decimals();
+    return without_last_zeros(with_point(digits(x, format, std::min(wanted, kPrecision))));
+  }
+
+  DType dtype_;
+  bool scientific_;
+  std::size_t decimals_ = 0;
+  std::size_t exponent_width_ = 0;  // with its sign
+};
+
 Texts format_floats(const std::vector<double>& values, DType dtype, bool with_sign = false) {
-  const bool scientific = needs_exponents(values, dtype);
+  std::vector<double> finite = values;
+  std::erase_if(finite, [](double x) { return !std::isfinite(x); });
+  const Notation notation(finite, dtype);
   Texts texts = ir::each(values, [&](double x) {
     const std::string sign = with_sign && (std::isnan(x) || !std::signbit(x)) ? "+" : "";
-    if (!std::isfinite(x)) return sign + special(x);
-    const Shortest shortest(x, dtype);
-    return sign + trimmed(scientific ? digits(x, std::chars_format::scientific,
-                                              std::min(shortest.precision, kPrecision))
-                                     : digits(x, std::chars_format::fixed,
-                                              std::min(shortest.decimals(), kPrecision)));
+    return sign + (std::isfinite(x) ? notation.format(x) : special(x));
   });
-  align_points(texts);
   align_right(texts);
   return texts;
 }

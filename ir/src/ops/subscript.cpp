@@ -1,5 +1,8 @@
-// NumPy's `x[...]`. Numbers and slices make one slice; the arrays among the indices then make one
-// gather, whose axes go where NumPy puts them.
+// NumPy's `x[...]`, for reading and for writing.
+//
+// Indices of every kind come down to a slice of each axis, and for some axes an array of positions.
+// A read is the slice and then, if there are arrays, one gather. A write is one scatter, so that
+// its cost is that of the elements written.
 #include <weft/ops.h>
 
 #include <algorithm>
@@ -10,6 +13,8 @@
 namespace weft {
 namespace {
 
+using ir::Arrays;
+using ir::AxisList;
 using ir::fail;
 
 template <class T>
@@ -27,6 +32,12 @@ int unnamed_axes(const std::vector<Index>& indices, const Type& of) {
   return of.rank() - named;
 }
 
+/// Moves the first `count` axes so that they start at `to`.
+Array move_leading_axes(const Array& x, int count, int to) {
+  return ir::transpose(x, ir::join(ir::range(count, count + to), ir::range(0, count),
+                                   ir::range(count + to, x.rank())));
+}
+
 /// What the indices select, gathered from left to right.
 class Selection {
  public:
@@ -34,7 +45,7 @@ class Selection {
       : x_(x), unnamed_(unnamed_axes(indices, x.type())) {
     for (const Index& index : indices) {
       const bool is_point = holds<Array>(index) || holds<detail::Scalar>(index);
-      if (is_point && !after_point_) points_at_ = points_at_ ? 0 : ir::count(shape_);
+      if (is_point && !after_point_) points_at_ = points_at_ ? 0 : ir::count(kept_);
       after_point_ = is_point;
       std::visit([this](const auto& item) { add(item); }, index.item());
     }
@@ -42,17 +53,76 @@ class Selection {
   }
 
   Array read() const {
-    Array sliced = ir::reshape(ir::slice(x_, slice_), shape_);
-    if (arrays_.empty()) return sliced;
-    const auto indices =
-        ir::each(arrays_, [&](const Array& x) { return ir::stretch(x, points_shape_); });
-    return ir::move_leading_axes(ir::gather_points(sliced, indices, array_axes_),
-                                 ir::count(points_shape_), points_at_.value_or(0));
+    const Array sliced = ir::slice(x_, slice_);
+    if (arrays_.empty()) return ir::reshape(sliced, kept_);
+    if (Type{x_.dtype(), shape()}.size() == 0) return ir::filled({x_.dtype(), shape()}, 0);
+    if (x_.size() == 0) fail(x_.type(), " has no element to read.");
+    const Arrays indices =
+        ir::each(arrays_, [&](const Array& x) { return ir::stretch(x, points_); });
+    const Array windows = ir::gather(sliced, indices, {array_axes_, point_sizes()});
+    return move_leading_axes(ir::reshape(windows, ir::join(points_, kept_)), ir::count(points_),
+                             points_at_.value_or(0));
+  }
+
+  Array write(const Array& values, bool add) const {
+    const Array selected = ir::stretch(values, shape());
+    if (selected.size() == 0 || x_.size() == 0) return x_;
+    // A window is contiguous, so a slice with a step joins the arrays as an axis of positions.
+    AxisList strided = ir::range(0, x_.rank());
+    std::erase_if(strided, [&](int axis) { return slice_.steps[axis] == 1; });
+    const Shape positions = ir::join(points_, ir::pick(slice_.sizes, strided));
+    ir::IndexAttrs attrs{.sizes = point_sizes(), .drop = true, .add = add};
+    Arrays indices;
+    for (int axis = 0; axis < x_.rank(); ++axis) {
+      if (ir::contains(strided, axis)) attrs.sizes[axis] = 1;
+      if (attrs.sizes[axis] == x_.shape()[axis] && !ir::contains(array_axes_, axis)) continue;
+      attrs.axes.push_back(axis);
+      indices.push_back(window_starts(axis, positions, ir::position(strided, axis)));
+    }
+    const Array windows =
+        ir::reshape(in_window_order(selected, strided), ir::join(positions, attrs.sizes));
+    if (!indices.empty()) return ir::scatter(x_, windows, indices, attrs);
+    return add ? x_ + windows : windows;
   }
 
  private:
   /// The axis of `x_` that the next index applies to.
   int axis() const { return ir::count(slice_.starts); }
+
+  /// The shape of what is selected.
+  Shape shape() const {
+    const int at = points_at_.value_or(0);
+    return ir::join(ir::sublist(kept_, 0, at), points_, ir::sublist(kept_, at));
+  }
+
+  /// The part of each axis that one position of the arrays selects.
+  Shape point_sizes() const {
+    Shape sizes = slice_.sizes;
+    for (const int axis : array_axes_) sizes[axis] = 1;
+    return sizes;
+  }
+
+  /// `stride` counts the axis among those with a step, or is -1.
+  Array window_starts(int axis, const Shape& positions, int stride) const {
+    const int rank = ir::count(points_);
+    if (const int i = ir::position(array_axes_, axis); i >= 0) {
+      return ir::broadcast(ir::stretch(arrays_[i], points_), positions, ir::range(0, rank));
+    }
+    const DType dtype = x_.shape()[axis] > INT32_MAX ? i64 : i32;
+    if (stride < 0) return ir::filled({dtype, positions}, slice_.starts[axis]);
+    return slice_.starts[axis] + slice_.steps[axis] * ir::iota(dtype, positions, rank + stride);
+  }
+
+  /// Reorders selected values: the arrays' axes, then the axes with a step, then the others.
+  Array in_window_order(const Array& selected, const AxisList& strided) const {
+    const int rank = ir::count(points_);
+    Array values = rank == 0 ? selected : move_leading_axes(selected, points_at_.value_or(0), rank);
+    if (strided.empty()) return values;
+    const AxisList order = ir::join(strided, ir::other_axes(x_.rank(), strided));
+    return ir::transpose(
+        ir::reshape(values, ir::join(points_, point_sizes())),
+        ir::join(ir::range(0, rank), ir::each(order, [&](int axis) { return rank + axis; })));
+  }
 
   void cut(std::int64_t start, std::int64_t size, std::int64_t step) {
     slice_.starts.push_back(size == 0 ? 0 : start);
@@ -76,22 +146,22 @@ class Selection {
     const std::int64_t start = bound(slice.start, up ? low : high);
     const std::int64_t span = bound(slice.stop, up ? high : low) - start;
     const bool empty = up ? span <= 0 : span >= 0;
-    shape_.push_back(empty ? 0 : (up ? span - 1 : span + 1) / slice.step + 1);
-    cut(start, shape_.back(), slice.step);
+    kept_.push_back(empty ? 0 : (up ? span - 1 : span + 1) / slice.step + 1);
+    cut(start, kept_.back(), slice.step);
   }
 
   void add(const Array& positions) {
     arrays_.push_back(ir::wrap_positions(positions, x_.shape()[axis()]));
-    const std::optional<Shape> shape = ir::broadcast_shapes(points_shape_, positions.shape());
+    const std::optional<Shape> shape = ir::broadcast_shapes(points_, positions.shape());
     if (!shape) {
-      fail("indices of shapes ", points_shape_, " and ", positions.shape(), " do not broadcast.");
+      fail("indices of shapes ", points_, " and ", positions.shape(), " do not broadcast.");
     }
-    points_shape_ = *shape;
-    array_axes_.push_back(ir::count(shape_));
-    add(Slice{});
+    points_ = *shape;
+    array_axes_.push_back(axis());
+    cut(0, x_.shape()[axis()], 1);
   }
 
-  void add(NewAxis /*tag*/) { shape_.push_back(1); }
+  void add(NewAxis /*tag*/) { kept_.push_back(1); }
 
   void add(Ellipsis /*tag*/) {
     for (int i = 0; i < unnamed_; ++i) add(Slice{});
@@ -100,10 +170,10 @@ class Selection {
   Array x_;
   int unnamed_;
   ir::SliceAttrs slice_;
-  Shape shape_;  // of the slice, with new axes and without those that a number picked
-  ir::Arrays arrays_;
-  ir::AxisList array_axes_;  // in `shape_`
-  Shape points_shape_;
+  Shape kept_;    // the result's axes that come from slices and `newaxis`
+  Shape points_;  // the shape that the arrays broadcast to
+  Arrays arrays_;
+  AxisList array_axes_;
   // The arrays' axes replace them if all numbers and arrays are adjacent, and otherwise go first.
   std::optional<int> points_at_;
   bool after_point_ = false;
@@ -121,6 +191,20 @@ Array Array::operator[](const std::vector<Index>& indices) const {
   if (indices.empty()) return *this;
   const ir::OpScope scope("operator[]", indices[0].where());
   return Selection(*this, indices).read();
+}
+
+Array set_at(const Operand& x, const std::vector<Index>& indices, const Operand& values) {
+  const ir::OpScope scope("set_at", x.where());
+  const Array target = x.array();
+  return Selection(target, indices).write(ir::cast(values, target.dtype()), /*add=*/false);
+}
+
+Array add_at(const Operand& x, const std::vector<Index>& indices, const Operand& values) {
+  const ir::OpScope scope("add_at", x.where());
+  const DType dtype = ir::type_of(x).dtype;
+  const DType counted = ir::at_least_integer(dtype);
+  const Array terms = ir::convert(ir::cast(values, dtype), counted);
+  return ir::convert(Selection(ir::cast(x, counted), indices).write(terms, /*add=*/true), dtype);
 }
 
 }  // namespace weft

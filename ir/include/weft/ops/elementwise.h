@@ -54,6 +54,8 @@ WEFT_API Array log10(const Operand& x);
 WEFT_API Array sin(const Operand& x);
 WEFT_API Array cos(const Operand& x);
 WEFT_API Array tan(const Operand& x);
+WEFT_API Array sinh(const Operand& x);
+WEFT_API Array cosh(const Operand& x);
 WEFT_API Array tanh(const Operand& x);
 
 /// As in <cmath>, for real operands; `erf_inv` is the inverse of `erf`.

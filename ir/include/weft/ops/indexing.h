@@ -48,12 +48,16 @@ class Index {
   Location where_;
 };
 
+/// Overwrites, or adds to, what `x[indices]` reads. On repeats the last write wins.
+WEFT_API Array set_at(const Operand& x, const std::vector<Index>& indices, const Operand& values);
+WEFT_API Array add_at(const Operand& x, const std::vector<Index>& indices, const Operand& values);
+
 /// The entries at `indices`, whose axes replace `axis`. With no axis, `x` is flattened first.
 WEFT_API Array take(const Operand& x, const Operand& indices, std::optional<int> axis = {});
 /// Each line along `axis` is read at its own indices. The other axes broadcast.
 WEFT_API Array take_along_axis(const Operand& x, const Operand& indices, int axis = -1);
 
-/// Overwrites, or adds to, what `take(x, indices, axis)` reads. On repeats the last write wins.
+/// Overwrites, or adds to, what `take(x, indices, axis)` reads.
 WEFT_API Array scatter_set(const Operand& x, const Operand& indices, const Operand& updates,
                            int axis = 0);
 WEFT_API Array scatter_add(const Operand& x, const Operand& indices, const Operand& updates,

@@ -32,9 +32,8 @@ Array einsum(std::string_view spec, const Operand& first, const Rest&... rest) {
 /// Zeroes what is above, or below, the `k`th diagonal of each matrix.
 WEFT_API Array tril(const Operand& x, std::int64_t k = 0);
 WEFT_API Array triu(const Operand& x, std::int64_t k = 0);
-/// The `k`th diagonal of each matrix, and its sum.
+/// The `k`th diagonal of each matrix.
 WEFT_API Array diagonal(const Operand& x, std::int64_t k = 0);
-WEFT_API Array trace(const Operand& x, std::int64_t k = 0);
 /// A matrix with a vector on its diagonal, or the diagonal of a matrix.
 WEFT_API Array diag(const Operand& x);
 
