@@ -1,7 +1,8 @@
 // Which results of a body are one of its parameters, changed by scatters at most.
 //
-// Under a mask, a scatter into a batched array leaves its idle lanes alone (Note [Idle lanes]).
-// Such a result therefore already equals its parameter there, and need not be selected against it.
+// A carry that is its own parameter can become a const. And under a mask, a scatter into a batched
+// array leaves its idle lanes alone (Note [Idle lanes]), so a result that is only scattered into
+// already equals its parameter there, and need not be selected against it.
 #pragma once
 
 #include <vector>

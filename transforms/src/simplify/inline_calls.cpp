@@ -1,0 +1,29 @@
+#include "ir/src/memo.h"
+#include "ir/src/trace.h"
+#include "transforms/src/simplify.h"
+
+namespace weft::transforms {
+
+using namespace ir;
+
+namespace {
+
+Arrays inline_equation(const Equation& equation, const Arrays& in) {
+  if (equation.op == Op::kCall || equation.op == Op::kRemat || equation.op == Op::kCustom) {
+    return rewrite(*equation.bodies[0], in, inline_equation);
+  }
+  if (equation.is(ScalarOp::kStopGradient)) return in;
+  return ir::bind({equation.op, equation.attrs, each(equation.bodies, inline_calls)}, in);
+}
+
+}  // namespace
+
+GraphPtr inline_calls(const GraphPtr& graph) {
+  return memoize("inline_calls", *graph, [&] {
+    return build_graph(graph->param_types(), [&](const Arrays& arguments) {
+      return rewrite(*graph, arguments, inline_equation);
+    });
+  });
+}
+
+}  // namespace weft::transforms

@@ -1,0 +1,158 @@
+// Folding rules for views. A broadcast moves last, so that what comes before it is small.
+#include "transforms/src/simplify/folder.h"
+
+namespace weft::transforms {
+
+using namespace ir;
+
+namespace {
+
+AxisList long_axes(const Shape& shape) {
+  return filter(range(0, count(shape)), each(shape, [](std::int64_t n) { return n != 1; }));
+}
+
+/// A reshape of a broadcast that is of a scalar, or that only adds and drops axes of length 1.
+Replacement reshape_broadcast(Folder& folder, const Definition& broadcast, const Shape& shape) {
+  const auto& attrs = broadcast.as<BroadcastAttrs>();
+  const Array& source = broadcast.inputs[0];
+  if (source.size() == 1) return folder.broadcast(folder.reshape(source, {}), shape, {});
+  const AxisList before = long_axes(attrs.shape);
+  const AxisList after = long_axes(shape);
+  if (pick(attrs.shape, before) != pick(shape, after)) return std::nullopt;
+  const AxisList axes = each(long_axes(source.shape()),
+                             [&](int axis) { return after[position(before, attrs.axes[axis])]; });
+  return folder.broadcast(folder.reshape(source, pick(shape, axes)), shape, axes);
+}
+
+Array transpose_broadcast(Folder& folder, const Definition& broadcast, const AxisList& order) {
+  const auto& attrs = broadcast.as<BroadcastAttrs>();
+  AxisList source_order;
+  AxisList axes;
+  for (int axis = 0; axis < count(order); ++axis) {
+    if (const int from = position(attrs.axes, order[axis]); from >= 0) {
+      source_order.push_back(from);
+      axes.push_back(axis);
+    }
+  }
+  return folder.broadcast(folder.transpose(broadcast.inputs[0], source_order),
+                          pick(attrs.shape, order), axes);
+}
+
+Array slice_broadcast(Folder& folder, const Definition& broadcast, const SliceAttrs& attrs) {
+  const AxisList& axes = broadcast.as<BroadcastAttrs>().axes;
+  const SliceAttrs own{pick(attrs.starts, axes), pick(attrs.sizes, axes), pick(attrs.steps, axes)};
+  return folder.broadcast(folder.slice(broadcast.inputs[0], own), attrs.sizes, axes);
+}
+
+Array slice_slice(Folder& folder, const Definition& first, SliceAttrs second) {
+  const auto& [starts, sizes, steps] = first.as<SliceAttrs>();
+  for (int i = 0; i < count(starts); ++i) {
+    // A step is arbitrary where it is never taken, and a product of two such could overflow.
+    second.starts[i] = starts[i] + steps[i] * second.starts[i];
+    second.steps[i] = second.sizes[i] > 1 ? steps[i] * second.steps[i] : 1;
+  }
+  return folder.slice(first.inputs[0], second);
+}
+
+/// A slice that stays inside one part.
+Replacement slice_concat(Folder& folder, const Definition& concat, SliceAttrs attrs) {
+  const int axis = concat.as<AxisAttrs>().axis;
+  const auto part_at = [&](std::int64_t at) {
+    return std::upper_bound(concat.ends.begin(), concat.ends.end(), at) - concat.ends.begin();
+  };
+  const auto part = part_at(attrs.starts[axis]);
+  if (part != part_at(attrs.starts[axis] + (attrs.sizes[axis] - 1) * attrs.steps[axis])) {
+    return std::nullopt;
+  }
+  if (part > 0) attrs.starts[axis] -= concat.ends[part - 1];
+  return folder.slice(concat.inputs[part], attrs);
+}
+
+bool takes_all(const SliceAttrs& attrs, const Shape& shape) {
+  for (int i = 0; i < count(shape); ++i) {
+    if (attrs.sizes[i] != shape[i] || (shape[i] > 1 && attrs.steps[i] != 1)) return false;
+  }
+  return true;
+}
+
+}  // namespace
+
+Replacement fold_broadcast(Folder& folder, const BroadcastAttrs& attrs, const Array& x) {
+  if (x.shape() == attrs.shape) return x;
+  if (const Definition* inner = folder.made_by(Op::kBroadcast, x)) {
+    return folder.broadcast(inner->inputs[0], attrs.shape,
+                            pick(attrs.axes, inner->as<BroadcastAttrs>().axes));
+  }
+  return std::nullopt;
+}
+
+Replacement fold_reshape(Folder& folder, const Shape& shape, const Array& x) {
+  if (x.shape() == shape) return x;
+  if (const Definition* inner = folder.made_by(Op::kReshape, x)) {
+    return folder.reshape(inner->inputs[0], shape);
+  }
+  if (const Definition* inner = folder.made_by(Op::kBroadcast, x)) {
+    return reshape_broadcast(folder, *inner, shape);
+  }
+  // As a broadcast, a constant is still known to be one.
+  if (folder.made_by(Op::kConstant, x) != nullptr) return folder.broadcast(x, shape, {});
+  return std::nullopt;
+}
+
+Replacement fold_transpose(Folder& folder, const AxisList& axes, const Array& x) {
+  if (std::is_sorted(axes.begin(), axes.end())) return x;
+  if (const Definition* inner = folder.made_by(Op::kTranspose, x)) {
+    return folder.transpose(inner->inputs[0], pick(inner->as<TransposeAttrs>().axes, axes));
+  }
+  if (const Definition* inner = folder.made_by(Op::kBroadcast, x)) {
+    return transpose_broadcast(folder, *inner, axes);
+  }
+  return std::nullopt;
+}
+
+Replacement fold_slice(Folder& folder, const SliceAttrs& attrs, const Array& x) {
+  if (takes_all(attrs, x.shape())) return x;
+  if (contains(attrs.sizes, 0)) return folder.zeros({x.dtype(), attrs.sizes});
+  if (const Definition* inner = folder.made_by(Op::kSlice, x)) {
+    return slice_slice(folder, *inner, attrs);
+  }
+  if (const Definition* inner = folder.made_by(Op::kBroadcast, x)) {
+    return slice_broadcast(folder, *inner, attrs);
+  }
+  if (const Definition* inner = folder.made_by(Op::kConcat, x)) {
+    return slice_concat(folder, *inner, attrs);
+  }
+  return std::nullopt;
+}
+
+Replacement fold_concat(Folder& folder, int axis, const Arrays& parts) {
+  const Arrays kept =
+      filter(parts, each(parts, [&](const Array& part) { return part.shape()[axis] > 0; }));
+  if (kept.size() <= 1) return kept.empty() ? parts[0] : kept[0];
+  if (kept.size() == parts.size()) return std::nullopt;
+  return folder.emit({Op::kConcat, AxisAttrs{axis}}, kept)[0];
+}
+
+Replacement fold_gather(Folder& folder, const Primitive& gather, const Arrays& in) {
+  const auto& attrs = gather.as<IndexAttrs>();
+  const Array& operand = in[0];
+  if (const auto value = folder.uniform_value(operand); value && !attrs.drop) {
+    return folder.broadcast(folder.constant(*value), infer(gather, types_of(in))[0].shape, {});
+  }
+  if (in[1].rank() > 0) return std::nullopt;
+  SliceAttrs window{Shape(operand.rank(), 0), attrs.sizes, Shape(operand.rank(), 1)};
+  for (int k = 0; k < count(attrs.axes); ++k) {
+    const std::optional<Literal> index = folder.uniform_value(in[1 + k]);
+    if (!index) return std::nullopt;
+    const int axis = attrs.axes[k];
+    const auto start = static_cast<std::int64_t>(to_scalar(*index).integer);
+    window.starts[axis] =
+        std::clamp<std::int64_t>(start, 0, operand.shape()[axis] - attrs.sizes[axis]);
+    if (attrs.drop && window.starts[axis] != start) {
+      return folder.zeros({operand.dtype(), attrs.sizes});
+    }
+  }
+  return folder.slice(operand, window);
+}
+
+}  // namespace weft::transforms
