@@ -135,6 +135,10 @@ void KernelBuilder::when(Term condition, absl::FunctionRef<void()> body) {
   nest({Opcode::kIf, boolean, 1, {condition.id, -1, -1}}, [&](Term) { body(); });
 }
 
+void KernelBuilder::when_rarely(Term condition, absl::FunctionRef<void()> body) {
+  nest({Opcode::kIf, boolean, 1, {condition.id, -1, -1}, 1}, [&](Term) { body(); });
+}
+
 std::vector<Instruction> KernelBuilder::finish() const {
   ir::Mask needed(code_.size());
   for (int i = ir::count(code_) - 1; i >= 0; --i) {

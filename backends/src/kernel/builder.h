@@ -51,7 +51,10 @@ class KernelBuilder {
   void loop(Term trips, absl::FunctionRef<void(Term counter)> body);
   /// Makes no loop for fewer than two trips.
   void loop(std::int64_t trips, absl::FunctionRef<void(Term counter)> body);
+  /// Runs `body` if any lane of `condition` is set.
   void when(Term condition, absl::FunctionRef<void()> body);
+  /// The same, with `body` kept out of the way of the code around it.
+  void when_rarely(Term condition, absl::FunctionRef<void()> body);
 
   /// The code, less whatever no store depends on.
   std::vector<Instruction> finish() const;

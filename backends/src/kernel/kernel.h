@@ -45,7 +45,7 @@ enum class Opcode : std::uint8_t {
   kSelect,
   kConvert,  // as in C; a float must fit the integer, and the result is not bool
   kBitcast,
-  kLibm,  // the C library's function number `immediate`, lane by lane
+  kLibm,  // the LibmFunction in `immediate`, on f64, lane by lane
 
   kExtract,  // `lanes` lanes of args[0], from lane `immediate`
   kJoin,     // the lanes of args[0], then those of args[1]
@@ -61,8 +61,25 @@ enum class Opcode : std::uint8_t {
 
   // A value made inside a loop or conditional is not visible after its kEnd.
   kLoop,  // args[0] trips (i64, at least one); its value is the counter, from 0
-  kIf,    // on the scalar bool args[0]
+  kIf,    // any lane of the bool args[0] is set; `immediate` is 1 if that is rare
   kEnd,
+};
+
+/// What kLibm can call: functions of the C library, and the inverse of erf.
+enum class LibmFunction : std::uint8_t {
+  kExp,
+  kExpm1,
+  kLog,
+  kLog1p,
+  kSin,
+  kCos,
+  kTan,
+  kTanh,
+  kErf,
+  kErfInv,
+  kPow,  // this and the rest take two operands
+  kAtan2,
+  kFmod,
 };
 
 /// Operands are positions of earlier instructions.

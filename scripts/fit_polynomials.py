@@ -1,0 +1,73 @@
+#!/usr/bin/env python3
+"""Prints the f32 coefficients used in backends/src/kernel/. Needs NumPy and SciPy.
+
+Each polynomial minimises the largest error of the function that it is part of, on 2,000 Chebyshev
+points, by Lawson's reweighted least squares. Coefficients are rounded to f32 one at a time, lowest
+first, and the rest are fitted again to absorb each rounding.
+"""
+
+import numpy as np
+from scipy.special import erf, erfc, erfinv
+
+
+def points(low, high):
+    return low + (high - low) * (1 - np.cos(np.pi * (np.arange(2000) + 0.5) / 2000)) / 2
+
+
+def minimax(basis, target):
+    norms = np.linalg.norm(basis, axis=0)
+    weights = np.ones(len(target))
+    for _ in range(100):
+        root = np.sqrt(weights)
+        solution = np.linalg.lstsq(basis / norms * root[:, None], target * root, rcond=None)[0]
+        weights *= np.abs(basis / norms @ solution - target)
+        weights /= weights.max()
+    return solution / norms
+
+
+def fit(name, terms, variable, target, weight):
+    """Minimises |weight * (P(variable) - target)|."""
+    basis = np.vander(variable, terms, increasing=True) * weight[:, None]
+    residual = target * weight
+    coefficients = []
+    for i in range(terms):
+        coefficients.append(np.float32(minimax(basis[:, i:], residual)[0]))
+        residual = residual - basis[:, i] * float(coefficients[-1])
+    listed = ", ".join(str(c) + "F" for c in coefficients)
+    print(f"{name}: {{{listed}}}  error {np.abs(residual).max():.1e}")
+
+
+def fit_odd(name, terms, f, high):
+    """f(x) = x + x^3 P(x^2)"""
+    x = points(1e-3, high)
+    fit(name, terms, x * x, (f(x) - x) / x**3, x**3 / f(x))
+
+
+def main():
+    r = points(-0.3467, 0.3467)
+    fit("exp", 4, r, (np.expm1(r) - r) / r**2, r**2 / np.exp(r))
+    fit("expm1", 5, r, (np.expm1(r) - r) / r**2, r**2 / np.expm1(r))
+    fit_odd("tanh", 2, np.tanh, 0.1734)
+    f = points(np.sqrt(0.5) - 1, np.sqrt(2) - 1)
+    fit("log", 8, f, (np.log1p(f) - f) / f**2, f**2 / np.log1p(f))
+
+    fit_odd("sin", 3, np.sin, 0.82)
+    r = points(1e-3, 0.82)
+    fit("cos", 4, r * r, (np.cos(r) - 1) / r**2, r**2 / np.cos(r))
+    fit_odd("tan", 7, np.tan, 0.82)
+    fit_odd("atan", 8, np.arctan, 1)
+
+    x = points(1e-3, 1)
+    fit("erf near", 6, x * x, erf(x) / x - 1, x / erf(x))
+    x = points(1, 4)
+    fit("erf far", 6, x - 1, np.log(erfc(x)), erfc(x) / erf(x))
+    w = points(1e-6, 5)
+    ratio = erfinv(np.sqrt(-np.expm1(-w))) / np.sqrt(-np.expm1(-w))
+    fit("erf_inv centre", 9, w, ratio, 1 / ratio)
+    w = points(5, 16)
+    ratio = erfinv(np.sqrt(-np.expm1(-w))) / np.sqrt(-np.expm1(-w))
+    fit("erf_inv tail", 9, np.sqrt(w) - 3, ratio, 1 / ratio)
+
+
+if __name__ == "__main__":
+    main()
