@@ -11,6 +11,6 @@ namespace weft::backends::cpu {
 Target host_target(IsaLimit limit);
 
 /// Compiles the plan's kernels and its control flow, so that a run is one native call.
-std::shared_ptr<const Executable> compile(Plan plan, const CompileOptions& options);
+std::shared_ptr<const Executable> compile(const Plan& plan, const CompileOptions& options);
 
 }  // namespace weft::backends::cpu

@@ -1,0 +1,152 @@
+#include "backends/src/cpu/codegen.h"
+
+#include <llvm/IR/LegacyPassManager.h>
+#include <llvm/IR/Module.h>
+#include <llvm/IR/Verifier.h>
+#include <llvm/MC/TargetRegistry.h>
+#include <llvm/Passes/PassBuilder.h>
+#include <llvm/Support/FileSystem.h>
+#include <llvm/Support/Process.h>
+#include <llvm/Support/TargetSelect.h>
+#include <llvm/Target/TargetMachine.h>
+#include <llvm/Transforms/Utils/Cloning.h>
+
+#include <atomic>
+#include <cstdlib>
+#include <map>
+#include <mutex>
+
+#include "backends/src/cpu/emit_plan.h"
+#include "backends/src/cpu/host.h"
+#include "ir/src/diagnostics.h"
+
+namespace weft::backends::cpu {
+namespace {
+
+/// Kernels arrive vectorised, tiled and unrolled, so little is left to do: put variables in
+/// registers, forward stores to loads between inlined kernels, and hoist what is invariant.
+constexpr const char* kPipeline =
+    "sroa,early-cse<memssa>,instcombine<no-verify-fixpoint>,simplifycfg,loop-mssa(licm)";
+
+using Machine = std::unique_ptr<llvm::TargetMachine>;
+
+Machine make_machine(const Host& host) {
+  std::string error;
+  const llvm::Target* target = llvm::TargetRegistry::lookupTarget(host.triple, error);
+  if (target == nullptr) {
+    ir::fail("cannot compile for this processor: ", error, "\n  Use Backend::kInterpreter.");
+  }
+  llvm::TargetOptions options;
+  options.AllowFPOpFusion = llvm::FPOpFusion::Strict;
+  return Machine(target->createTargetMachine(host.triple, host.cpu, host.features, options,
+                                             llvm::Reloc::PIC_, llvm::CodeModel::Small,
+                                             llvm::CodeGenOptLevel::Less));
+}
+
+/// A target machine is slow to set up and serves one thread at a time, so idle ones are kept.
+class MachinePool {
+ public:
+  MachinePool() {
+    llvm::InitializeNativeTarget();
+    llvm::InitializeNativeTargetAsmPrinter();
+  }
+
+  Machine take(IsaLimit limit) {
+    const std::lock_guard lock(mutex_);
+    auto idle = idle_.extract(limit);
+    return idle ? std::move(idle.mapped()) : make_machine(host(limit));
+  }
+
+  void give(IsaLimit limit, Machine machine) {
+    const std::lock_guard lock(mutex_);
+    idle_.emplace(limit, std::move(machine));
+  }
+
+ private:
+  std::mutex mutex_;
+  std::multimap<IsaLimit, Machine> idle_;
+};
+
+/// Never destroyed, so that a static object's destructor may still compile.
+MachinePool& machines() {
+  static MachinePool& instance = *new MachinePool;
+  return instance;
+}
+
+void verify(const llvm::Module& module) {
+  std::string faults;
+  llvm::raw_string_ostream out(faults);
+  if (llvm::verifyModule(module, &out)) ir::unreachable(faults.c_str());
+}
+
+void optimise(llvm::Module& module, llvm::TargetMachine& machine) {
+  llvm::LoopAnalysisManager loops;
+  llvm::FunctionAnalysisManager functions;
+  llvm::CGSCCAnalysisManager call_graphs;
+  llvm::ModuleAnalysisManager modules;
+  llvm::PassBuilder builder(&machine);
+  builder.registerModuleAnalyses(modules);
+  builder.registerFunctionAnalyses(functions);
+  builder.registerLoopAnalyses(loops);
+  builder.crossRegisterProxies(loops, functions, call_graphs, modules);
+
+  llvm::ModulePassManager passes;
+  llvm::cantFail(builder.parsePassPipeline(passes, kPipeline));
+  passes.run(module, modules);
+}
+
+std::string emit_file(llvm::Module& module, llvm::TargetMachine& machine,
+                      llvm::CodeGenFileType type) {
+  llvm::SmallString<0> bytes;
+  llvm::raw_svector_ostream out(bytes);
+  llvm::legacy::PassManager passes;
+  const bool refused = machine.addPassesToEmitFile(passes, out, nullptr, type);
+  WEFT_CHECK(!refused);
+  passes.run(module);
+  return std::string(bytes);
+}
+
+void write_file(const std::string& path, const std::string& text) {
+  llvm::Error error = llvm::writeToOutput(path, [&](llvm::raw_ostream& out) {
+    out << text;
+    return llvm::Error::success();
+  });
+  if (error) {
+    ir::fail("cannot write ", toString(std::move(error)),
+             ".\n  Set WEFT_DUMP to a writable directory, or unset it.");
+  }
+}
+
+void dump(const llvm::Module& module, llvm::TargetMachine& machine, const char* directory) {
+  static std::atomic<int> programs = 0;
+  const std::string stem =
+      ir::cat(directory, "/weft-", llvm::sys::Process::getProcessId(), "-", programs++);
+  llvm::sys::fs::create_directories(directory);  // if this fails, so does the writing
+  std::string text;
+  llvm::raw_string_ostream(text) << module;
+  write_file(stem + ".ll", text);
+  // Code generation alters the module that it is given.
+  write_file(stem + ".s",
+             emit_file(*llvm::CloneModule(module), machine, llvm::CodeGenFileType::AssemblyFile));
+}
+
+}  // namespace
+
+ObjectCode generate_code(const Plan& plan, const CompileOptions& options) {
+  Machine machine = machines().take(options.isa);
+  llvm::LLVMContext context;
+  llvm::Module module("weft", context);
+  module.setTargetTriple(host(options.isa).triple);
+  module.setDataLayout(machine->createDataLayout());
+
+  ObjectCode code{.host_functions = emit_plan(module, plan, options)};
+  if (options.check_bounds) verify(module);
+  optimise(module, *machine);
+  const char* directory = std::getenv("WEFT_DUMP");
+  if (directory != nullptr && *directory != '\0') dump(module, *machine, directory);
+  code.bytes = emit_file(module, *machine, llvm::CodeGenFileType::ObjectFile);
+  machines().give(options.isa, std::move(machine));
+  return code;
+}
+
+}  // namespace weft::backends::cpu

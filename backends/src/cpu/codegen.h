@@ -1,0 +1,23 @@
+// From a plan to relocatable object code.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "backends/src/cpu/runtime.h"
+#include "backends/src/executable.h"
+#include "backends/src/lower/plan.h"
+
+namespace weft::backends::cpu {
+
+struct ObjectCode {
+  std::string bytes;
+  /// What the code's calls of call_host refer to.
+  std::vector<HostFunction> host_functions;
+};
+
+/// If the environment variable WEFT_DUMP names a directory, this also writes the optimised LLVM IR
+/// and the assembly there. Any number of threads may call it at once.
+ObjectCode generate_code(const Plan& plan, const CompileOptions& options);
+
+}  // namespace weft::backends::cpu

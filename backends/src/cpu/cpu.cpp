@@ -1,0 +1,58 @@
+#include "backends/src/cpu/cpu.h"
+
+#include <array>
+#include <utility>
+
+#include "backends/src/cpu/codegen.h"
+#include "backends/src/cpu/host.h"
+#include "backends/src/cpu/linker.h"
+#include "ir/src/diagnostics.h"
+#include "ir/src/storage.h"
+
+namespace weft::backends::cpu {
+namespace {
+
+/// Small enough for any thread's stack, even when host calls run further programs.
+constexpr std::int64_t kMaxStackArenaBytes = 4096;
+
+class NativeProgram final : public Executable {
+ public:
+  NativeProgram(ObjectCode object, std::int64_t arena_bytes)
+      : code_(link(object.bytes)),
+        host_functions_(std::move(object.host_functions)),
+        arena_bytes_(arena_bytes) {}
+
+  void run(std::span<std::byte* const> buffers) const override {
+    if (arena_bytes_ <= kMaxStackArenaBytes) {
+      alignas(ir::Storage::kAlignment) std::array<std::byte, kMaxStackArenaBytes> arena;
+      run_in(arena.data(), buffers);
+    } else {
+      run_in(ir::Storage(arena_bytes_).data(), buffers);
+    }
+  }
+
+  std::int64_t scratch_bytes() const override { return arena_bytes_; }
+
+ private:
+  void run_in(std::byte* arena, std::span<std::byte* const> buffers) const {
+    Run run{.host_functions = host_functions_};
+    const Status status = code_.entry(&run, buffers.data(), arena);
+    if (status == kSuccess) return;
+    if (run.exception) std::rethrow_exception(run.exception);
+    ir::unreachable(ir::cat("kernel ", status - kOutOfBounds, " went out of bounds").c_str());
+  }
+
+  LinkedCode code_;
+  std::vector<HostFunction> host_functions_;
+  std::int64_t arena_bytes_;
+};
+
+}  // namespace
+
+Target host_target(IsaLimit limit) { return host(limit).target; }
+
+std::shared_ptr<const Executable> compile(const Plan& plan, const CompileOptions& options) {
+  return std::make_shared<NativeProgram>(generate_code(plan, options), plan.arena_bytes);
+}
+
+}  // namespace weft::backends::cpu

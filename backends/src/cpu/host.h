@@ -1,0 +1,21 @@
+// The machine that code is generated for.
+#pragma once
+
+#include <string>
+
+#include "backends/src/executable.h"
+#include "backends/src/lower/lower.h"
+
+namespace weft::backends::cpu {
+
+/// This processor in LLVM's terms, less what a limit takes away.
+struct Host {
+  std::string triple;
+  std::string cpu;
+  std::string features;
+  Target target;
+};
+
+const Host& host(IsaLimit limit);
+
+}  // namespace weft::backends::cpu
