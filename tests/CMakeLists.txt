@@ -8,3 +8,5 @@ weft_configure(weft-tests)
 target_compile_options(weft-tests PRIVATE -O0)
 target_link_libraries(weft-tests PRIVATE weft_objects Catch2::Catch2)
 catch_discover_tests(weft-tests)
+
+add_subdirectory(conformance)

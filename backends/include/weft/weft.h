@@ -8,7 +8,6 @@
 #include <weft/jit.h>
 #include <weft/ops.h>
 #include <weft/primitive.h>
-#include <weft/ops.h>
 #include <weft/random.h>
 #include <weft/tree.h>
 #include <weft/type.h>

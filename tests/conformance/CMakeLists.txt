@@ -1,0 +1,29 @@
+find_package(nlohmann_json REQUIRED)
+
+add_executable(weft-conformance
+  array_ops.cpp arrays.cpp case.cpp evaluate.cpp higher_order_ops.cpp main.cpp)
+weft_configure(weft-conformance)
+# It spends its time in the library; optimising it would only slow the build.
+target_compile_options(weft-conformance PRIVATE -O0)
+target_link_libraries(weft-conformance PRIVATE weft::weft nlohmann_json::nlohmann_json)
+
+# Runs cases/FILE.jsonl as the test conformance/LABEL/FILE. The other arguments set variables.
+function(weft_add_conformance_test label backend file)
+  add_test(NAME conformance/${label}/${file}
+    COMMAND weft-conformance --backend ${backend} ${CMAKE_CURRENT_SOURCE_DIR}/cases/${file}.jsonl)
+  set_property(TEST conformance/${label}/${file} PROPERTY ENVIRONMENT WEFT_CHECK_BOUNDS=1 ${ARGN})
+endfunction()
+
+set(small_cases autodiff batching control edges errors ops programs random)
+set(large_cases cliffs large timed)
+
+foreach(file IN LISTS small_cases)
+  weft_add_conformance_test(interpreter interpreter ${file})
+endforeach()
+
+foreach(file IN LISTS small_cases large_cases)
+  weft_add_conformance_test(cpu cpu ${file})
+  foreach(isa avx2 sse2)
+    weft_add_conformance_test(cpu-${isa} cpu ${file} WEFT_MAX_ISA=${isa})
+  endforeach()
+endforeach()
