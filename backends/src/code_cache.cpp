@@ -2,7 +2,9 @@
 
 #include <atomic>
 
+#include "backends/src/cpu/cpu.h"
 #include "backends/src/interpreter.h"
+#include "backends/src/lower/lower.h"
 #include "ir/src/diagnostics.h"
 #include "ir/src/recent_cache.h"
 
@@ -22,9 +24,7 @@ ExecutablePtr compile(const ir::GraphPtr& graph, const Aliases& aliases, Backend
   ++compilations;
   switch (backend) {
     case Backend::kCpu:
-      (void)aliases;
-      (void)options;
-      break;
+      return cpu::compile(lower(graph, aliases, cpu::host_target(options.isa), options), options);
     case Backend::kInterpreter: return interpreted(graph);
   }
   ir::fail("there is no back end number ", static_cast<int>(backend), ".");
