@@ -2,6 +2,7 @@
 #pragma once
 
 #include <weft/array.h>
+#include <weft/autodiff.h>
 #include <weft/control.h>
 #include <weft/error.h>
 #include <weft/function.h>

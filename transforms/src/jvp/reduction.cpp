@@ -1,0 +1,56 @@
+// The derivatives of reductions and products.
+#include <weft/ops.h>
+
+#include "transforms/src/jvp/rules.h"
+
+namespace weft::transforms {
+
+using namespace ir;
+
+namespace {
+
+/// Ties share the derivative evenly.
+Array jvp_extremum(const AxisList& axes, const Array& x, const Array& dx, const Array& y) {
+  const Array chosen = x == ir::broadcast(y, x.shape(), other_axes(x.rank(), axes));
+  const Array ties = ir::reduce(ScalarOp::kAdd, convert(chosen, i32), axes);
+  return scale(ir::reduce(ScalarOp::kAdd, where(chosen, dx, 0), axes),
+               1 / convert(ties, x.dtype()));
+}
+
+/// At each place along axis 0, the product of the elements before it.
+Array product_before(const Array& x) {
+  const Array one = filled(stacked(unstacked(x.type()), 1), 1);
+  return cumprod(ir::concat({one, slice_axis(x, 0, 0, x.shape()[0] - 1)}, 0), 0);
+}
+
+/// Each element's slope is the product of the others. As y / x it would fail at a zero.
+Array jvp_product(const AxisList& axes, const Array& x, const Array& dx, const Array& y) {
+  const std::int64_t n = x.size() / y.size();
+  const auto in_line = [&](const Array& a) {
+    return ir::reshape(ir::transpose(a, join(axes, other_axes(x.rank(), axes))),
+                       inserted(y.shape(), 0, n));
+  };
+  const auto reversed = [&](const Array& a) { return slice_axis(a, 0, n - 1, n, -1); };
+  const Array factors = in_line(x);
+  const Array others = product_before(factors) * reversed(product_before(reversed(factors)));
+  return ir::reduce(ScalarOp::kAdd, scale(in_line(dx), others), {0});
+}
+
+}  // namespace
+
+Array jvp_reduce(const ReduceAttrs& attrs, const Array& x, const Array& dx, const Array& y) {
+  if (x.size() == 0) return {};
+  if (attrs.op == ScalarOp::kAdd) return ir::reduce(ScalarOp::kAdd, dx, attrs.axes);
+  if (attrs.op == ScalarOp::kMul) return jvp_product(attrs.axes, x, dx, y);
+  return jvp_extremum(attrs.axes, x, dx, y);
+}
+
+Array jvp_dot(const DotAttrs& attrs, const Duals& in) {
+  const auto product = [&](const Array& a, const Array& b) {
+    return has_value(a) && has_value(b) ? ir::dot(a, b, attrs) : Array();
+  };
+  const Array from_left = product(in.tangents[0], in.primals[1]);
+  return plus(from_left, product(in.primals[0], in.tangents[1]));
+}
+
+}  // namespace weft::transforms

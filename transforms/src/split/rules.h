@@ -1,0 +1,40 @@
+// The rules of splitting. Each takes an equation with both linear and other inputs, and records
+// one equation that computes what is known and another that computes what is linear.
+#pragma once
+
+#include "ir/src/build.h"
+#include "ir/src/diagnostics.h"
+#include "transforms/src/split.h"
+
+namespace weft::transforms {
+
+struct Staged {
+  ir::Arrays values;
+  Stages stages;
+
+  ir::Arrays known() const { return ir::filter(values, linear_flags(stages), false); }
+};
+
+/// Interleaves the two halves' results. The first half's may be followed by what it saved.
+Staged merge(const ir::Mask& linear, const ir::Arrays& first, const ir::Arrays& second);
+
+/// What a first half saved, out of all that it returned.
+template <class T>
+std::vector<T> saved_of(const Split& halves, const std::vector<T>& first) {
+  return ir::sublist(first, std::count(halves.linear.begin(), halves.linear.end(), false));
+}
+
+/// Records the equations of `graph`, each of them wholly known or wholly linear.
+Staged separate(const ir::Graph& graph, const Staged& arguments, Policy policy);
+
+Staged split_scan(const ir::Primitive& loop, const Staged& in);
+Staged split_while(const ir::Primitive& loop, const Staged& in);
+Staged split_associative_scan(const ir::Primitive& loop, const Staged& in);
+Staged split_cond(const ir::Primitive& cond, const Staged& in, Policy policy);
+
+/// For each Var of a separated graph, whether the second half should be given it rather than
+/// compute it again. The parameters are all flagged. `wanted` are the known Vars that it reads.
+ir::Mask choose_residuals(const ir::Graph& graph, const Stages& stages, const ir::Vars& wanted,
+                          Policy policy);
+
+}  // namespace weft::transforms

@@ -1,0 +1,13 @@
+#pragma once
+
+#include "ir/src/graph.h"
+
+namespace weft::transforms {
+
+/// For each Var, whether `results` are computed from it when the flagged Vars are given.
+ir::Mask needed_given(const ir::Graph& graph, const ir::Vars& results, const ir::Mask& given);
+
+/// The part of `graph` that computes `results` from `params`, which may be any of its Vars.
+ir::GraphPtr subgraph(const ir::Graph& graph, const ir::Vars& params, const ir::Vars& results);
+
+}  // namespace weft::transforms

@@ -1,0 +1,130 @@
+// The transposes of elementwise ops, sums and products.
+#include "transforms/src/transpose/rules.h"
+
+namespace weft::transforms {
+
+using namespace ir;
+
+namespace {
+
+/// The linear operand of a product, which may have only one.
+int linear_factor(const Inputs& in) {
+  if (in.is_linear(0) && in.is_linear(1)) fail_nonlinear("a product of two tangents");
+  return in.is_linear(0) ? 0 : 1;
+}
+
+/// One operand of a kDot, and which of its axes do what.
+struct Factor {
+  AxisList batch, contract, free;
+
+  Factor(AxisList batch_axes, AxisList contract_axes, int rank)
+      : batch(std::move(batch_axes)),
+        contract(std::move(contract_axes)),
+        free(other_axes(rank, join(batch, contract))) {}
+
+  /// The axes of this operand that are contracted with `other`'s, in the order of those.
+  AxisList contract_as_in(const Factor& other) const {
+    AxisList sorted = other.contract;
+    std::sort(sorted.begin(), sorted.end());
+    return each(sorted, [&](int axis) { return contract[position(other.contract, axis)]; });
+  }
+};
+
+}  // namespace
+
+Array conjugate(const Array& x) { return x.dtype() == c64 ? ir::map(ScalarOp::kConj, {x}) : x; }
+
+void transpose_map(const MapAttrs& attrs, const Inputs& in, const Array& ct) {
+  const auto zero = [&] { return filled(ct.type(), 0); };
+  switch (attrs.op) {
+    case ScalarOp::kNeg:
+    case ScalarOp::kConj:
+    case ScalarOp::kStopGradient:
+    case ScalarOp::kOpaque: return in.add(0, ir::map(attrs.op, {ct}));
+    case ScalarOp::kAdd: return in.add({ct, ct});
+    case ScalarOp::kSub: return in.add({ct, ir::map(ScalarOp::kNeg, {ct})});
+    case ScalarOp::kMul:
+    case ScalarOp::kScale: {
+      const int i = linear_factor(in);
+      return in.add(i, ir::map(ScalarOp::kScale, {ct, conjugate(in.values[1 - i])}));
+    }
+    case ScalarOp::kDiv:
+      if (in.is_linear(1)) break;
+      return in.add(0, ir::map(attrs.op, {ct, conjugate(in.values[1])}));
+    case ScalarOp::kSelect:
+      if (in.is_linear(0)) break;
+      in.add(1, ir::map(attrs.op, {in.values[0], ct, zero()}));
+      return in.add(2, ir::map(attrs.op, {in.values[0], zero(), ct}));
+    case ScalarOp::kConvert:
+      if (!is_inexact(attrs.to) || !is_inexact(in.type(0).dtype)) break;
+      return in.add(0, convert(ct, in.type(0).dtype));
+    case ScalarOp::kReal: return in.add(0, ir::map(ScalarOp::kComplex, {ct, zero()}));
+    case ScalarOp::kImag: return in.add(0, ir::map(ScalarOp::kComplex, {zero(), ct}));
+    case ScalarOp::kComplex:
+      return in.add({ir::map(ScalarOp::kReal, {ct}), ir::map(ScalarOp::kImag, {ct})});
+    case ScalarOp::kSign:
+    case ScalarOp::kAbs:
+    case ScalarOp::kFloor:
+    case ScalarOp::kCeil:
+    case ScalarOp::kRound:
+    case ScalarOp::kSqrt:
+    case ScalarOp::kRsqrt:
+    case ScalarOp::kExp:
+    case ScalarOp::kExpm1:
+    case ScalarOp::kLog:
+    case ScalarOp::kLog1p:
+    case ScalarOp::kSin:
+    case ScalarOp::kCos:
+    case ScalarOp::kTan:
+    case ScalarOp::kTanh:
+    case ScalarOp::kSigmoid:
+    case ScalarOp::kErf:
+    case ScalarOp::kErfInv:
+    case ScalarOp::kNot:
+    case ScalarOp::kFloorDiv:
+    case ScalarOp::kRemainder:
+    case ScalarOp::kPow:
+    case ScalarOp::kMax:
+    case ScalarOp::kMin:
+    case ScalarOp::kAtan2:
+    case ScalarOp::kAnd:
+    case ScalarOp::kOr:
+    case ScalarOp::kXor:
+    case ScalarOp::kShiftLeft:
+    case ScalarOp::kShiftRight:
+    case ScalarOp::kEqual:
+    case ScalarOp::kNotEqual:
+    case ScalarOp::kLess:
+    case ScalarOp::kLessEqual:
+    case ScalarOp::kBitcast:
+    case ScalarOp::kThreefry:
+    case ScalarOp::kPhiloxHigh:
+    case ScalarOp::kPhiloxLow: break;
+  }
+  fail_nonlinear(info(attrs.op).name);
+}
+
+void transpose_reduce(const ReduceAttrs& attrs, const Inputs& in, const Array& ct) {
+  if (attrs.op != ScalarOp::kAdd) fail_nonlinear(cat("a reduction with ", info(attrs.op).name));
+  const Type& x = in.type(0);
+  in.add(0, ir::broadcast(ct, x.shape, other_axes(x.rank(), attrs.axes)));
+}
+
+// The cotangent takes the linear operand's side, so that a matrix product needs no transposing.
+void transpose_dot(const DotAttrs& attrs, const Inputs& in, const Array& ct) {
+  const Factor lhs(attrs.lhs_batch, attrs.lhs_contract, in.type(0).rank());
+  const Factor rhs(attrs.rhs_batch, attrs.rhs_contract, in.type(1).rank());
+  const AxisList ct_batch = range(0, count(lhs.batch));
+  const int first_of_rhs = count(lhs.batch) + count(lhs.free);
+  if (linear_factor(in) == 0) {
+    const DotAttrs back{ct_batch, rhs.batch, range(first_of_rhs, ct.rank()), rhs.free};
+    const AxisList axes = join(lhs.batch, lhs.free, lhs.contract_as_in(rhs));
+    in.add(0, ir::transpose(ir::dot(ct, conjugate(in.values[1]), back), inverse_permutation(axes)));
+  } else {
+    const DotAttrs back{lhs.batch, ct_batch, lhs.free, range(count(lhs.batch), first_of_rhs)};
+    const AxisList axes = join(rhs.batch, rhs.contract_as_in(lhs), rhs.free);
+    in.add(1, ir::transpose(ir::dot(conjugate(in.values[0]), ct, back), inverse_permutation(axes)));
+  }
+}
+
+}  // namespace weft::transforms

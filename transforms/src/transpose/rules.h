@@ -1,0 +1,69 @@
+// The transposition rules. Each takes the cotangents of an equation's outputs, not all of them
+// zero, and adds to those of its linear inputs. An input that stands where only a tangent can, yet
+// depends on none, is zero.
+#pragma once
+
+#include "ir/src/diagnostics.h"
+#include "transforms/src/split.h"
+#include "transforms/src/transpose.h"
+#include "transforms/src/transpose/cotangent.h"
+
+namespace weft::transforms {
+
+/// An equation's inputs: the value of each that is known, and the cotangent of each that is linear.
+struct Inputs {
+  ir::Arrays values;
+  std::vector<Cotangent*> cotangents;
+
+  bool is_linear(int i) const { return cotangents[i] != nullptr; }
+  ir::Mask linear() const;
+  const Type& type(int i) const { return is_linear(i) ? cotangents[i]->type() : values[i].type(); }
+  ir::Types types() const;
+  Inputs part(int begin, int end) const;
+  Inputs part(int begin) const { return part(begin, ir::count(values)); }
+
+  /// Adds to the cotangent of each input that is linear.
+  void add(int i, const Array& ct) const;
+  void add(const ir::Arrays& cts) const;
+  /// Takes the flagged inputs' sums so far, for a body to add to. `add` puts them back.
+  ir::Arrays take_sums(const ir::Mask& flags) const;
+};
+
+/// A use of a transposed graph. Each list is as long as the graph's params or its results.
+struct Pullback {
+  ir::GraphPtr graph;
+  ir::Arrays values;  // empty where a param is linear
+  ir::Arrays sums;
+  ir::Arrays cts;
+
+  DerivativeGraph transposed() const;
+  ir::Arrays arguments() const { return compact(ir::join(values, sums, cts)); }
+  /// Records the transposed graph's equations, and returns the params' cotangents.
+  ir::Arrays run_inline() const;
+};
+
+/// The complex conjugate, which a real array is already.
+Array conjugate(const Array& x);
+
+void transpose_map(const ir::MapAttrs& attrs, const Inputs& in, const Array& ct);
+void transpose_dot(const ir::DotAttrs& attrs, const Inputs& in, const Array& ct);
+void transpose_reduce(const ir::ReduceAttrs& attrs, const Inputs& in, const Array& ct);
+void transpose_broadcast(const ir::BroadcastAttrs& attrs, const Inputs& in, const Array& ct);
+void transpose_concat(int axis, const Inputs& in, const Array& ct);
+/// For kReshape and kTranspose, through which a sparse cotangent stays sparse.
+void transpose_view(const ir::Primitive& view, const Inputs& in, Cotangent& ct);
+void transpose_gather(const ir::IndexAttrs& attrs, const Inputs& in, const Array& ct);
+void transpose_scatter(const ir::IndexAttrs& attrs, const Inputs& in, const Array& ct);
+
+void transpose_call(const ir::Primitive& call, const Inputs& in, const ir::Arrays& cts);
+void transpose_cond(const ir::Primitive& cond, const Inputs& in, const ir::Arrays& cts);
+void transpose_scan(const ir::Primitive& loop, const Inputs& in, const ir::Arrays& cts);
+void transpose_associative_scan(const ir::Primitive& loop, const Inputs& in, const ir::Arrays& cts);
+void transpose_while(const ir::Primitive& loop, const Inputs& in, const ir::Arrays& cts);
+
+/// What a transposed loop carries: the sums for the original's linear consts, and then the
+/// cotangents of its carry. One flag for each const and carry, set if it is ever nonzero.
+ir::Mask carried_cotangents(const ir::GraphPtr& step, const ir::Mask& linear, int num_consts,
+                            int num_carry, ir::Mask nonzero_results);
+
+}  // namespace weft::transforms

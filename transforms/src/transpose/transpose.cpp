@@ -1,0 +1,179 @@
+// The driver of transposition: visits the linear equations from last to first. A known equation is
+// recorded only when a rule first needs its value, so that what is recomputed lives briefly.
+#include "ir/src/memo.h"
+#include "transforms/src/transpose/rules.h"
+#include "transforms/src/user_primitive.h"
+
+namespace weft::transforms {
+
+using namespace ir;
+
+namespace {
+
+void transpose_custom(const Primitive& call, const Inputs& in, const Arrays& cts) {
+  const auto& attrs = call.as<CustomAttrs>();
+  WEFT_CHECK(attrs.kind == CustomAttrs::Kind::kTranspose);
+  const Arrays arguments = join(sublist(in.values, 0, attrs.num_consts),
+                                materialize(cts, call.bodies[0]->result_types()));
+  in.part(attrs.num_consts).add(inline_graph(*call.bodies[1], arguments));
+}
+
+void transpose_extension(const Primitive& call, const Inputs& in, const Arrays& cts) {
+  const Arrays inputs = materialize(in.values, in.types());
+  const Arrays dense = materialize(cts, infer(call, in.types()));
+  in.add(spread(UserPrimitive::of(call).transpose(inputs, in.linear(), dense), in.linear()));
+}
+
+void apply_rule(const Primitive& p, const Inputs& in, const std::vector<Cotangent*>& out) {
+  const auto ct = [&] { return out[0]->take(); };
+  const auto cts = [&] { return each(out, [](Cotangent* sum) { return sum->take(); }); };
+  switch (p.op) {
+    case Op::kMap: return transpose_map(p.as<MapAttrs>(), in, ct());
+    case Op::kBroadcast: return transpose_broadcast(p.as<BroadcastAttrs>(), in, ct());
+    case Op::kReshape:
+    case Op::kTranspose: return transpose_view(p, in, *out[0]);
+    case Op::kSlice: return in.cotangents[0]->add(p.as<SliceAttrs>(), ct());
+    case Op::kConcat: return transpose_concat(p.as<AxisAttrs>().axis, in, ct());
+    case Op::kReduce: return transpose_reduce(p.as<ReduceAttrs>(), in, ct());
+    case Op::kDot: return transpose_dot(p.as<DotAttrs>(), in, ct());
+    case Op::kGather: return transpose_gather(p.as<IndexAttrs>(), in, ct());
+    case Op::kScatter: return transpose_scatter(p.as<IndexAttrs>(), in, ct());
+    case Op::kScan: return transpose_scan(p, in, cts());
+    case Op::kWhile: return transpose_while(p, in, cts());
+    case Op::kCond: return transpose_cond(p, in, cts());
+    case Op::kAssociativeScan: return transpose_associative_scan(p, in, cts());
+    case Op::kCall:
+    case Op::kRemat: return transpose_call(p, in, cts());
+    case Op::kCustom: return transpose_custom(p, in, cts());
+    case Op::kExtension: return transpose_extension(p, in, cts());
+    case Op::kConstant:
+    case Op::kIota:
+    case Op::kArgsort:
+    case Op::kSelf: fail_nonlinear(name(p.op));
+  }
+}
+
+class Transposer {
+ public:
+  /// `values` has the params that are known, and is empty at those that are linear.
+  Transposer(const Graph& graph, Arrays values)
+      : graph_(graph),
+        defined_by_(definitions(graph)),
+        linear_(each(values, [](const Array& x) { return !has_value(x); })),
+        values_(std::move(values)),
+        scheduled_(graph.equations.size()),
+        cotangents_(each(graph.types, [](const Type& type) { return Cotangent(type); })) {
+    values_.resize(graph.types.size());
+    for (const Equation& equation : graph.equations) {
+      const bool linear = contains(pick(linear_, equation.inputs), true);
+      linear_.insert(linear_.end(), equation.outputs.size(), linear);
+    }
+  }
+
+  Arrays run(const Arrays& sums, const Arrays& cts) {
+    for (Var v = 0; v < graph_.num_params; ++v) cotangents_[v].add(sums[v]);
+    for (int i = 0; i < count(cts); ++i) {
+      if (linear_[graph_.results[i]]) cotangents_[graph_.results[i]].add(cts[i]);
+    }
+    std::for_each(graph_.equations.rbegin(), graph_.equations.rend(),
+                  [&](const Equation& equation) { visit(equation); });
+    return each(range(0, graph_.num_params), [&](Var v) { return cotangents_[v].take(); });
+  }
+
+ private:
+  void visit(const Equation& equation) {
+    const auto out = each(equation.outputs, [&](Var v) { return &cotangents_[v]; });
+    if (std::all_of(out.begin(), out.end(), std::mem_fn(&Cotangent::is_zero))) return;
+    compute(filter(equation.inputs, pick(linear_, equation.inputs), false));
+    const SiteOverride site({name(equation.op), equation.where});
+    const auto into =
+        each(equation.inputs, [&](Var v) { return linear_[v] ? &cotangents_[v] : nullptr; });
+    apply_rule(equation, {pick(values_, equation.inputs), into}, out);
+  }
+
+  /// Records the equations that `pending` depend on and that have not been recorded yet.
+  void compute(Vars pending) {
+    std::vector<const Equation*> missing;
+    while (!pending.empty()) {
+      const Equation* equation = defined_by_[pending.back()];
+      pending.pop_back();
+      if (equation == nullptr || scheduled_[equation - graph_.equations.data()]) continue;
+      scheduled_[equation - graph_.equations.data()] = true;
+      missing.push_back(equation);
+      pending.insert(pending.end(), equation->inputs.begin(), equation->inputs.end());
+    }
+    std::sort(missing.begin(), missing.end());
+    for (const Equation* equation : missing) {
+      const SiteOverride site({name(equation->op), equation->where});
+      const Arrays out = ir::bind(*equation, pick(values_, equation->inputs));
+      for (int i = 0; i < count(out); ++i) values_[equation->outputs[i]] = out[i];
+    }
+  }
+
+  const Graph& graph_;
+  std::vector<const Equation*> defined_by_;
+  Mask linear_;
+  Arrays values_;
+  Mask scheduled_;
+  std::vector<Cotangent> cotangents_;
+};
+
+}  // namespace
+
+DerivativeGraph transpose(const GraphPtr& graph, const Mask& linear, const Mask& summed,
+                          const Mask& nonzero_results) {
+  const auto compute = [&] {
+    const Types params = graph->param_types();
+    const Mask given = join(each(linear, std::logical_not()), summed, nonzero_results);
+    DerivativeGraph result;
+    result.graph = build_graph(
+        filter(join(params, params, graph->result_types()), given), [&](const Arrays& arguments) {
+          const Arrays in = spread(arguments, given);
+          const std::size_t n = params.size();
+          const Arrays out =
+              Transposer(*graph, sublist(in, 0, n)).run(sublist(in, n, 2 * n), sublist(in, 2 * n));
+          result.nonzero = nonzero(out);
+          return compact(out);
+        });
+    return result;
+  };
+  return memoize("transpose", *graph, compute, linear, summed, nonzero_results);
+}
+
+Mask Inputs::linear() const {
+  return each(range(0, count(values)), [&](int i) { return is_linear(i); });
+}
+
+Types Inputs::types() const {
+  return each(range(0, count(values)), [&](int i) { return type(i); });
+}
+
+Inputs Inputs::part(int begin, int end) const {
+  return {sublist(values, begin, end), sublist(cotangents, begin, end)};
+}
+
+void Inputs::add(int i, const Array& ct) const {
+  if (is_linear(i)) cotangents[i]->add(ct);
+}
+
+void Inputs::add(const Arrays& cts) const {
+  for (int i = 0; i < count(cts); ++i) add(i, cts[i]);
+}
+
+Arrays Inputs::take_sums(const Mask& flags) const {
+  // A sparse sum stays where it is, to be applied to what the body returns.
+  return each(range(0, count(values)), [&](int i) {
+    return flags[i] && !cotangents[i]->is_sparse() ? cotangents[i]->take() : Array();
+  });
+}
+
+DerivativeGraph Pullback::transposed() const {
+  return transpose(graph, each(nonzero(values), std::logical_not()), nonzero(sums), nonzero(cts));
+}
+
+Arrays Pullback::run_inline() const {
+  const DerivativeGraph body = transposed();
+  return spread(inline_graph(*body.graph, arguments()), body.nonzero);
+}
+
+}  // namespace weft::transforms
