@@ -34,6 +34,62 @@ Arrays run_vmap(const Call& c) {
                              .out_axes = mapped_axes(c.list("out_axes"))})(c.arrays());
 }
 
+Arrays run_jvp(const Call& c) {
+  const Closure f = c.function();
+  const auto [primals, tangents] = cut(c.arrays(), f.body->params.size());
+  const auto [results, derivatives] = jvp(f, primals, tangents);
+  return join(results, derivatives);
+}
+
+Arrays run_vjp(const Call& c) {
+  const Closure f = c.function();
+  const auto [primals, cotangents] = cut(c.arrays(), f.body->params.size());
+  const auto [results, pullback] = vjp(f, primals);
+  return join(results, pullback(cotangents));
+}
+
+/// The operands that `argnums` lists.
+Arrays varied_operands(const Call& c) {
+  Arrays varied;
+  for (const std::int64_t i : c.shape("argnums")) varied.push_back(c[i].array());
+  return varied;
+}
+
+/// The function's first result, given the varied operands and all the operands.
+auto objective(const Call& c) {
+  return [f = c.function(), argnums = c.shape("argnums")](const Arrays& varied, Arrays all) {
+    for (std::size_t k = 0; k < argnums.size(); ++k) all.at(argnums[k]) = varied[k];
+    return f(all).at(0);
+  };
+}
+
+Arrays run_grad(const Call& c) { return grad(objective(c))(varied_operands(c), c.arrays()); }
+
+Arrays run_value_and_grad(const Call& c) {
+  const auto [value, grads] = value_and_grad(objective(c))(varied_operands(c), c.arrays());
+  return join({value}, grads);
+}
+
+auto of_one_array(const Call& c) {
+  return [f = c.function()](const Array& x) { return f({x}); };
+}
+
+Arrays run_custom_jvp(const Call& c) {
+  const Closure f = c.function();
+  const auto rule = [&](const Arrays& primals, const Arrays& tangents) {
+    return cut(c.function("jvp")(primals, tangents), f.body->results.size());
+  };
+  return custom_jvp(f, rule)(c.arrays());
+}
+
+Arrays run_custom_vjp(const Call& c) {
+  const Closure f = c.function();
+  const auto forward = [&](const Arrays& primals) {
+    return cut(c.function("fwd")(primals), f.body->results.size());
+  };
+  return custom_vjp(f, forward, c.function("bwd"))(c.arrays());
+}
+
 Arrays run_scan(const Call& c) {
   const std::size_t num_carry = c.integer("num_carry");
   const auto step = [&](const Arrays& carry, const Arrays& x) {
@@ -81,6 +137,16 @@ const OpTable<Arrays>& ops_with_many_results() {
   static const OpTable<Arrays> kOps = {
       {"jit", [](const Call& c) { return jit(c.function())(c.arrays()); }},
       {"vmap", run_vmap},
+      {"remat", [](const Call& c) { return remat(c.function())(c.arrays()); }},
+      {"jvp", run_jvp},
+      {"vjp", run_vjp},
+      {"grad", run_grad},
+      {"value_and_grad", run_value_and_grad},
+      {"jacfwd", [](const Call& c) { return jacfwd(of_one_array(c))(c[0].array()); }},
+      {"jacrev", [](const Call& c) { return jacrev(of_one_array(c))(c[0].array()); }},
+      {"hessian", [](const Call& c) { return hessian(of_one_array(c))(c[0].array()); }},
+      {"custom_jvp", run_custom_jvp},
+      {"custom_vjp", run_custom_vjp},
       {"scan", run_scan},
       {"associative_scan", run_associative_scan},
       {"cond", run_cond},
