@@ -36,9 +36,19 @@ LanesList apply_rule(const Batch& batch, const Primitive& p, const LanesList& in
   unreachable("op");
 }
 
+bool holds_while(const Equation& equation) {
+  const auto inside = [](const GraphPtr& body) {
+    return memoize("holds_while", *body,
+                   [&] { return std::ranges::any_of(body->equations, holds_while); });
+  };
+  return equation.op == Op::kWhile || std::ranges::any_of(equation.bodies, inside);
+}
+
 LanesList batch_equation(const Batch& batch, const Equation& equation, const LanesList& in) {
-  const bool heeds_mask = batch.masked() && !equation.bodies.empty();
-  if (heeds_mask || leading_axis(in) != kShared) return apply_rule(batch, equation, in);
+  // Even a loop that the examples share must not run if all of them are idle.
+  if (leading_axis(in) != kShared || (batch.masked() && holds_while(equation))) {
+    return apply_rule(batch, equation, in);
+  }
   return each(ir::bind(equation, arrays_of(in)), [](const Array& x) { return Lanes{x}; });
 }
 

@@ -2,6 +2,7 @@
 // and ys have it second. A carry that is the same in every example stays shared.
 #include "ir/src/control/bind.h"
 #include "transforms/src/batch/rules.h"
+#include "transforms/src/feedback.h"
 #include "transforms/src/sources.h"
 
 namespace weft::transforms {
@@ -10,52 +11,19 @@ using namespace ir;
 
 namespace {
 
-/// A loop's body, whose first results are parameters of the next step.
-struct Feedback {
-  GraphPtr body;
-  int num_carry = 0;
-  std::vector<int> firsts;  // result i becomes parameter first + i, for each of these
-};
-
-/// Batches each carry that depends on a batched parameter through first-order equations. It saves
-/// batching a body once for each link of a long chain of carries, such as a delay line.
-void spread(const Feedback& loop, BatchAxes& axes) {
-  const Graph& body = *loop.body;
-  std::vector<Vars> dependents(body.types.size());
-  for (const Equation& equation : body.equations) {
-    if (!equation.bodies.empty() || count(equation.outputs) != 1) continue;
-    for (const Var v : equation.inputs) dependents[v].push_back(equation.outputs[0]);
-  }
-  for (const int first : loop.firsts) {
-    for (int i = 0; i < loop.num_carry; ++i) dependents[body.results[i]].push_back(first + i);
-  }
-  Mask batched = each(axes, [](int axis) { return axis != kShared; });
-  Vars pending = filter(range(0, body.num_params), batched);
-  batched.resize(body.types.size());
-  while (!pending.empty()) {
-    const Var v = pending.back();
-    pending.pop_back();
-    for (const Var dependent : dependents[v]) {
-      if (batched[dependent]) continue;
-      batched[dependent] = true;
-      pending.push_back(dependent);
-      if (dependent < body.num_params) axes[dependent] = 0;
-    }
-  }
-}
-
 /// The axes of the body's parameters, once each carry that any step would batch is batched.
-BatchAxes settle(const Batch& batch, const Feedback& loop, BatchAxes axes) {
-  for (;;) {
-    spread(loop, axes);
-    const BatchAxes before = axes;
-    const BatchAxes out = batch_body(batch, loop.body, axes).out_axes;
-    for (int i = 0; i < loop.num_carry; ++i) {
-      if (out[i] == kShared) continue;
-      for (const int first : loop.firsts) axes[first + i] = 0;
-    }
-    if (axes == before) return axes;
-  }
+BatchAxes settle_axes(const Batch& batch, const Feedback& loop, const BatchAxes& given) {
+  const auto flags_of = [](const BatchAxes& axes) {
+    return each(axes, [](int axis) { return axis != kShared; });
+  };
+  const auto axes_for = [&](const Mask& batched) {
+    return each(range(0, count(given)),
+                [&](int i) { return batched[i] ? std::max(given[i], 0) : kShared; });
+  };
+  const auto first_order = [](const Equation& equation) { return equation.bodies.empty(); };
+  return axes_for(settle(loop, flags_of(given), first_order, [&](const Mask& batched) {
+    return flags_of(batch_body(batch, loop.body, axes_for(batched)).out_axes);
+  }));
 }
 
 /// `axis` in place of each batch axis.
@@ -126,8 +94,8 @@ LanesList batch_scan(const Batch& batch, const Primitive& loop, const LanesList&
   const LanesList xs = sublist(in, first_x);
 
   const BatchAxes axes =
-      settle(batch, {body, attrs.num_carry, {attrs.num_consts}},
-             join(axes_of(consts), moved_to(0, axes_of(init)), moved_to(0, axes_of(xs))));
+      settle_axes(batch, {body, attrs.num_carry, {attrs.num_consts}},
+                  join(axes_of(consts), moved_to(0, axes_of(init)), moved_to(0, axes_of(xs))));
   const BatchAxes carry_axes = sublist(axes, attrs.num_consts, first_x);
   const BatchAxes y_axes = sublist(batch_body(batch, body, axes).out_axes, attrs.num_carry);
 
@@ -144,8 +112,8 @@ LanesList batch_scan(const Batch& batch, const Primitive& loop, const LanesList&
 LanesList batch_while(const Batch& batch, const Primitive& loop, const LanesList& in) {
   const int num_consts = loop.as<WhileAttrs>().num_consts;
   While parts{loop.bodies[0], loop.bodies[1], sublist(in, 0, num_consts), sublist(in, num_consts)};
-  const BatchAxes axes = settle(batch, {parts.step, count(parts.init), {num_consts}},
-                                join(axes_of(parts.consts), moved_to(0, axes_of(parts.init))));
+  const BatchAxes axes = settle_axes(batch, {parts.step, count(parts.init), {num_consts}},
+                                     join(axes_of(parts.consts), moved_to(0, axes_of(parts.init))));
   parts.axes = sublist(axes, num_consts);
   const bool together = batch_body(batch, parts.test, axes).out_axes[0] == kShared;
   return together ? loop_together(batch, parts) : loop_apart(batch, parts);
@@ -158,8 +126,8 @@ LanesList batch_associative_scan(const Batch& batch, const Primitive& loop, cons
   const LanesList xs = sublist(in, num_consts);
 
   const BatchAxes given = moved_to(0, axes_of(xs));
-  const BatchAxes axes = settle(batch, {body, count(xs), {num_consts, count(in)}},
-                                join(axes_of(consts), given, given));
+  const BatchAxes axes = settle_axes(batch, {body, count(xs), {num_consts, count(in)}},
+                                     join(axes_of(consts), given, given));
   const BatchAxes element_axes = sublist(axes, count(in));
   const Arrays stacks = batch.at(xs, moved_to(1, element_axes));
   const Types element = each(types_of(stacks), unstacked);

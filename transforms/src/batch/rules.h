@@ -25,7 +25,7 @@ Lanes batch_gather(const Batch& batch, const ir::IndexAttrs& attrs, const LanesL
 Lanes batch_scatter(const Batch& batch, const ir::IndexAttrs& attrs, const LanesList& in);
 LanesList batch_extension(const Batch& batch, const ir::Primitive& call, const LanesList& in);
 
-// Under a mask these also see equations whose inputs are all shared, as a body may hold a loop.
+// Under a mask these also see equations whose inputs are all shared, if they hold a while loop.
 LanesList batch_scan(const Batch& batch, const ir::Primitive& loop, const LanesList& in);
 LanesList batch_while(const Batch& batch, const ir::Primitive& loop, const LanesList& in);
 LanesList batch_associative_scan(const Batch& batch, const ir::Primitive& loop,

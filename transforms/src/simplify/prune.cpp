@@ -6,6 +6,7 @@
 
 #include "ir/src/diagnostics.h"
 #include "ir/src/memo.h"
+#include "transforms/src/zeros.h"
 
 namespace weft::transforms {
 
@@ -25,11 +26,6 @@ struct Demand {
 };
 
 Demand demand(const Equation& equation, const Mask& wanted);
-
-Mask either(Mask a, const Mask& b) {
-  for (int i = 0; i < count(a); ++i) a[i] = a[i] || b[i];
-  return a;
-}
 
 /// Which Vars the wanted results depend on, over any number of steps.
 Mask live_vars(const Graph& graph, const Mask& wanted, Carries carries) {
