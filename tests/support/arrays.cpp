@@ -1,5 +1,7 @@
 #include "tests/support/arrays.h"
 
+#include <weft/testing.h>
+
 #include <algorithm>
 #include <cmath>
 #include <complex>
@@ -10,41 +12,6 @@
 #include "ir/src/diagnostics.h"
 
 namespace weft::test {
-namespace {
-
-using backends::interpreter::Elements;
-
-bool near(double got, double want, double tolerance) {
-  if (std::isnan(want)) return std::isnan(got);
-  if (std::isinf(want)) return got == want;
-  return std::fabs(got - want) <= tolerance * (1 + std::fabs(want));
-}
-
-bool near(const ir::Literal& got, const ir::Literal& want, double tolerance) {
-  if (!ir::is_inexact(want.dtype)) return got == want;
-  const detail::Scalar x = ir::to_scalar(got);
-  const detail::Scalar y = ir::to_scalar(want);
-  return near(x.real, y.real, tolerance) && near(x.imag, y.imag, tolerance);
-}
-
-std::string describe(const ir::Literal& element) {
-  const detail::Scalar x = ir::to_scalar(element);
-  if (element.dtype == c64) return ir::cat("(", x.real, ",", x.imag, ")");
-  if (ir::is_float(element.dtype)) return ir::cat(x.real);
-  return ir::is(element.dtype, ir::kSignedKind) ? ir::cat(static_cast<std::int64_t>(x.integer))
-                                                : ir::cat(x.integer);
-}
-
-Shape coordinates(std::int64_t position, Shape shape) {
-  for (auto length = shape.rbegin(); length != shape.rend(); ++length) {
-    const std::int64_t coordinate = position % *length;
-    position /= *length;
-    *length = coordinate;
-  }
-  return shape;
-}
-
-}  // namespace
 
 Array random_array(const Type& type, std::uint64_t seed, double low, double high) {
   // The standard fixes this engine's output, but not that of its distributions.
@@ -79,15 +46,7 @@ std::ostream& operator<<(std::ostream& out, const Comparison& comparison) {
 }
 
 Comparison close(const Array& got, const Array& want, double tolerance) {
-  if (got.type() != want.type()) return {ir::cat("got ", got.type(), ", want ", want.type())};
-  const Elements x(got);
-  const Elements y(want);
-  for (std::int64_t i = 0, size = want.size(); i < size; ++i) {
-    if (near(x[i], y[i], tolerance)) continue;
-    return {ir::cat("element ", coordinates(i, want.shape()), " of ", want.type(), " is ",
-                    describe(x[i]), ", want ", describe(y[i]))};
-  }
-  return {};
+  return {testing::compare(got, want, tolerance).failure};
 }
 
 Comparison close(const std::vector<Array>& got, const std::vector<Array>& want, double tolerance) {

@@ -1,0 +1,17 @@
+#include <weft/jit.h>
+
+#include "backends/src/testing/subject.h"
+#include "ir/src/diagnostics.h"
+
+namespace weft::detail {
+
+testing::Report run_check_backends(FlatCall& call, const testing::CheckOptions& options,
+                                   Location where) {
+  const ir::OpScope scope("check_backends", where);
+  const backends::Subject f = backends::subject_of(call, ir::types_of(call.arguments));
+  const auto run_on = [&](Backend backend) { return jit(f, {.backend = backend})(call.arguments); };
+  return backends::located(backends::compare_results(
+      "on the CPU", run_on(Backend::kCpu), run_on(Backend::kInterpreter), options.tolerance));
+}
+
+}  // namespace weft::detail
