@@ -2,6 +2,8 @@
 
 #include <utility>
 
+#include "ir/src/memo.h"
+
 namespace weft::transforms {
 
 using namespace ir;
@@ -31,10 +33,24 @@ Shape part_ends(const Primitive& primitive, const Arrays& inputs) {
   return each(inputs, [&](const Array& part) { return end += part.shape()[axis]; });
 }
 
+bool holds_pullback(const Primitive& p) {
+  if (p.op == Op::kSelf) return true;
+  if (p.op == Op::kCustom && p.as<CustomAttrs>().kind == CustomAttrs::Kind::kVjp) return true;
+  return std::any_of(p.bodies.begin(), p.bodies.end(), [](const GraphPtr& body) {
+    return memoize("holds_pullback", *body, [&] {
+      return std::any_of(body->equations.begin(), body->equations.end(), holds_pullback);
+    });
+  });
+}
+
 }  // namespace
 
+bool must_repeat(const Primitive& primitive) {
+  return primitive.is(ScalarOp::kOpaque) || holds_pullback(primitive);
+}
+
 Arrays Folder::emit(const Primitive& primitive, const Arrays& inputs) {
-  if (primitive.is(ScalarOp::kOpaque)) return fold(primitive, inputs);
+  if (must_repeat(primitive)) return fold(primitive, inputs);
   const Fingerprint key = key_of(primitive, inputs);
   if (const auto earlier = emitted_.find(key); earlier != emitted_.end()) return earlier->second;
   Arrays outputs = fold(primitive, inputs);

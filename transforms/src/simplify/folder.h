@@ -55,6 +55,11 @@ class Folder {
   int slice_depth_ = 0;
 };
 
+/// Whether each run of the equation must stay a run of its own, neither merged with an equal one
+/// nor moved out of a loop. A user's pullback need not be linear (it may clip), so giving it the
+/// sum of two runs' cotangents would change the derivative.
+bool must_repeat(const ir::Primitive& primitive);
+
 /// A traced value's number, which tells it from the others of its trace.
 inline ir::Var var_of(const Array& x) { return ir::Value::of(x).var; }
 

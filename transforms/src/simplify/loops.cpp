@@ -93,7 +93,7 @@ bool is_free(Op op) {
 enum class Trips : std::uint8_t { kAtLeastOne, kMaybeNone };
 
 bool may_leave(const Equation& equation, Trips trips) {
-  if (equation.is(ScalarOp::kOpaque)) return false;
+  if (must_repeat(equation)) return false;
   // Work that the loop might never reach must be sure to end, and not to throw.
   return trips == Trips::kAtLeastOne || (equation.bodies.empty() && equation.op != Op::kExtension);
 }
