@@ -15,7 +15,7 @@ namespace {
 /// Each thread has scratch memory of its own, so a mistyped count must not be taken at its word.
 constexpr int kMaxThreads = 1024;
 
-thread_local Backend scoped_backend = Backend::kInterpreter;
+thread_local Backend scoped_backend = Backend::kCpu;
 thread_local std::optional<CompileOptions> scoped_options;
 
 int parse_threads(std::string_view text) {

@@ -1,11 +1,54 @@
 #include "backends/src/lower/lower.h"
 
-#include "ir/src/diagnostics.h"
+#include <utility>
+
+#include "backends/src/lower/assign_buffers.h"
+#include "backends/src/lower/expand.h"
+#include "backends/src/lower/rules.h"
+#include "backends/src/passes/passes.h"
+#include "transforms/src/simplify.h"
 
 namespace weft::backends {
+namespace {
 
-Plan lower(const ir::GraphPtr&, const Aliases&, const Target&, const CompileOptions&) {
-  ir::unreachable("no lowering");
+Plan form_kernels(const ir::Graph& graph, const Aliases& aliases, const Target& target,
+                  const CompileOptions& options) {
+  PlanBuilder plan(target, options);
+  std::vector<Tensor> arguments;
+  arguments.reserve(graph.num_params);
+  for (ir::Var v = 0; v < graph.num_params; ++v)
+    arguments.push_back({load(plan.allocate(graph.types[v], v))});
+  std::vector<View> destinations;
+  for (int slot = 0; slot < ir::count(graph.results); ++slot) {
+    if (!aliases.empty() && aliases[slot] >= 0) {
+      arguments[aliases[slot]].writable = true;
+      destinations.push_back(arguments[aliases[slot]].expr->view);
+    } else {
+      destinations.push_back(
+          plan.allocate(graph.types[graph.results[slot]], graph.num_params + slot));
+    }
+  }
+  lower_body(plan, graph, arguments, std::move(destinations));
+  return std::move(plan).finish();
+}
+
+}  // namespace
+
+ir::GraphPtr optimize(ir::GraphPtr graph) {
+  graph = transforms::inline_calls(graph);
+  graph = split_complex(graph);
+  graph = expand_associative_scans(graph);
+  graph = transforms::simplify(graph);
+  graph = form_tiles(graph);
+  graph = split_loops(graph);
+  return transforms::simplify(graph);
+}
+
+Plan lower(const ir::GraphPtr& graph, const Aliases& aliases, const Target& target,
+           const CompileOptions& options) {
+  Plan plan = form_kernels(*optimize(graph), aliases, target, options);
+  assign_buffers(plan, options.reuse_buffers);
+  return plan;
 }
 
 }  // namespace weft::backends

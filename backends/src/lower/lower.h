@@ -14,6 +14,9 @@ struct Target {
   bool has_fma = false;
 };
 
+/// The graph as lowering sees it: without calls or complex arithmetic, its loops tiled and split.
+ir::GraphPtr optimize(ir::GraphPtr graph);
+
 Plan lower(const ir::GraphPtr& graph, const Aliases& aliases, const Target& target,
            const CompileOptions& options);
 

@@ -1,0 +1,168 @@
+// Loops and branches. A carry has one buffer, which the body reads, and is the destination for.
+#include <algorithm>
+
+#include "backends/src/lower/rules.h"
+
+namespace weft::backends {
+namespace {
+
+using ir::Var;
+using Tensors = std::vector<Tensor>;
+
+/// What a While is assumed to run for, in deciding what to prepare before it.
+constexpr std::int64_t kAssumedTrips = 16;
+
+Tensors read_only(Frame& frame, const ir::Vars& vars) {
+  return ir::each(vars, [&](Var v) { return Tensor{frame[v].expr}; });
+}
+
+Tensors as_arguments(const std::vector<View>& carry, bool writable) {
+  return ir::each(carry, [&](const View& view) { return Tensor{load(view), writable}; });
+}
+
+std::vector<int> buffers_of(const std::vector<View>& views) {
+  return ir::each(views, [](const View& view) { return view.base.buffer; });
+}
+
+std::vector<View> start_carry(Frame& frame, const ir::Equation& loop, const ir::Vars& initial) {
+  std::vector<View> carry;
+  carry.reserve(initial.size());
+  for (int i = 0; i < ir::count(initial); ++i)
+    carry.push_back(frame.define_as_update(loop.outputs[i], initial[i]));
+  return carry;
+}
+
+/// The row of `stack` that the current trip of the Loop at `depth` works on.
+View current_row(View stack, int depth, const ir::ScanAttrs& scan) {
+  std::int64_t bytes = stack.strides[0] * ir::byte_width(stack.dtype);
+  stack.strides = ir::erased(stack.strides, 0);
+  if (bytes == 0) return stack;
+  if (scan.reverse) {
+    stack.base.offset += (scan.length - 1) * bytes;
+    bytes = -bytes;
+  }
+  stack.base.strides.resize(depth);
+  stack.base.strides.push_back(bytes);
+  return stack;
+}
+
+/// The parameter that result `slot` is, or is an update of; or -1.
+int updated_param(const ir::Graph& graph, const std::vector<const ir::Equation*>& definitions,
+                  int slot) {
+  Var v = graph.results[slot];
+  while (v >= graph.num_params) {
+    const ir::Equation& equation = *definitions[v];
+    if (equation.op == ir::Op::kCond) {
+      const Var output = v;
+      v = -1;
+      for (const ir::GraphPtr& branch : equation.bodies) {
+        const int param =
+            updated_param(*branch, ir::definitions(*branch), output - equation.outputs[0]);
+        if (param >= 0) v = equation.inputs[param + 1];
+        if (param >= 0) break;
+      }
+    } else {
+      v = update_source(equation, v);
+    }
+  }
+  return v;
+}
+
+/// For each result of a cond, an operand whose memory it should take over, or -1. No two are alike.
+std::vector<int> updated_operands(const ir::Equation& cond) {
+  std::vector<int> sources(cond.outputs.size(), -1);
+  for (const ir::GraphPtr& branch : cond.bodies) {
+    const auto definitions = ir::definitions(*branch);
+    for (int slot = 0; slot < ir::count(sources); ++slot) {
+      if (sources[slot] >= 0) continue;
+      const int param = updated_param(*branch, definitions, slot);
+      if (!ir::contains(sources, param)) sources[slot] = param;
+    }
+  }
+  return sources;
+}
+
+}  // namespace
+
+void lower_scan(Frame& frame, const ir::Equation& equation) {
+  PlanBuilder& plan = frame.plan();
+  const auto& scan = equation.as<ir::ScanAttrs>();
+  const int first_x = scan.num_consts + scan.num_carry;
+  const ir::Vars consts = ir::sublist(equation.inputs, 0, scan.num_consts);
+  const ir::Vars xs = ir::sublist(equation.inputs, first_x);
+  const auto is_literal = [&](Var v) { return frame[v].expr->kind == Expr::Kind::kLiteral; };
+  for (const Var v : ir::join(consts, xs)) {
+    if (!is_literal(v)) frame.stored(v);
+  }
+  const std::vector<View> carry =
+      start_carry(frame, equation, ir::sublist(equation.inputs, scan.num_consts, first_x));
+
+  const int depth = plan.loop_depth();
+  Tensors arguments = ir::join(read_only(frame, consts), as_arguments(carry, true));
+  for (const Var v : xs) {
+    arguments.push_back(
+        {is_literal(v) ? frame[v].expr : load(current_row(frame[v].expr->view, depth, scan))});
+  }
+  std::vector<View> destinations = carry;
+  for (const Var v : ir::sublist(equation.outputs, scan.num_carry)) {
+    destinations.push_back(current_row(frame.define_empty(v), depth, scan));
+  }
+  if (scan.length == 0) return;
+
+  const bool parallel = scan.parallel && !plan.in_parallel_loop();
+  const auto workers =
+      parallel ? static_cast<int>(std::min<std::int64_t>(plan.options().threads, scan.length)) : 1;
+  Block body = plan.nested({scan.length, true, parallel, buffers_of(destinations)},
+                           [&] { lower_body(plan, *equation.bodies[0], arguments, destinations); });
+  plan.emit({Loop{scan.length, workers, std::move(body)}});
+}
+
+void lower_while(Frame& frame, const ir::Equation& equation) {
+  PlanBuilder& plan = frame.plan();
+  const int num_consts = equation.as<ir::WhileAttrs>().num_consts;
+  const ir::Vars consts = ir::sublist(equation.inputs, 0, num_consts);
+  for (const Var v : consts) frame.repeatable(v);
+  const std::vector<View> carry =
+      start_carry(frame, equation, ir::sublist(equation.inputs, num_consts));
+  const View flag = plan.allocate({boolean, {}});
+
+  const auto block = [&](const ir::Graph& graph, bool writable,
+                         const std::vector<View>& destinations) {
+    const Tensors arguments = ir::join(read_only(frame, consts), as_arguments(carry, writable));
+    return plan.nested({.trips = kAssumedTrips, .written = buffers_of(carry)},
+                       [&] { lower_body(plan, graph, arguments, destinations); });
+  };
+  plan.emit({While{block(*equation.bodies[0], false, {flag}), flag.base,
+                   block(*equation.bodies[1], true, carry)}});
+}
+
+void lower_cond(Frame& frame, const ir::Equation& equation) {
+  PlanBuilder& plan = frame.plan();
+  const ir::Vars operands = ir::sublist(equation.inputs, 1);
+  frame.stored(equation.inputs[0]);
+  for (const Var v : operands) frame.repeatable(v);
+
+  const std::vector<int> sources = updated_operands(equation);
+  std::vector<View> destinations(sources.size());
+  for (int slot = 0; slot < ir::count(sources); ++slot) {
+    if (sources[slot] >= 0)
+      destinations[slot] = frame.define_as_update(equation.outputs[slot], operands[sources[slot]]);
+  }
+  Tensors arguments = read_only(frame, operands);
+  for (int slot = 0; slot < ir::count(sources); ++slot) {
+    if (sources[slot] >= 0) {
+      arguments[sources[slot]] = {load(destinations[slot]), true};
+    } else {
+      destinations[slot] = frame.define_empty(equation.outputs[slot]);
+    }
+  }
+
+  Branch branch{frame[equation.inputs[0]].expr->view.base};
+  for (const ir::GraphPtr& graph : equation.bodies) {
+    branch.cases.push_back(plan.nested({.written = buffers_of(destinations)},
+                                       [&] { lower_body(plan, *graph, arguments, destinations); }));
+  }
+  plan.emit({std::move(branch)});
+}
+
+}  // namespace weft::backends

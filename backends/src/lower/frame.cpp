@@ -1,0 +1,271 @@
+#include "backends/src/lower/frame.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "ir/src/diagnostics.h"
+
+namespace weft::backends {
+namespace {
+
+using ir::Equation;
+using ir::Op;
+using ir::Var;
+
+bool is_heavy(const Equation& equation) {
+  return equation.op == Op::kDot || equation.op == Op::kReduce || !equation.bodies.empty();
+}
+
+/// Program order, but a scatter waits for the other readers of its operand, so as to find it dead.
+std::vector<const Equation*> reads_before_updates(const ir::Graph& graph) {
+  const int count = ir::count(graph.equations);
+  std::vector<int> last_use(graph.types.size());
+  for (int i = 0; i < count; ++i) {
+    for (const Var v : graph.equations[i].inputs) last_use[v] = i;
+  }
+  std::vector<int> ready(graph.types.size());
+  std::vector<std::pair<int, const Equation*>> timed;
+  for (int i = 0; i < count; ++i) {
+    const Equation& equation = graph.equations[i];
+    int time = 2 * i;
+    if (equation.op == Op::kScatter) time = 2 * last_use[equation.inputs[0]] + 1;
+    for (const Var v : equation.inputs) time = std::max(time, ready[v]);
+    for (const Var v : equation.outputs) ready[v] = time;
+    timed.emplace_back(time, &equation);
+  }
+  std::sort(timed.begin(), timed.end());
+  return ir::each(timed, [](const auto& entry) { return entry.second; });
+}
+
+/// The inputs that the first outputs are updates of.
+ir::Vars updated_inputs(const Equation& equation) {
+  if (equation.op == Op::kScatter) return {equation.inputs[0]};
+  if (equation.op == Op::kWhile)
+    return ir::sublist(equation.inputs, equation.as<ir::WhileAttrs>().num_consts);
+  if (equation.op != Op::kScan) return {};
+  const auto& scan = equation.as<ir::ScanAttrs>();
+  return ir::sublist(equation.inputs, scan.num_consts, scan.num_consts + scan.num_carry);
+}
+
+}  // namespace
+
+bool is_cheap(const Expr& x) {
+  if (x.reduces) return false;
+  return x.cost == 0 || (x.buffers.empty() ? x.cost <= 8 : x.cost <= 2 && x.size <= 4);
+}
+
+Var updated_from(const Equation& equation, Var v) {
+  const int carry = ir::position(updated_inputs(equation), v);
+  return carry < 0 ? -1 : equation.outputs[carry];
+}
+
+Var update_source(const Equation& equation, Var v) {
+  const ir::Vars inputs = updated_inputs(equation);
+  const int carry = v - equation.outputs[0];
+  return carry < ir::count(inputs) ? inputs[carry] : -1;
+}
+
+Frame::Frame(PlanBuilder& plan, const ir::Graph& graph, std::vector<View> destinations)
+    : plan_(plan),
+      graph_(graph),
+      order_(reads_before_updates(graph)),
+      heavy_before_(1),
+      values_(graph.types.size()),
+      uses_(graph.types.size()),
+      destinations_(std::move(destinations)),
+      claimed_(destinations_.size()),
+      written_(destinations_.size()) {
+  for (int i = 0; i < ir::count(order_); ++i) {
+    heavy_before_.push_back(heavy_before_.back() + (is_heavy(*order_[i]) ? 1 : 0));
+    for (const Var v : order_[i]->inputs) {
+      Uses& uses = uses_[v];
+      ++uses.left;
+      if (uses.equations.empty() || uses.equations.back() != i) uses.equations.push_back(i);
+    }
+  }
+  for (int slot = 0; slot < ir::count(graph.results); ++slot) {
+    Uses& uses = uses_[graph.results[slot]];
+    ++uses.left;
+    uses.slots.push_back(slot);
+  }
+}
+
+void Frame::run(const std::vector<Tensor>& arguments,
+                absl::FunctionRef<void(const Equation&)> rule) {
+  for (Var v = 0; v < graph_.num_params; ++v) define(v, arguments[v]);
+  for (Var v = 0; v < graph_.num_params; ++v) place_results(v);
+  for (int position = 0; position < ir::count(order_); ++position) {
+    const Equation& equation = *order_[position];
+    current_ = &equation;
+    const ir::SiteOverride site({ir::name(equation.op), equation.where});
+    // An output that nobody uses still occupies its memory while the equation runs.
+    for (const Var v : equation.outputs) ++uses_[v].left;
+    const auto is_empty = [&](Var v) { return type(v).size() == 0; };
+    if (std::all_of(equation.outputs.begin(), equation.outputs.end(), is_empty)) {
+      for (const Var v : equation.outputs) define(v, {});
+    } else {
+      rule(equation);
+    }
+    for (const Var v : std::exchange(taken_, {})) ++uses_[v].left;
+    for (const Var v : ir::join(equation.inputs, equation.outputs)) --uses_[v].left;
+    for (const Var v : equation.outputs) settle(v, position);
+  }
+  write_results();
+}
+
+void Frame::define(Var v, Tensor tensor) {
+  if (type(v).size() == 0) tensor = {literal(ir::Literal{type(v).dtype})};
+  for (const int buffer : tensor.expr->buffers) readers_[buffer].push_back(v);
+  values_[v] = std::move(tensor);
+}
+
+void Frame::settle(Var v, int position) {
+  place_results(v);
+  if (uses_[v].left > 0 && !worth_deferring(v, position)) stored(v);
+}
+
+bool Frame::worth_deferring(Var v, int position) const {
+  const Expr& x = *values_[v].expr;
+  const Uses& uses = uses_[v];
+  if (x.size > kMaxFormulaSize / 2) return false;
+  if (is_cheap(x)) return true;
+  if (uses.equations.size() + uses.slots.size() > 1) return false;
+  if (uses.equations.empty()) return true;
+  // Until its use, a formula keeps alive all that it reads.
+  if (heavy_before_[uses.equations[0]] == heavy_before_[position + 1]) return true;
+  const auto scratch = [&](int buffer) { return plan_.is_scratch(buffer); };
+  return !x.reduces && std::count_if(x.buffers.begin(), x.buffers.end(), scratch) <= 1;
+}
+
+Type Frame::compact_type(Var v) const {
+  Type compact = type(v);
+  for (int axis = 0; axis < compact.rank(); ++axis) {
+    if (!values_[v].expr->varies_along(axis)) compact.shape[axis] = 1;
+  }
+  return compact;
+}
+
+bool Frame::holds(const View& view, Var v) const {
+  const Expr& x = *values_[v].expr;
+  return type(v).size() == 0 || (x.is_stored() && x.view == view);
+}
+
+void Frame::write(const View& view, Var v) {
+  plan_.emit(type(v).shape, {load(view), values_[v].expr});
+}
+
+void Frame::evict(Var v) {
+  const Type compact = compact_type(v);
+  const ExprPtr target = load(plan_.allocate(compact));
+  plan_.emit(compact.shape, {target, values_[v].expr});
+  define(v, {target, compact == type(v)});
+}
+
+const View& Frame::stored(Var v) {
+  if (!values_[v].expr->is_stored()) {
+    const std::optional<View> destination =
+        compact_type(v) == type(v) ? claim_destination(v, {values_[v].expr, v}) : std::nullopt;
+    if (destination) {
+      write(*destination, v);
+      define(v, {load(*destination), true});
+    } else {
+      evict(v);
+    }
+  }
+  return values_[v].expr->view;
+}
+
+View Frame::dense(Var v) {
+  const Expr& x = *values_[v].expr;
+  if (x.is_stored() && x.view.strides == dense_view(type(v), 0).strides) return x.view;
+  View view = plan_.allocate(type(v));
+  write(view, v);
+  define(v, {load(view), true});
+  return view;
+}
+
+const ExprPtr& Frame::repeatable(Var v) {
+  if (!is_cheap(*values_[v].expr)) stored(v);
+  return values_[v].expr;
+}
+
+ir::Vars Frame::live_readers(int buffer) {
+  ir::Vars& readers = readers_[buffer];
+  std::erase_if(readers, [&](Var v) {
+    return uses_[v].left == 0 || !ir::contains(values_[v].expr->buffers, buffer);
+  });
+  std::sort(readers.begin(), readers.end());
+  readers.erase(std::unique(readers.begin(), readers.end()), readers.end());
+  return readers;
+}
+
+void Frame::evict_readers(int buffer) {
+  for (const Var v : live_readers(buffer)) evict(v);
+}
+
+View Frame::define_empty(Var v) {
+  const std::optional<View> destination = claim_destination(v, {});
+  View view = destination ? *destination : plan_.allocate(type(v));
+  define(v, {load(view), true});
+  return view;
+}
+
+bool Frame::worth_taking_over(Var operand) {
+  if (!values_[operand].writable || !plan_.options().reuse_buffers) return false;
+  std::int64_t evicted_bytes = 0;
+  for (const Var reader : live_readers(values_[operand].expr->view.base.buffer)) {
+    if (ir::contains(current_->outputs, reader)) return false;  // it has no value to evict yet
+    evicted_bytes += compact_type(reader).bytes();
+  }
+  return evicted_bytes < type(operand).bytes();
+}
+
+View Frame::define_as_update(Var v, Var operand) {
+  --uses_[operand].left;
+  taken_.push_back(operand);
+  const Tensor old = values_[operand];
+  if (worth_taking_over(operand)) {
+    evict_readers(old.expr->view.base.buffer);
+    define(v, old);
+    return old.expr->view;
+  }
+  const bool is_carry = current_->op != Op::kScatter;
+  std::optional<View> view;
+  if (!is_carry || !keeps_carry_private(v)) view = claim_destination(v, {old.expr, -1, is_carry});
+  if (!view) view = plan_.allocate(type(v));
+  if (!holds(*view, operand)) write(*view, operand);
+  if (old.expr->is_stored()) plan_.note_copy(type(v).bytes());
+  define(v, {load(*view), true});
+  return *view;
+}
+
+void Frame::write_results() {
+  std::vector<int> pending;
+  for (int slot = 0; slot < ir::count(destinations_); ++slot) {
+    if (written_[slot]) continue;
+    const Var v = graph_.results[slot];
+    if (holds(destinations_[slot], v)) {
+      --uses_[v].left;
+    } else {
+      pending.push_back(slot);
+    }
+  }
+  const auto is_read = [&](int slot) {
+    const ir::Vars readers = live_readers(destinations_[slot].base.buffer);
+    return !readers.empty() && readers != ir::Vars{graph_.results[slot]};
+  };
+  const ir::Mask read = ir::each(pending, is_read);
+  for (const int slot : ir::join(ir::filter(pending, read, false), ir::filter(pending, read))) {
+    const Var v = graph_.results[slot];
+    const View& destination = destinations_[slot];
+    const bool in_place =
+        plan_.options().reuse_buffers && !reads_across(values_[v].expr, destination);
+    if (in_place) --uses_[v].left;
+    evict_readers(destination.base.buffer);
+    if (!in_place) --uses_[v].left;
+    if (values_[v].expr->is_stored()) plan_.note_copy(type(v).bytes());
+    write(destination, v);
+  }
+}
+
+}  // namespace weft::backends

@@ -1,0 +1,105 @@
+// Gathers and scatters: loads and stores at a computed offset. See Note [Gather and scatter].
+//
+// The offset is always clamped into the operand. A window that must be dropped is then a select,
+// of zero for a gather and of the old contents for a scatter, so there is no branch.
+#include "backends/src/lower/rules.h"
+
+namespace weft::backends {
+namespace {
+
+using ir::AxisList;
+using ir::ScalarOp;
+using ir::Var;
+
+/// A scalar index this cheap is computed again by each kernel that uses it.
+constexpr int kMaxInlinedIndexCost = 12;
+
+/// Formulas over the windows' axes.
+struct Windows {
+  ExprPtr elements;
+  ExprPtr fits;  // null if every window is to be used
+};
+
+void prepare_indices(Frame& frame, const ir::Vars& indices) {
+  for (const Var v : indices) {
+    const Expr& index = *frame[v].expr;
+    if (index.reduces || index.cost > kMaxInlinedIndexCost) frame.stored(v);
+  }
+}
+
+Windows locate(const Frame& frame, const ir::IndexAttrs& attrs, const Shape& operand,
+               const View& memory, const ir::Vars& indices, const Shape& windows) {
+  const int index_rank = frame.type(indices[0]).rank();
+  ExprPtr offset;
+  ExprPtr fits;
+  for (int k = 0; k < ir::count(indices); ++k) {
+    const int axis = attrs.axes[k];
+    const ExprPtr wanted = converted(
+        move_axes(frame[indices[k]].expr, ir::range(0, index_rank), ir::count(windows)), i64);
+    const ExprPtr start = apply(ScalarOp::kMin, i64,
+                                {apply(ScalarOp::kMax, i64, {wanted, literal(i64, 0)}),
+                                 literal(i64, operand[axis] - attrs.sizes[axis])});
+    const ExprPtr step = apply(ScalarOp::kMul, i64, {start, literal(i64, memory.strides[axis])});
+    const ExprPtr inside = apply(ScalarOp::kEqual, boolean, {start, wanted});
+    offset = offset ? apply(ScalarOp::kAdd, i64, {offset, step}) : step;
+    fits = fits ? apply(ScalarOp::kAnd, boolean, {fits, inside}) : inside;
+  }
+
+  View view = memory;
+  view.strides =
+      ir::join(Shape(index_rank),
+               ir::pick(memory.strides, ir::other_axes(ir::count(operand), attrs.operand_batch)));
+  for (int k = 0; k < ir::count(attrs.index_batch); ++k) {
+    view.strides[attrs.index_batch[k]] = memory.strides[attrs.operand_batch[k]];
+  }
+  for (int axis = 0; axis < ir::count(windows); ++axis) {
+    if (windows[axis] == 1) view.strides[axis] = 0;
+  }
+  return {load(view, offset), attrs.drop ? fits : nullptr};
+}
+
+ExprPtr if_it_fits(const Windows& windows, const ExprPtr& value, const ExprPtr& otherwise) {
+  if (!windows.fits) return value;
+  return apply(ScalarOp::kSelect, value->dtype, {windows.fits, value, otherwise});
+}
+
+}  // namespace
+
+void lower_gather(Frame& frame, const ir::Equation& equation) {
+  const Var operand = equation.inputs[0];
+  const ir::Vars indices = ir::sublist(equation.inputs, 1);
+  const Type& type = frame.type(equation.outputs[0]);
+  prepare_indices(frame, indices);
+  const View memory = frame.stored(operand);
+  const Windows windows = locate(frame, equation.as<ir::IndexAttrs>(), frame.type(operand).shape,
+                                 memory, indices, type.shape);
+  frame.define(equation.outputs[0],
+               {if_it_fits(windows, windows.elements, literal(ir::Literal{type.dtype}))});
+}
+
+void lower_scatter(Frame& frame, const ir::Equation& equation) {
+  const auto& attrs = equation.as<ir::IndexAttrs>();
+  const Var operand = equation.inputs[0];
+  const Var update = equation.inputs[1];
+  const ir::Vars indices = ir::sublist(equation.inputs, 2);
+  const Type& type = frame.type(update);
+  if (type.size() == 0) return frame.define(equation.outputs[0], frame[operand]);
+
+  const int index_rank = frame.type(indices[0]).rank();
+  ir::Mask serial(type.rank());
+  for (const int axis : ir::other_axes(index_rank, attrs.index_batch))
+    serial[axis] = type.shape[axis] > 1;
+  // Points that run one at a time would deny a product its register tile.
+  if (frame[update].expr->reduces && ir::contains(serial, true)) frame.stored(update);
+  prepare_indices(frame, indices);
+
+  const View memory = frame.define_as_update(equation.outputs[0], operand);
+  const Windows windows =
+      locate(frame, attrs, frame.type(operand).shape, memory, indices, type.shape);
+  ExprPtr value = frame[update].expr;
+  if (attrs.add) value = apply(ScalarOp::kAdd, type.dtype, {windows.elements, value});
+  frame.plan().emit(type.shape, {windows.elements, if_it_fits(windows, value, windows.elements)},
+                    serial);
+}
+
+}  // namespace weft::backends

@@ -1,0 +1,117 @@
+#include "backends/src/lower/nest.h"
+
+#include <absl/container/flat_hash_set.h>
+
+#include <algorithm>
+#include <cstdlib>
+
+namespace weft::backends {
+namespace {
+
+/// Nests this small cost more to launch than to run, so they fuse even if they share no data.
+constexpr std::int64_t kTinyNestPoints = 16;
+
+int written_buffer(const Store& store) { return store.target->view.base.buffer; }
+
+bool touches(const Nest& nest, int buffer) {
+  return std::any_of(nest.stores.begin(), nest.stores.end(), [&](const Store& store) {
+    return ir::contains(store.value->buffers, buffer) ||
+           ir::contains(store.target->buffers, buffer);
+  });
+}
+
+bool touches_what_is_written(const Nest& nest, const Nest& writer) {
+  return std::any_of(writer.stores.begin(), writer.stores.end(),
+                     [&](const Store& store) { return touches(nest, written_buffer(store)); });
+}
+
+/// Whether `nest` meets what `writer` writes only at the same point.
+bool stays_pointwise(const Nest& nest, const Nest& writer) {
+  for (const Store& write : writer.stores) {
+    if (!write.target->is_stored()) return false;
+    for (const Store& store : nest.stores) {
+      const View& view = write.target->view;
+      if (reads_across(store.value, view) || reads_across(store.target, view)) return false;
+    }
+  }
+  return true;
+}
+
+bool shares_data(const Nest& earlier, const Nest& later) {
+  for (const Store& store : later.stores) {
+    for (const int buffer : store.value->buffers) {
+      if (touches(earlier, buffer)) return true;
+    }
+  }
+  return false;
+}
+
+int fastest_axis(const Nest& nest) {
+  const Shape steps =
+      ir::each(nest.stores[0].target->view.strides, [](auto s) { return std::abs(s); });
+  return static_cast<int>(std::min_element(steps.begin(), steps.end()) - steps.begin());
+}
+
+/// Totals over distinct nodes.
+struct Census {
+  absl::flat_hash_set<const Expr*> nodes;
+  int reductions = 0;
+  int cost = 0;
+
+  void add(const ExprPtr& x, bool reduced = false) {
+    if (!nodes.insert(x.get()).second) return;
+    if (x->kind == Expr::Kind::kReduce) ++reductions;
+    if (x->kind == Expr::Kind::kApply && !reduced) cost += ir::info(x->op).cost;
+    for (const ExprPtr& arg : x->args) add(arg, reduced || x->kind == Expr::Kind::kReduce);
+  }
+};
+
+bool fits_one_kernel(const std::vector<Store>& stores) {
+  Census census;
+  for (const Store& store : stores) {
+    census.add(store.target);
+    census.add(store.value);
+  }
+  return census.nodes.size() <= kMaxFormulaSize &&
+         (census.reductions == 0 || (census.reductions == 1 && census.cost <= kMaxEpilogueCost));
+}
+
+}  // namespace
+
+Nest make_nest(const Shape& shape, const Store& store, const ir::Mask& serial) {
+  const ir::Mask kept = ir::each(shape, [](std::int64_t length) { return length != 1; });
+  const Shape squeezed = ir::filter(shape, kept);
+  return {squeezed,
+          {{reshaped(store.target, shape, squeezed), reshaped(store.value, shape, squeezed)}},
+          serial.empty() ? ir::Mask(squeezed.size()) : ir::filter(serial, kept)};
+}
+
+bool commute(const Nest& a, const Nest& b) {
+  return !touches_what_is_written(a, b) && !touches_what_is_written(b, a);
+}
+
+bool try_fuse(Nest& earlier, const Nest& later) {
+  if (earlier.shape != later.shape || ir::contains(ir::join(earlier.serial, later.serial), true) ||
+      fastest_axis(earlier) != fastest_axis(later)) {
+    return false;
+  }
+  const bool tiny = Type{f32, later.shape}.size() <= kTinyNestPoints;
+  if (!tiny && !shares_data(earlier, later)) return false;
+  if (!stays_pointwise(later, earlier) || !stays_pointwise(earlier, later)) return false;
+
+  const auto forward = [&](const Expr& x) -> ExprPtr {
+    for (auto store = earlier.stores.rbegin(); store != earlier.stores.rend(); ++store) {
+      if (x.is_stored() && x.view == store->target->view) return store->value;
+    }
+    return nullptr;
+  };
+  std::vector<Store> stores = earlier.stores;
+  for (const Store& store : later.stores) {
+    stores.push_back({store.target, substitute(store.value, forward)});
+  }
+  if (!fits_one_kernel(stores)) return false;
+  earlier.stores = std::move(stores);
+  return true;
+}
+
+}  // namespace weft::backends

@@ -1,0 +1,43 @@
+// A loop nest: what one kernel computes, before anything is decided about how.
+#pragma once
+
+#include <cstdint>
+#include <vector>
+
+#include "backends/src/lower/expr.h"
+#include "ir/src/lists.h"
+
+namespace weft::backends {
+
+struct Store {
+  ExprPtr target;  // a load of the element to write
+  ExprPtr value;
+};
+
+/// At each point of `shape`, evaluates every value and then makes every store.
+struct Nest {
+  Shape shape;
+  std::vector<Store> stores;
+  /// Points that differ along these axes may write the same element, so they run in row-major
+  /// order.
+  ir::Mask serial;
+};
+
+/// A nest of one store, without the axes of length one.
+Nest make_nest(const Shape& shape, const Store& store, const ir::Mask& serial = {});
+
+/// Whether the two give the same result in either order.
+bool commute(const Nest& a, const Nest& b);
+
+/// Does the work of `later` inside `earlier`, if that is both legal and profitable. What `earlier`
+/// stores then reaches `later` in registers.
+bool try_fuse(Nest& earlier, const Nest& later);
+
+/// The most nodes in a formula or a fused nest. It bounds recursion, and the time to compile a
+/// kernel.
+inline constexpr int kMaxFormulaSize = 160;
+
+/// The most instructions per element after a reduction, whose register tile repeats them.
+inline constexpr int kMaxEpilogueCost = 64;
+
+}  // namespace weft::backends

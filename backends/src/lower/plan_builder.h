@@ -1,0 +1,70 @@
+// Collects a plan's steps in order, fusing nests as they arrive.
+#pragma once
+
+#include <absl/functional/function_ref.h>
+
+#include <cstdint>
+#include <vector>
+
+#include "backends/src/lower/lower.h"
+#include "backends/src/lower/nest.h"
+
+namespace weft::backends {
+
+/// A block inside a loop or a branch.
+struct Nesting {
+  std::int64_t trips = 1;  // how often it runs each time it is reached; a guess for a While
+  bool counted = false;    // it is a Loop's body, so addresses may depend on its trip
+  bool parallel = false;
+  std::vector<int> written;  // the buffers from outside that it may write
+};
+
+class PlanBuilder {
+ public:
+  PlanBuilder(const Target& target, const CompileOptions& options);
+
+  const Target& target() const { return target_; }
+  const CompileOptions& options() const { return options_; }
+
+  /// The row-major view of a new buffer: in the arena, or the program's input or output.
+  View allocate(const Type& type, int external = -1);
+  bool is_scratch(int buffer) const { return plan_.buffers[buffer].external < 0; }
+
+  void emit(const Shape& shape, const Store& store, const ir::Mask& serial = {});
+  void emit(Step step);
+  /// The steps that `fill` emits.
+  Block nested(Nesting nesting, absl::FunctionRef<void()> fill);
+
+  /// How many times over the loops around would compute `x` with the same result.
+  std::int64_t repeats(const ExprPtr& x) const;
+  /// Emits a store to a new buffer before those loops.
+  void emit_hoisted(const Shape& shape, const Store& store);
+
+  int loop_depth() const;
+  bool in_parallel_loop() const;
+  /// Records that a whole array is moved, if that happens in every trip of a sequential loop.
+  void note_copy(std::int64_t bytes);
+
+  /// Schedules the nests as kernels. Buffers do not have their places yet.
+  Plan finish() &&;
+
+ private:
+  struct OpenBlock {
+    Nesting nesting;
+    int first_buffer = 0;  // those from this one on were made inside
+    Block steps;
+  };
+
+  void append(Block& block, Nest nest);
+  /// The outermost open block in which `x` has the value it has here, and would be computed less
+  /// often.
+  int invariant_level(const ExprPtr& x) const;
+
+  Target target_;
+  CompileOptions options_;
+  Plan plan_;
+  std::vector<Nest> nests_;  // until `finish`, a Launch's kernel is an index into these
+  std::vector<OpenBlock> open_;
+};
+
+}  // namespace weft::backends

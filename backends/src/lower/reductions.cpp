@@ -1,0 +1,174 @@
+// Reductions and matrix products. Both become a reduction formula, so both fuse with the
+// elementwise work on either side, and one schedule gives both their register tiles.
+#include <algorithm>
+#include <array>
+
+#include "backends/src/lower/rules.h"
+
+namespace weft::backends {
+namespace {
+
+using ir::AxisList;
+using ir::ScalarOp;
+using ir::Var;
+
+/// Copying an operand into a better layout pays once each element is used this often.
+constexpr std::int64_t kMinPackedReuse = 4;
+
+/// A reduction to fewer results than this is split into partial results, for threads to share,
+/// if it has at least kMinSplitTerms terms. The split depends on the shape alone.
+constexpr std::int64_t kMaxSplitResults = 64;
+constexpr std::int64_t kMinSplitTerms = 1 << 17;
+constexpr std::int64_t kMaxParts = 32;
+
+std::int64_t product(const Shape& lengths) { return Type{f32, lengths}.size(); }
+
+/// `operands` range over `kept` and then over `extents`.
+ExprPtr reduce_whole(ScalarOp op, const Shape& kept, const Shape& extents, Exprs operands) {
+  const DType dtype = operands[0]->dtype;
+  if (product(extents) > 1) return reduction(op, ir::count(kept), extents, std::move(operands));
+  for (ExprPtr& x : operands) x = reshaped(x, ir::join(kept, extents), kept);
+  return operands.size() == 1 ? operands[0] : apply(ScalarOp::kMul, dtype, operands);
+}
+
+ExprPtr reduce_in_parts(PlanBuilder& plan, ScalarOp op, const Shape& kept, Shape extents,
+                        Exprs operands) {
+  const bool split = product(kept) < kMaxSplitResults && product(extents) >= kMinSplitTerms;
+  std::int64_t parts = split ? kMaxParts : 1;
+  while (parts > 1 && extents[0] % parts != 0) --parts;
+  if (parts == 1) return reduce_whole(op, kept, extents, std::move(operands));
+
+  const Shape whole = ir::join(kept, extents);
+  const Type partial{operands[0]->dtype, ir::join(kept, Shape{parts})};
+  extents[0] /= parts;
+  for (ExprPtr& x : operands) x = reshaped(x, whole, ir::join(partial.shape, extents));
+  // The parts are outermost in memory, so that vectors run along the results.
+  const int rank = ir::count(kept);
+  const ExprPtr stored =
+      move_axes(load(plan.allocate({partial.dtype, ir::inserted(kept, 0, parts)})),
+                ir::inserted(ir::range(0, rank), 0, rank), rank + 1);
+  plan.emit(partial.shape, {stored, reduce_whole(op, partial.shape, extents, std::move(operands))});
+  return reduce_whole(op, kept, {parts}, {stored});
+}
+
+void define_reduction(Frame& frame, Var result, ScalarOp op, const Shape& extents, Exprs operands) {
+  const Type& type = frame.type(result);
+  for (ExprPtr& x : operands) x = converted(x, ir::is_half(type.dtype) ? f32 : type.dtype);
+  const ExprPtr total = reduce_in_parts(frame.plan(), op, type.shape, extents, std::move(operands));
+  frame.define(result, {converted(total, type.dtype)});
+}
+
+struct Factor {
+  Var var;
+  Shape shape;
+  AxisList batch, contracted, free;
+  ExprPtr expr;
+
+  Factor(const Frame& frame, Var v, const AxisList& batch_axes, const AxisList& contracted_axes)
+      : var(v),
+        shape(frame.type(v).shape),
+        batch(batch_axes),
+        contracted(contracted_axes),
+        free(ir::other_axes(ir::count(shape), ir::join(batch, contracted))) {}
+
+  std::int64_t free_size() const { return product(ir::pick(shape, free)); }
+
+  /// The longest axis of the result that it has; the last of those that are as long.
+  int longest_kept_axis() const {
+    int longest = -1;
+    for (const int axis : ir::join(batch, free)) {
+      if (longest < 0 || shape[axis] >= shape[longest]) longest = axis;
+    }
+    return longest;
+  }
+
+  /// Whether whole vectors can be loaded along one of the result's axes.
+  bool streams(std::int64_t lanes) const {
+    const auto unit_stride = [&](int axis) {
+      bool unit = shape[axis] >= lanes && expr->varies_along(axis);
+      for_each_load(expr, [&](const Expr& x, bool) {
+        unit &= x.view.strides[axis] == 1 || !x.varies_along(axis);
+      });
+      return unit;
+    };
+    const AxisList kept = ir::join(batch, free);
+    return std::any_of(kept.begin(), kept.end(), unit_stride);
+  }
+};
+
+/// Copies a factor, outside every loop that it can leave, with `axis` last and rows aligned.
+ExprPtr pack(PlanBuilder& plan, const Factor& factor, int axis, std::int64_t lanes) {
+  const int rank = ir::count(factor.shape);
+  const AxisList order = ir::join(ir::other_axes(rank, {axis}), AxisList{axis});
+  Type padded{factor.expr->dtype, ir::pick(factor.shape, order)};
+  padded.shape.back() = (padded.shape.back() + lanes - 1) / lanes * lanes;
+  const ExprPtr packed = move_axes(load(plan.allocate(padded)), order, rank);
+  plan.emit_hoisted(factor.shape, {packed, factor.expr});
+  return packed;
+}
+
+/// Without a factor that streams, each result would need a horizontal sum of its own.
+void pack_if_reused(PlanBuilder& plan, std::array<Factor, 2>& factors) {
+  const std::int64_t lanes =
+      plan.target().vector_bytes / std::max(ir::byte_width(factors[0].expr->dtype), 4);
+  if (factors[0].streams(lanes) || factors[1].streams(lanes)) return;
+  for (const int side : {1, 0}) {
+    Factor& factor = factors.at(side);
+    const int axis = factor.longest_kept_axis();
+    const std::int64_t reuse = factors.at(1 - side).free_size() * plan.repeats(factor.expr);
+    if (axis >= 0 && factor.shape[axis] >= lanes && factor.expr->varies_along(axis) &&
+        reuse >= kMinPackedReuse) {
+      factor.expr = pack(plan, factor, axis, lanes);
+      return;
+    }
+  }
+}
+
+}  // namespace
+
+void lower_reduce(Frame& frame, const ir::Equation& equation) {
+  const auto& [op, axes] = equation.as<ir::ReduceAttrs>();
+  const Var x = equation.inputs[0];
+  const Type& type = frame.type(x);
+  if (type.size() == 0)
+    return frame.define(equation.outputs[0], {literal(ir::identity_of(op, type.dtype))});
+  if (frame[x].expr->reduces) frame.stored(x);
+  const AxisList order = ir::join(ir::other_axes(type.rank(), axes), axes);
+  define_reduction(frame, equation.outputs[0], op, ir::pick(type.shape, axes),
+                   {move_axes(frame[x].expr, ir::inverse_permutation(order), type.rank())});
+}
+
+void lower_dot(Frame& frame, const ir::Equation& equation) {
+  const auto& attrs = equation.as<ir::DotAttrs>();
+  const Var result = equation.outputs[0];
+  std::array<Factor, 2> factors = {
+      Factor(frame, equation.inputs[0], attrs.lhs_batch, attrs.lhs_contract),
+      Factor(frame, equation.inputs[1], attrs.rhs_batch, attrs.rhs_contract)};
+  const Shape extents = ir::pick(factors[0].shape, factors[0].contracted);
+  if (product(extents) == 0) return frame.define(result, {literal(frame.type(result).dtype, 0)});
+
+  for (const int side : {0, 1}) {
+    const Var v = factors.at(side).var;
+    const bool reused = factors.at(1 - side).free_size() > 1;
+    if (frame[v].expr->reduces || (reused && frame[v].expr->cost > 0)) frame.stored(v);
+  }
+  for (Factor& factor : factors) factor.expr = frame[factor.var].expr;
+  if (product(extents) > 1) pack_if_reused(frame.plan(), factors);
+
+  const int rank = frame.type(result).rank();
+  const int joint_rank = rank + ir::count(extents);
+  int next_free = ir::count(attrs.lhs_batch);
+  Exprs operands;
+  for (const Factor& factor : factors) {
+    const AxisList places = ir::join(ir::range(0, ir::count(factor.batch)),
+                                     ir::range(next_free, next_free + ir::count(factor.free)),
+                                     ir::range(rank, joint_rank));
+    const AxisList order = ir::join(factor.batch, factor.free, factor.contracted);
+    operands.push_back(
+        move_axes(factor.expr, ir::pick(places, ir::inverse_permutation(order)), joint_rank));
+    next_free += ir::count(factor.free);
+  }
+  define_reduction(frame, result, ScalarOp::kAdd, extents, std::move(operands));
+}
+
+}  // namespace weft::backends

@@ -1,0 +1,26 @@
+#include "backends/src/passes/chunks.h"
+
+#include "ir/src/build.h"
+
+namespace weft::backends {
+
+std::int64_t even_chunk(std::int64_t total, std::int64_t preferred) {
+  for (std::int64_t length = preferred; 2 * length > preferred; --length) {
+    if (total % length == 0) return length;
+  }
+  return preferred;
+}
+
+Array split_chunks(const Array& x, int axis, std::int64_t chunks, std::int64_t length) {
+  Shape shape = ir::inserted(x.shape(), axis, chunks);
+  shape[axis + 1] = length;
+  return ir::move_axis(ir::reshape(ir::slice_axis(x, axis, 0, chunks * length), shape), axis, 0);
+}
+
+Array join_chunks(const Array& x, int axis) {
+  Shape shape = ir::erased(x.shape(), 0);
+  shape[axis] *= x.shape()[0];
+  return ir::reshape(ir::move_axis(x, 0, axis), shape);
+}
+
+}  // namespace weft::backends

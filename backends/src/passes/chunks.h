@@ -1,0 +1,19 @@
+// Cutting a long axis into pieces, for a scan to run over.
+#pragma once
+
+#include <cstdint>
+
+#include "ir/src/value.h"
+
+namespace weft::backends {
+
+/// The longest divisor of `total` that is over half of `preferred` and at most all of it, which
+/// saves compiling a shorter last piece; or `preferred` if there is none.
+std::int64_t even_chunk(std::int64_t total, std::int64_t preferred);
+
+/// The first `chunks * length` entries along `axis`, as [chunks, ..., length, ...].
+Array split_chunks(const Array& x, int axis, std::int64_t chunks, std::int64_t length);
+/// The inverse.
+Array join_chunks(const Array& x, int axis);
+
+}  // namespace weft::backends

@@ -1,0 +1,176 @@
+// Loop fission (see fission.h). A long scan is run in chunks of steps, and split within each chunk,
+// so that what passes between the stages stays in cache and takes the same memory at any length.
+#include <algorithm>
+
+#include "backends/src/passes/chunks.h"
+#include "backends/src/passes/fission.h"
+#include "backends/src/passes/passes.h"
+#include "backends/src/passes/subgraphs.h"
+#include "ir/src/build.h"
+#include "transforms/src/batch.h"
+
+namespace weft::backends {
+namespace {
+
+using ir::Arrays;
+using ir::Var;
+using ir::Vars;
+
+constexpr std::int64_t kMinSteps = 8;
+constexpr std::int64_t kMaxChunkSteps = 256;
+/// A quarter of a small second-level cache.
+constexpr std::int64_t kChunkBytes = 128 << 10;
+
+/// Runs a fissioned scan for one chunk of steps.
+class Chunk {
+ public:
+  Chunk(const Fission& fission, std::int64_t steps, bool reverse)
+      : fission_(fission), steps_(steps), reverse_(reverse), stacks_(fission.body.types.size()) {}
+
+  /// Returns the carry, then the ys.
+  Arrays run(const Arrays& consts, const Arrays& carry, const Arrays& xs) {
+    consts_ = consts;
+    carry_ = carry;
+    add_stacks(fission_.xs, xs);
+    const Vars ahead = ir::filter(fission_.carry, fission_.runs_ahead);
+    if (!ahead.empty()) add_stacks(ahead, step_by_step(true, ahead));
+    add_stacks(fission_.prepared, all_at_once(fission_.prepared));
+
+    const ir::Mask late = ir::pick(fission_.is_late, fission_.ys);
+    const Arrays stepped =
+        step_by_step(false, ir::join(ir::filter(fission_.ys, late, false), fission_.saved));
+    add_stacks(fission_.saved, ir::sublist(stepped, stepped.size() - fission_.saved.size()));
+
+    Vars wanted = ir::filter(fission_.ys, late);
+    for (const DeferredSum& sum : fission_.sums) wanted = ir::join(std::move(wanted), sum.operands);
+    const Arrays after = all_at_once(wanted);
+
+    auto next_stepped = stepped.begin();
+    auto next_after = after.begin();
+    const Arrays ys =
+        ir::each(late, [&](bool is_late) { return is_late ? *next_after++ : *next_stepped++; });
+    for (const DeferredSum& sum : fission_.sums) {
+      const Arrays operands(next_after, next_after + ir::count(sum.operands));
+      next_after += ir::count(sum.operands);
+      carry_[sum.carry] = ir::map(ir::ScalarOp::kAdd, {carry_[sum.carry], total(sum, operands)});
+    }
+    return ir::join(carry_, ys);
+  }
+
+ private:
+  void add_stacks(const Vars& vars, const Arrays& stacks) {
+    for (int i = 0; i < ir::count(vars); ++i) stacks_[vars[i]] = stacks[i];
+    stacked_ = ir::join(std::move(stacked_), vars);
+  }
+
+  /// Advances the carries that do or do not run ahead, and returns `outputs` for every step.
+  Arrays step_by_step(bool ahead, const Vars& outputs) {
+    const auto own = [&](const auto& list) { return ir::filter(list, fission_.runs_ahead, ahead); };
+    const std::vector<int> positions = own(ir::range(0, ir::count(carry_)));
+    const ir::GraphPtr body =
+        extract(fission_.body, ir::join(fission_.consts, own(fission_.carry), stacked_),
+                ir::join(own(fission_.next_carry), outputs));
+    const ir::ScanAttrs attrs{steps_, ir::count(consts_), ir::count(positions), reverse_};
+    const Arrays results = ir::bind({ir::Op::kScan, attrs, {body}},
+                                    ir::join(consts_, own(carry_), ir::pick(stacks_, stacked_)));
+    for (int i = 0; i < ir::count(positions); ++i) carry_[positions[i]] = results[i];
+    return ir::sublist(results, positions.size());
+  }
+
+  Arrays all_at_once(const Vars& outputs) const {
+    const transforms::BatchAxes in_axes =
+        ir::join(transforms::BatchAxes(consts_.size(), transforms::kShared),
+                 transforms::BatchAxes(stacked_.size(), 0));
+    const auto [graph, out_axes] = transforms::batch(
+        extract(fission_.body, ir::join(fission_.consts, stacked_), outputs), steps_, in_axes);
+    Arrays results = ir::inline_graph(*graph, ir::join(consts_, ir::pick(stacks_, stacked_)));
+    for (int i = 0; i < ir::count(results); ++i) {
+      results[i] = out_axes[i] == transforms::kShared ? ir::broadcast_axis(results[i], 0, steps_)
+                                                      : ir::move_axis(results[i], out_axes[i], 0);
+    }
+    return results;
+  }
+
+  /// The sum of a term over the steps. For a product, the steps are one more axis to contract.
+  static Array total(const DeferredSum& sum, const Arrays& operands) {
+    if (sum.product.empty()) return ir::reduce(ir::ScalarOp::kAdd, operands[0], {0});
+    const auto shifted = [](const ir::AxisList& axes) {
+      return ir::each(axes, [](int axis) { return axis + 1; });
+    };
+    const auto& one_step = sum.product[0].as<ir::DotAttrs>();
+    Array result = ir::dot(operands[0], operands[1],
+                           {shifted(one_step.lhs_batch), shifted(one_step.rhs_batch),
+                            ir::inserted(shifted(one_step.lhs_contract), 0, 0),
+                            ir::inserted(shifted(one_step.rhs_contract), 0, 0)});
+    for (const ir::Equation& view : ir::sublist(sum.product, 1))
+      result = ir::bind_one(view, {result});
+    return result;
+  }
+
+  const Fission& fission_;
+  std::int64_t steps_;
+  bool reverse_;
+  Arrays consts_, carry_;
+  Vars stacked_;   // the values that are at hand for every step
+  Arrays stacks_;  // by Var
+};
+
+Arrays scan_in_chunks(const Fission& fission, const ir::ScanAttrs& scan, std::int64_t chunk,
+                      const Arrays& inputs) {
+  const int first_x = scan.num_consts + scan.num_carry;
+  const Arrays consts = ir::sublist(inputs, 0, scan.num_consts);
+  const Arrays xs = ir::sublist(inputs, first_x);
+  Arrays carry = ir::sublist(inputs, scan.num_consts, first_x);
+  if (scan.length < 2 * chunk)
+    return Chunk(fission, scan.length, scan.reverse).run(consts, carry, xs);
+
+  chunk = even_chunk(scan.length, chunk);
+  const std::int64_t chunks = scan.length / chunk;
+  const std::int64_t left = scan.length % chunk;
+  const auto keep_carry = [&](const Arrays& results) {
+    carry = ir::sublist(results, 0, scan.num_carry);
+    return ir::sublist(results, scan.num_carry);
+  };
+  const auto run_last_steps = [&] {
+    const Arrays last =
+        ir::each(xs, [&](const Array& x) { return ir::slice_axis(x, 0, chunks * chunk, left); });
+    return keep_carry(Chunk(fission, left, scan.reverse).run(consts, carry, last));
+  };
+  const auto run_chunk = [&](const Arrays& args) {
+    return Chunk(fission, chunk, scan.reverse)
+        .run(consts, ir::sublist(args, 0, scan.num_carry), ir::sublist(args, scan.num_carry));
+  };
+
+  Arrays last_ys = left > 0 && scan.reverse ? run_last_steps() : Arrays{};
+  const Arrays chunked =
+      ir::each(xs, [&](const Array& x) { return split_chunks(x, 0, chunks, chunk); });
+  Arrays ys = keep_carry(ir::scan(chunks, carry, chunked, run_chunk, scan.reverse));
+  if (left > 0 && !scan.reverse) last_ys = run_last_steps();
+  for (int i = 0; i < ir::count(ys); ++i) {
+    ys[i] = join_chunks(ys[i], 0);
+    if (left > 0) ys[i] = ir::concat({ys[i], last_ys[i]}, 0);
+  }
+  return ir::join(carry, ys);
+}
+
+Arrays split_loop(const ir::Equation& equation, const Arrays& inputs) {
+  const ir::Primitive loop = with_bodies(equation, split_loops);
+  if (loop.op != ir::Op::kScan) return ir::bind(loop, inputs);
+  const auto& scan = loop.as<ir::ScanAttrs>();
+  const std::optional<Fission> fission =
+      scan.parallel || scan.length < kMinSteps ? std::nullopt : plan_fission(*loop.bodies[0], scan);
+  if (!fission) return ir::bind(loop, inputs);
+  const std::int64_t fitting = kChunkBytes / std::max<std::int64_t>(fission->bytes_per_step, 1);
+  return scan_in_chunks(*fission, scan, std::clamp(fitting, kMinSteps, kMaxChunkSteps), inputs);
+}
+
+}  // namespace
+
+ir::GraphPtr split_loops(const ir::GraphPtr& graph) {
+  if (!has_bodies(*graph)) return graph;
+  return ir::build_graph(graph->param_types(), [&](const Arrays& arguments) {
+    return ir::rewrite(*graph, arguments, split_loop);
+  });
+}
+
+}  // namespace weft::backends

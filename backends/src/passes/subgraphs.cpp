@@ -1,0 +1,61 @@
+#include "backends/src/passes/subgraphs.h"
+
+#include <algorithm>
+#include <utility>
+
+namespace weft::backends {
+namespace {
+
+constexpr double kAssumedWhileTrips = 16;
+
+}  // namespace
+
+ir::GraphPtr extract(ir::Graph graph, const ir::Vars& inputs, const ir::Vars& outputs) {
+  ir::Mask given(graph.types.size());
+  for (const ir::Var v : inputs) given[v] = true;
+  std::erase_if(graph.equations, [&](const ir::Equation& equation) {
+    return ir::contains(ir::pick(given, equation.outputs), true);
+  });
+  graph.results = outputs;
+  return ir::finish(std::move(graph), inputs);
+}
+
+ir::Primitive with_bodies(ir::Primitive primitive,
+                          absl::FunctionRef<ir::GraphPtr(const ir::GraphPtr&)> pass) {
+  for (ir::GraphPtr& body : primitive.bodies) body = pass(body);
+  return primitive;
+}
+
+bool has_bodies(const ir::Graph& graph) {
+  return std::any_of(graph.equations.begin(), graph.equations.end(),
+                     [](const ir::Equation& equation) { return !equation.bodies.empty(); });
+}
+
+double work(const ir::Graph& graph) {
+  double total = 0;
+  for (const ir::Equation& equation : graph.equations) total += work(graph, equation);
+  return total;
+}
+
+double work(const ir::Graph& graph, const ir::Equation& equation) {
+  const auto size = [&](ir::Var v) { return static_cast<double>(graph.types[v].size()); };
+  if (equation.op == ir::Op::kMap)
+    return size(equation.outputs[0]) * ir::info(equation.as<ir::MapAttrs>().op).cost;
+  if (equation.op == ir::Op::kDot)
+    return size(equation.outputs[0]) * static_cast<double>(contracted_size(graph, equation));
+  if (equation.op == ir::Op::kReduce) return size(equation.inputs[0]);
+  if (equation.op == ir::Op::kGather) return size(equation.outputs[0]);
+  if (equation.op == ir::Op::kScatter) return size(equation.inputs[1]);
+  double inside = 0;
+  for (const ir::GraphPtr& body : equation.bodies) inside += work(*body);
+  if (equation.op == ir::Op::kScan)
+    return inside * static_cast<double>(equation.as<ir::ScanAttrs>().length);
+  return equation.op == ir::Op::kWhile ? inside * kAssumedWhileTrips : inside;
+}
+
+std::int64_t contracted_size(const ir::Graph& graph, const ir::Equation& dot) {
+  return Type{f32, ir::pick(graph.types[dot.inputs[0]].shape, dot.as<ir::DotAttrs>().lhs_contract)}
+      .size();
+}
+
+}  // namespace weft::backends

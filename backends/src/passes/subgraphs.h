@@ -1,0 +1,27 @@
+// Taking graphs apart, and weighing the pieces.
+#pragma once
+
+#include <absl/functional/function_ref.h>
+
+#include "ir/src/graph.h"
+
+namespace weft::backends {
+
+/// The function that computes `outputs` from `inputs`, which must cut every path from the
+/// parameters.
+ir::GraphPtr extract(ir::Graph graph, const ir::Vars& inputs, const ir::Vars& outputs);
+
+/// The primitive with `pass` applied to each of its bodies.
+ir::Primitive with_bodies(ir::Primitive primitive,
+                          absl::FunctionRef<ir::GraphPtr(const ir::GraphPtr&)> pass);
+
+bool has_bodies(const ir::Graph& graph);
+
+/// Roughly, the scalar operations in one run.
+double work(const ir::Graph& graph);
+double work(const ir::Graph& graph, const ir::Equation& equation);
+
+/// The number of terms in each result of a product.
+std::int64_t contracted_size(const ir::Graph& graph, const ir::Equation& dot);
+
+}  // namespace weft::backends

@@ -1,0 +1,64 @@
+// A graph restricted to a range of one of its dimensions.
+//
+// In a tile each value is one of three things. It has the dimension, and is a slice of the whole.
+// Or it is shared, the same in every tile. Or it was summed over the dimension, and is partial: the
+// sum over all tiles is the true value, which holds only so long as nothing but linear ops touch
+// it.
+#pragma once
+
+#include <absl/container/flat_hash_map.h>
+
+#include <cstdint>
+
+#include "backends/src/passes/dimensions.h"
+#include "ir/src/value.h"
+
+namespace weft::backends {
+
+class Tile {
+ public:
+  Tile(const Dimensions& dimensions, int dimension);
+
+  /// Whether the tiles add up to the graph.
+  bool is_valid() const { return valid_; }
+
+  /// Of the root graph's values: where the dimension is, or -1.
+  int axis(ir::Var v) const { return axis(dimensions_.root(), v); }
+  bool is_partial(ir::Var v) const { return is_partial(dimensions_.root(), v); }
+
+  /// The most elements that any value, at any depth, has for each entry of the dimension.
+  std::int64_t widest_row() const { return widest_row_; }
+
+  /// Traces the graph for `length` entries. `is_first`, a bool, must be set in exactly one tile.
+  ir::Arrays apply(std::int64_t length, const ir::Arrays& arguments, const Array& is_first) const;
+
+ private:
+  using Scope = Dimensions::Scope;
+
+  int axis(const Scope& scope, ir::Var v) const {
+    return dimensions_.axis_of(scope, v, dimension_);
+  }
+  bool is_partial(const Scope& scope, ir::Var v) const {
+    return varies_.at(&scope)[v] && axis(scope, v) < 0;
+  }
+
+  ir::Mask propagate(const Scope& scope, const ir::Mask& params);
+  ir::Mask propagate(const ir::Equation& equation, const std::vector<Scope>& bodies,
+                     ir::Mask inputs);
+  ir::Mask addends(const Scope& scope, int position) const;
+  bool check(const Scope& scope);
+  bool check_bodies(const Scope& scope, int position);
+
+  Type resized(const Scope& scope, ir::Var v, std::int64_t length) const;
+  ir::Primitive resized_primitive(const Scope& scope, int position, std::int64_t length) const;
+  ir::Arrays apply(const Scope& scope, std::int64_t length, const ir::Arrays& arguments,
+                   const Array& is_first) const;
+
+  const Dimensions& dimensions_;
+  int dimension_;
+  absl::flat_hash_map<const Scope*, ir::Mask> varies_;  // whether each Var differs between tiles
+  std::int64_t widest_row_ = 1;
+  bool valid_ = false;
+};
+
+}  // namespace weft::backends

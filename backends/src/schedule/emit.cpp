@@ -1,0 +1,93 @@
+// The loops over a nest's tiles. Shapes are static, so the tiles at the edges are simply emitted
+// again, smaller: there are no masks, and nothing is read or written beyond an array.
+#include "backends/src/schedule/emit.h"
+
+#include <algorithm>
+#include <bit>
+
+#include "backends/src/schedule/evaluator.h"
+
+namespace weft::backends {
+namespace {
+
+class NestEmitter {
+ public:
+  NestEmitter(const FlatNest& nest, const Schedule& schedule, bool has_fma)
+      : nest_(nest),
+        schedule_(schedule),
+        builder_(has_fma),
+        corner_(nest.shape.size()),
+        tile_(nest.shape.size()) {}
+
+  Kernel run() {
+    emit_level(0);
+    return {nest_.may_alias, schedule_.tasks, builder_.finish()};
+  }
+
+ private:
+  void emit_level(int level) {
+    if (level == ir::count(schedule_.order)) return emit_tile();
+    const int axis = schedule_.order[level];
+    const int length = schedule_.tile_length(axis);
+    const std::int64_t tiles = nest_.shape[axis] / length;
+    const auto descend = [&](Term tile, std::int64_t points) {
+      corner_[axis] = tile * length;
+      tile_[axis] = static_cast<int>(points);
+      if (points > 0) emit_level(level + 1);
+    };
+    const auto edge = [&] { descend(builder_.index(tiles), nest_.shape[axis] % length); };
+    if (axis != schedule_.task_axis) {
+      builder_.loop(tiles, [&](Term i) { descend(i, length); });
+      return edge();
+    }
+    const Term task = builder_.emit({Opcode::kTask});
+    const Term first = task * tiles / schedule_.tasks;
+    builder_.loop((task + 1) * tiles / schedule_.tasks - first,
+                  [&](Term i) { descend(first + i, length); });
+    builder_.when(task == 0, edge);  // the first task never has more tiles than another
+  }
+
+  /// Powers of two down to one register, which compilers split well, and then what is left.
+  std::vector<Site> sites() const {
+    const int rows = schedule_.row_axis < 0 ? 1 : tile_[schedule_.row_axis];
+    const int width = schedule_.vector_axis < 0 ? 1 : tile_[schedule_.vector_axis];
+    std::vector<Site> result;
+    for (int row = 0; row < rows; ++row) {
+      for (int column = 0; column < width; column += result.back().lanes) {
+        const int lanes = std::min(width - column, schedule_.piece);
+        const auto whole = static_cast<int>(std::bit_floor(static_cast<unsigned>(lanes)));
+        result.push_back({row, column, lanes < schedule_.lanes ? lanes : whole});
+      }
+    }
+    return result;
+  }
+
+  void emit_tile() {
+    const std::vector<Site> tile = sites();
+    Evaluator evaluator(builder_, nest_, schedule_, corner_);
+    for (int r = 0; r < ir::count(nest_.reductions); ++r) {
+      emit_reduction(evaluator, nest_.reductions[r], schedule_.reductions[r], tile);
+    }
+    for (const Site& site : tile) {
+      const std::vector<Term> values = ir::each(
+          nest_.stores, [&](const auto& store) { return evaluator.value(store.value, site); });
+      for (int i = 0; i < ir::count(values); ++i)
+        evaluator.store(nest_.stores[i].target, site, values[i]);
+    }
+  }
+
+  const FlatNest& nest_;
+  const Schedule& schedule_;
+  KernelBuilder builder_;
+  std::vector<Term> corner_;  // of the current tile
+  std::vector<int> tile_;     // its length along each axis
+};
+
+}  // namespace
+
+Kernel emit_kernel(const FlatNest& nest, const Target& target, int threads) {
+  const Schedule schedule = choose_schedule(nest, target, threads);
+  return NestEmitter(nest, schedule, target.has_fma).run();
+}
+
+}  // namespace weft::backends

@@ -1,0 +1,235 @@
+// Costs here count instructions. The constants were tuned on the audio workloads on AVX2.
+#include "backends/src/schedule/schedule.h"
+
+#include <algorithm>
+#include <bit>
+#include <cstdlib>
+#include <limits>
+
+namespace weft::backends {
+namespace {
+
+/// Two pipes of latency four or five need this many independent multiply-adds.
+constexpr int kChainsToFillPipes = 8;
+/// The most instructions that unrolling may put in the innermost loop.
+constexpr int kMaxLoopCost = 160;
+/// Short trips are unrolled up to this, which also helps to predict the loop's exit.
+constexpr int kMinLoopCost = 48;
+constexpr int kMaxTileRows = 8;
+constexpr int kMaxTileVectors = 12;
+constexpr int kHorizontalCost = 8;
+/// Below about 15 microseconds, waking a second thread costs what it saves.
+constexpr double kMinThreadedCost = 1e5;
+constexpr int kTasksPerThread = 4;
+/// A factor larger than this is read once, by the outer loop.
+constexpr std::int64_t kCachedFactorElements = 32 << 10;
+
+/// The direction of vectors: one of the nest's axes, kScalar, or kInnermost reduced axis.
+constexpr int kScalar = -1;
+constexpr int kInnermost = -2;
+
+std::int64_t ceil_div(std::int64_t a, std::int64_t b) { return (a + b - 1) / b; }
+
+class Scheduler {
+ public:
+  Scheduler(const FlatNest& nest, const Target& target) : nest_(nest), target_(target) {
+    int widest = 4;
+    for (const int r : nest.reductions)
+      widest = std::max(widest, ir::byte_width(nest.nodes[r].dtype));
+    schedule_.lanes = target.vector_bytes / widest;
+    schedule_.order = ir::range(0, ir::count(nest.shape));
+  }
+
+  Schedule run(int threads) {
+    for (const int axis : schedule_.order) {
+      if (!nest_.serial[axis] && point_cost(axis) <= point_cost(schedule_.vector_axis))
+        schedule_.vector_axis = axis;
+    }
+    for (const int r : nest_.reductions) {
+      const Node& reduction = nest_.nodes[r];
+      const bool along = cost_along(reduction) < cost_across(reduction, schedule_.vector_axis);
+      schedule_.reductions.push_back({along ? schedule_.lanes : 1});
+    }
+    if (schedule_.vector_axis != kScalar) choose_tile();
+    for (const int r : nest_.reductions) choose_unrolling(nest_.nodes[r]);
+    choose_tasks(threads);
+    return schedule_;
+  }
+
+ private:
+  static bool varies(const Node& node, int direction) {
+    return direction == kInnermost ? node.varies_innermost : node.varies_along(direction);
+  }
+
+  /// Of one vector of `node` alone.
+  int node_cost(const Node& node, int direction, int lanes) const {
+    if (node.kind == Expr::Kind::kApply) return ir::info(node.op).cost;
+    if (node.kind != Expr::Kind::kLoad) return node.kind == Expr::Kind::kLiteral ? 0 : 1;
+    if (!varies(node, direction)) return 1;
+    const std::int64_t stride =
+        direction == kInnermost ? node.reduced_strides.back() : node.strides[direction];
+    const bool scattered = !node.args.empty() && varies(nest_.nodes[node.args[0]], direction);
+    return std::abs(stride) == 1 && !scattered ? 1 : 2 * lanes;
+  }
+
+  /// Of one vector of the terms of reduction number `reduction`, or with -1, of the rest of the
+  /// nest.
+  int vector_cost(int reduction, int direction, std::int64_t length) const {
+    const auto lanes = static_cast<int>(std::min<std::int64_t>(length, schedule_.lanes));
+    int cost = 0;
+    for (const Node& node : nest_.nodes) {
+      // What is the same for every term, such as a window's offset, leaves the loop.
+      const bool hoisted =
+          reduction >= 0 && node.axes == 0 && !node.varies_innermost && !node.is_reduction();
+      if (node.reduction == reduction && !hoisted) cost += node_cost(node, direction, lanes);
+    }
+    return cost;
+  }
+
+  double element_cost(int reduction, int direction, std::int64_t length) const {
+    return vector_cost(reduction, direction, length) *
+           static_cast<double>(ceil_div(length, schedule_.lanes)) / static_cast<double>(length);
+  }
+
+  std::int64_t length_of(int axis) const { return axis == kScalar ? 1 : nest_.shape[axis]; }
+  static double terms(const Node& reduction) {
+    return static_cast<double>(Type{f32, reduction.extents}.size());
+  }
+
+  double cost_across(const Node& reduction, int axis) const {
+    return terms(reduction) * element_cost(reduction.reduction, axis, length_of(axis));
+  }
+
+  double cost_along(const Node& reduction) const {
+    return terms(reduction) *
+               element_cost(reduction.reduction, kInnermost, reduction.extents.back()) +
+           kHorizontalCost;
+  }
+
+  double point_cost(int axis) const {
+    double cost = element_cost(-1, axis, length_of(axis));
+    for (const int r : nest_.reductions)
+      cost += std::min(cost_across(nest_.nodes[r], axis), cost_along(nest_.nodes[r]));
+    return cost;
+  }
+
+  int term_cost(const Node& reduction) const {
+    return schedule_.reductions[reduction.reduction].lanes > 1
+               ? vector_cost(reduction.reduction, kInnermost, reduction.extents.back())
+               : vector_cost(reduction.reduction, schedule_.vector_axis,
+                             length_of(schedule_.vector_axis));
+  }
+
+  void choose_tile() {
+    const int lanes = schedule_.lanes;
+    if (nest_.reductions.empty()) {
+      const int cost = vector_cost(-1, schedule_.vector_axis, length_of(schedule_.vector_axis));
+      schedule_.width = schedule_.piece = lanes * (4 * cost <= kMaxLoopCost ? 4 : 2);
+      return;
+    }
+    int cost = 0;
+    bool along = false;
+    for (const int r : nest_.reductions) {
+      cost = std::max(cost, term_cost(nest_.nodes[r]));
+      along |= schedule_.reductions[nest_.nodes[r].reduction].lanes > 1;
+    }
+    const int most = std::max(kMaxLoopCost / cost, 1);
+    if (along) {
+      const auto results = static_cast<unsigned>(std::min({most, lanes, kChainsToFillPipes}));
+      schedule_.width = schedule_.piece = static_cast<int>(std::bit_floor(results));
+    } else {
+      schedule_.piece = 4 * lanes;
+      choose_row_axis();
+      choose_register_tile(most);
+    }
+  }
+
+  /// The longest axis along which a vector that the terms load stays the same.
+  void choose_row_axis() {
+    for (const Node& node : nest_.nodes) {
+      if (node.reduction < 0 || node.kind != Expr::Kind::kLoad ||
+          !node.varies_along(schedule_.vector_axis))
+        continue;
+      for (const int axis : schedule_.order) {
+        if (!node.varies_along(axis) && !nest_.serial[axis] &&
+            length_of(axis) >= length_of(schedule_.row_axis)) {
+          schedule_.row_axis = axis;
+        }
+      }
+    }
+  }
+
+  void choose_register_tile(int most_accumulators) {
+    const std::int64_t all_rows = length_of(schedule_.row_axis);
+    const std::int64_t all_vectors = ceil_div(length_of(schedule_.vector_axis), schedule_.lanes);
+    const auto tile_cost = [](std::int64_t rows, std::int64_t vectors) {
+      // Bound by multiply-adds, by loads or by latency; and of equals, fewer loads are better.
+      const std::int64_t bound =
+          std::max({rows * vectors, rows + vectors, std::int64_t{kChainsToFillPipes}});
+      return rows * vectors == 0 ? 0 : 8 * bound + rows + vectors;
+    };
+    std::int64_t best = std::numeric_limits<std::int64_t>::max();
+    for (int rows = 1; rows <= std::min<std::int64_t>(all_rows, kMaxTileRows); ++rows) {
+      for (int vectors = 1; vectors <= std::min<std::int64_t>(all_vectors, kMaxTileVectors);
+           ++vectors) {
+        const int registers = rows * vectors + (rows > 1 ? vectors : 0) + 1;
+        if (registers > target_.vector_registers || rows * vectors > most_accumulators) break;
+        const auto band_cost = [&](std::int64_t r) {
+          return all_vectors / vectors * tile_cost(r, vectors) +
+                 tile_cost(r, all_vectors % vectors);
+        };
+        const std::int64_t cost = all_rows / rows * band_cost(rows) + band_cost(all_rows % rows);
+        if (cost >= best) continue;
+        best = cost;
+        schedule_.rows = rows;
+        schedule_.width = vectors * schedule_.lanes;
+      }
+    }
+    const std::int64_t columns = length_of(schedule_.vector_axis);
+    const bool wide_factor = columns > all_rows && static_cast<double>(columns) *
+                                                           terms(nest_.nodes[nest_.reductions[0]]) >
+                                                       kCachedFactorElements;
+    if (schedule_.row_axis >= 0 && wide_factor == (schedule_.row_axis < schedule_.vector_axis)) {
+      std::swap(schedule_.order[schedule_.row_axis], schedule_.order[schedule_.vector_axis]);
+    }
+  }
+
+  void choose_unrolling(const Node& reduction) {
+    ReductionSchedule& mine = schedule_.reductions[reduction.reduction];
+    const std::int64_t width =
+        std::min<std::int64_t>(schedule_.width, length_of(schedule_.vector_axis));
+    const auto chains = static_cast<int>(
+        schedule_.rows * (mine.lanes > 1 ? width : ceil_div(width, schedule_.lanes)));
+    const int cost = chains * term_cost(reduction);
+    const std::int64_t steps = std::max<std::int64_t>(reduction.extents.back() / mine.lanes, 1);
+    mine.groups = std::max(std::min(kChainsToFillPipes / chains, kMaxLoopCost / cost), 1);
+    mine.groups = static_cast<int>(std::min<std::int64_t>(mine.groups, ceil_div(steps, 2)));
+    mine.repeat = std::max(kMinLoopCost / (cost * mine.groups), 1);
+  }
+
+  void choose_tasks(int threads) {
+    const auto points = static_cast<double>(Type{f32, nest_.shape}.size());
+    if (threads == 1 || ir::contains(nest_.serial, true) ||
+        points * point_cost(schedule_.vector_axis) < kMinThreadedCost)
+      return;
+    for (const int axis : schedule_.order) {
+      const std::int64_t tiles = nest_.shape[axis] / schedule_.tile_length(axis);
+      if (tiles <= schedule_.tasks) continue;
+      schedule_.task_axis = axis;
+      schedule_.tasks = std::min<std::int64_t>(tiles, std::int64_t{kTasksPerThread} * threads);
+      if (tiles % threads == 0 || schedule_.tasks < tiles) return;  // even enough
+    }
+  }
+
+  const FlatNest& nest_;
+  const Target& target_;
+  Schedule schedule_;
+};
+
+}  // namespace
+
+Schedule choose_schedule(const FlatNest& nest, const Target& target, int threads) {
+  return Scheduler(nest, target).run(threads);
+}
+
+}  // namespace weft::backends
