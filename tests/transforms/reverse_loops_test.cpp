@@ -130,6 +130,36 @@ TEST_CASE("the gradient of a scan touches a large carry only through its windows
   }
 }
 
+TEST_CASE("a cotangent stays sparse through a chain of views and gathers") {
+  const BackendScope backend(Backend::kInterpreter);
+  using Reader = Array (*)(const Array& table, const Array& t);
+  const std::vector<Reader> readers = {
+      [](const Array& x, const Array& t) { return x[1][t]; },
+      [](const Array& x, const Array& t) { return x[remainder(t, 2)][t + 20]; },
+      [](const Array& x, const Array& t) { return reshape(transpose(x), {-1})[t]; },
+      [](const Array& x, const Array& t) { return x[0][Slice{40, 0, -1}][t] + flip(x, 1)[1][t]; },
+      [](const Array& x, const Array& t) {
+        return reshape(broadcast_to(x, {2, 2, kMemory}), {-1})[4 * t];
+      }};
+  const Arrays in = random_arrays({{f64, {2, kMemory}}}, 4);
+  for (const Reader read : readers) {
+    const Flat f = [&](const Arrays& x) {
+      return run_steps([&](const Arrays& s) { return Arrays{sin(s[0] + read(x[0], s[1]))}; },
+                       zeros({}, f64));
+    };
+    CHECK(matches_differences(f, in));
+    const ir::GraphPtr graph = program(gradient(f), in);
+    const ir::Graph& backward = *find_all(*graph, Op::kScan).at(1)->bodies[0];
+    INFO(ir::print(backward));
+    for (const ir::Equation* scatter : find_all(backward, Op::kScatter)) {
+      CHECK(backward.types[scatter->inputs[1]].size() == 1);
+    }
+    for (const ir::Equation* map : find_all(backward, Op::kMap)) {
+      CHECK(backward.types[map->outputs[0]].size() == 1);
+    }
+  }
+}
+
 TEST_CASE("a step saves only what is dear to compute") {
   const Arrays in = audio_inputs();
   CHECK(stacked_by(*program(gradient(audio(as_it_is)), in)) ==

@@ -7,6 +7,8 @@ using namespace ir;
 
 namespace {
 
+Array conjugate(const Array& x) { return x.dtype() == c64 ? ir::map(ScalarOp::kConj, {x}) : x; }
+
 /// The linear operand of a product, which may have only one.
 int linear_factor(const Inputs& in) {
   if (in.is_linear(0) && in.is_linear(1)) fail_nonlinear("a product of two tangents");
@@ -31,8 +33,6 @@ struct Factor {
 };
 
 }  // namespace
-
-Array conjugate(const Array& x) { return x.dtype() == c64 ? ir::map(ScalarOp::kConj, {x}) : x; }
 
 void transpose_map(const MapAttrs& attrs, const Inputs& in, const Array& ct) {
   const auto zero = [&] { return filled(ct.type(), 0); };

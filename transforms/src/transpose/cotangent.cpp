@@ -1,32 +1,19 @@
 #include "transforms/src/transpose/cotangent.h"
 
+#include <functional>
+
 namespace weft::transforms {
 
 using namespace ir;
 
 namespace {
 
-/// One scatter. A strided axis gives it a window at each step; the others give it one start.
-Array add_to_slice(const Array& sum, const SliceAttrs& slice, const Array& part) {
-  IndexAttrs attrs{.sizes = slice.sizes, .add = true};
-  AxisList strided;
-  for (int axis = 0; axis < sum.rank(); ++axis) {
-    if (slice.sizes[axis] != sum.shape()[axis]) attrs.axes.push_back(axis);
-    if (slice.steps[axis] == 1) continue;
-    strided.push_back(axis);
-    attrs.sizes[axis] = 1;
-  }
-  const Type index{sum.size() > INT32_MAX ? i64 : i32, pick(slice.sizes, strided)};
-  const Arrays indices = each(attrs.axes, [&](int axis) {
-    Array start = filled(index, slice.starts[axis]);
-    if (!contains(strided, axis)) return start;
-    const Array steps = ir::iota(index.dtype, index.shape, position(strided, axis));
-    return ir::map(ScalarOp::kAdd,
-                   {start, ir::map(ScalarOp::kMul, {steps, filled(index, slice.steps[axis])})});
-  });
-  const Array windows = ir::transpose(part, join(strided, other_axes(sum.rank(), strided)));
-  return ir::scatter(sum, ir::reshape(windows, join(index.shape, attrs.sizes)), indices, attrs);
-}
+/// A patch that has gone through this many reads becomes dense, so that a long chain of them is not
+/// replayed for each patch.
+constexpr int kMaxReads = 8;
+/// Patches go element by element through a slice or gather only if they cover less than this part
+/// of its result. Above that, a dense pass at a vector's width is no slower.
+constexpr std::int64_t kThinness = 16;
 
 /// Flips `part` until the slice's steps are positive, and 1 where they do not matter.
 void make_ascending(SliceAttrs& slice, Array& part) {
@@ -40,47 +27,82 @@ void make_ascending(SliceAttrs& slice, Array& part) {
   }
 }
 
+const SliceAttrs& slice_of(const Patch& patch) { return patch.reads[0].as<SliceAttrs>(); }
+
 }  // namespace
 
-bool Cotangent::is_sparse() const { return !has_value(dense_) && !is_zero() && tiled_axis() < 0; }
+bool Cotangent::is_sparse() const { return !patches_.empty() && tiled_axis() < 0; }
 
 void Cotangent::add(const Array& dense) {
   dense_ = plus(dense_, dense);
-  apply_pending();
+  if (!has_value(dense_)) return;
+  for (const Patch& patch : std::exchange(patches_, {})) dense_ = add_patch(dense_, patch);
 }
 
-void Cotangent::add(Update update) {
-  updates_.push_back(std::move(update));
-  apply_pending();
+void Cotangent::add(Patch patch) {
+  if (has_value(dense_)) {
+    dense_ = add_patch(dense_, patch);
+  } else {
+    patches_.push_back(std::move(patch));
+  }
 }
 
-void Cotangent::add(SliceAttrs slice, Array part) {
-  if (part.size() == 0) return;
-  make_ascending(slice, part);
-  if (part.type() == type_) return add(part);
-  slices_.push_back({std::move(slice), std::move(part)});
-  apply_pending();
+void Cotangent::add_through(Read read, Cotangent& output) {
+  if (output.type_.size() == 0) return;
+  if (output.stays_sparse_through(read)) {
+    for (const Patch& patch : std::exchange(output.patches_, {})) {
+      add({inserted(patch.reads, 0, read), patch.values});
+    }
+    return;
+  }
+  Array ct = output.take();
+  if (read.is_rearrangement()) return add(read.undo(ct, type_.shape));
+  if (read.op == Op::kBroadcast) {
+    const AxisList added = other_axes(ct.rank(), read.as<BroadcastAttrs>().axes);
+    const bool repeats = ct.size() != type_.size();
+    return add(repeats ? ir::reduce(ScalarOp::kAdd, ct, added) : ir::reshape(ct, type_.shape));
+  }
+  if (read.op == Op::kSlice) {
+    make_ascending(std::get<SliceAttrs>(read.attrs), ct);
+    if (ct.type() == type_) return add(ct);
+  }
+  add({{std::move(read)}, ct});
 }
 
 Array Cotangent::take() {
   if (const int axis = tiled_axis(); axis >= 0) {
-    std::sort(slices_.begin(), slices_.end(), [&](const Slice& a, const Slice& b) {
-      return a.attrs.starts[axis] < b.attrs.starts[axis];
+    std::sort(patches_.begin(), patches_.end(), [&](const Patch& a, const Patch& b) {
+      return slice_of(a).starts[axis] < slice_of(b).starts[axis];
     });
-    add(ir::concat(each(std::exchange(slices_, {}), [](const Slice& s) { return s.part; }), axis));
-  } else if (is_sparse()) {
+    add(ir::concat(each(std::exchange(patches_, {}), std::mem_fn(&Patch::values)), axis));
+  } else if (!patches_.empty()) {
     add(filled(type_, 0));
   }
   return std::exchange(dense_, {});
 }
 
-/// The axis along which the waiting slices cut the value into pieces, as a split does, or -1.
+bool Cotangent::stays_sparse_through(const Read& read) const {
+  if (!is_sparse()) return false;
+  std::int64_t covered = 0;
+  for (const Patch& patch : patches_) {
+    if (count(patch.reads) == kMaxReads) return false;
+    covered += patch.values.size();
+  }
+  return read.is_rearrangement() || covered < type_.size() / kThinness;
+}
+
+/// The axis along which the patches are slices that cut the value into pieces, as a split does, or
+/// -1. The sum is then their concatenation.
 int Cotangent::tiled_axis() const {
-  if (slices_.empty()) return -1;
+  const auto is_slice = [](const Patch& patch) {
+    return count(patch.reads) == 1 && patch.reads[0].op == Op::kSlice;
+  };
+  if (patches_.empty() || !std::all_of(patches_.begin(), patches_.end(), is_slice)) return -1;
   int axis = 0;
-  while (slices_[0].attrs.sizes[axis] == type_.shape[axis]) ++axis;
+  while (slice_of(patches_[0]).sizes[axis] == type_.shape[axis]) ++axis;
   std::vector<std::pair<std::int64_t, std::int64_t>> pieces;
-  for (const auto& [slice, part] : slices_) {
+  for (const Patch& patch : patches_) {
+    const SliceAttrs& slice = slice_of(patch);
     if (slice.steps[axis] != 1 || erased(slice.sizes, axis) != erased(type_.shape, axis)) return -1;
     pieces.emplace_back(slice.starts[axis], slice.sizes[axis]);
   }
@@ -91,14 +113,6 @@ int Cotangent::tiled_axis() const {
     end += size;
   }
   return end == type_.shape[axis] ? axis : -1;
-}
-
-void Cotangent::apply_pending() {
-  if (!has_value(dense_)) return;
-  for (const Slice& slice : slices_) dense_ = add_to_slice(dense_, slice.attrs, slice.part);
-  for (const Update& update : updates_) dense_ = update(dense_);
-  slices_.clear();
-  updates_.clear();
 }
 
 }  // namespace weft::transforms

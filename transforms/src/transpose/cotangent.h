@@ -1,9 +1,9 @@
 #pragma once
 
-#include <functional>
 #include <utility>
 #include <vector>
 
+#include "transforms/src/transpose/patch.h"
 #include "transforms/src/zeros.h"
 
 namespace weft::transforms {
@@ -15,38 +15,29 @@ namespace weft::transforms {
 /// the whole value, which in a loop over a large carry is quadratic.
 class Cotangent {
  public:
-  /// Takes a dense sum, and gives it back with a sparse contribution added.
-  using Update = std::function<Array(const Array&)>;
-
   explicit Cotangent(Type type) : type_(std::move(type)) {}
 
   const Type& type() const { return type_; }
-  bool is_zero() const { return !ir::has_value(dense_) && updates_.empty() && slices_.empty(); }
+  bool is_zero() const { return !ir::has_value(dense_) && patches_.empty(); }
   /// Whether `take` would have to start from an array of zeros.
   bool is_sparse() const;
 
   /// Adds a value of the whole type, or a symbolic zero.
   void add(const Array& dense);
-  void add(Update update);
-  /// Adds `part` to the elements that `slice` reads.
-  void add(ir::SliceAttrs slice, Array part);
+  /// Adds the cotangent of `output`, which `read` made from this value.
+  void add_through(Read read, Cotangent& output);
 
   /// The sum as one array, or a symbolic zero. Leaves this zero.
   Array take();
 
  private:
-  struct Slice {
-    ir::SliceAttrs attrs;
-    Array part;
-  };
-
+  void add(Patch patch);
+  bool stays_sparse_through(const Read& read) const;
   int tiled_axis() const;
-  void apply_pending();
 
   Type type_;
   Array dense_;
-  std::vector<Update> updates_;
-  std::vector<Slice> slices_;
+  std::vector<Patch> patches_;  // empty once there is a dense sum
 };
 
 }  // namespace weft::transforms

@@ -1,5 +1,6 @@
-// The transposes of gather and scatter. Each is the other with the same attributes, so they agree
-// on what is clamped and what is dropped, and neither touches more than its windows.
+// The transposes of ops that move elements. A gather's is a scatter with the same attributes and
+// the other way round, so they agree on what is clamped and what is dropped, and neither touches
+// more than its windows.
 #include "transforms/src/transpose/rules.h"
 
 namespace weft::transforms {
@@ -40,11 +41,18 @@ void keep_last_writes(const IndexAttrs& attrs, const Arrays& indices, Array& win
 
 }  // namespace
 
-void transpose_gather(const IndexAttrs& attrs, const Inputs& in, const Array& ct) {
-  IndexAttrs adding = attrs;
-  adding.add = true;
+void transpose_read(const Primitive& read, const Inputs& in, Cotangent& output) {
   const Arrays indices = indices_of(in, 1);
-  in.cotangents[0]->add([=](const Array& sum) { return ir::scatter(sum, ct, indices, adding); });
+  in.cotangents[0]->add_through({read, indices}, output);
+}
+
+void transpose_concat(int axis, const Inputs& in, const Array& ct) {
+  std::int64_t start = 0;
+  for (int i = 0; i < count(in.values); ++i) {
+    const std::int64_t size = in.type(i).shape[axis];
+    if (size > 0) in.add(i, slice_axis(ct, axis, start, size));
+    start += size;
+  }
 }
 
 void transpose_scatter(const IndexAttrs& attrs, const Inputs& in, const Array& ct) {

@@ -42,17 +42,12 @@ struct Pullback {
   ir::Arrays run_inline() const;
 };
 
-/// The complex conjugate, which a real array is already.
-Array conjugate(const Array& x);
-
 void transpose_map(const ir::MapAttrs& attrs, const Inputs& in, const Array& ct);
 void transpose_dot(const ir::DotAttrs& attrs, const Inputs& in, const Array& ct);
 void transpose_reduce(const ir::ReduceAttrs& attrs, const Inputs& in, const Array& ct);
-void transpose_broadcast(const ir::BroadcastAttrs& attrs, const Inputs& in, const Array& ct);
+/// For views and gathers, through which a sparse cotangent stays sparse.
+void transpose_read(const ir::Primitive& read, const Inputs& in, Cotangent& output);
 void transpose_concat(int axis, const Inputs& in, const Array& ct);
-/// For kReshape and kTranspose, through which a sparse cotangent stays sparse.
-void transpose_view(const ir::Primitive& view, const Inputs& in, Cotangent& ct);
-void transpose_gather(const ir::IndexAttrs& attrs, const Inputs& in, const Array& ct);
 void transpose_scatter(const ir::IndexAttrs& attrs, const Inputs& in, const Array& ct);
 
 void transpose_call(const ir::Primitive& call, const Inputs& in, const ir::Arrays& cts);

@@ -29,14 +29,14 @@ void apply_rule(const Primitive& p, const Inputs& in, const std::vector<Cotangen
   const auto cts = [&] { return each(out, [](Cotangent* sum) { return sum->take(); }); };
   switch (p.op) {
     case Op::kMap: return transpose_map(p.as<MapAttrs>(), in, ct());
-    case Op::kBroadcast: return transpose_broadcast(p.as<BroadcastAttrs>(), in, ct());
+    case Op::kBroadcast:
     case Op::kReshape:
-    case Op::kTranspose: return transpose_view(p, in, *out[0]);
-    case Op::kSlice: return in.cotangents[0]->add(p.as<SliceAttrs>(), ct());
+    case Op::kTranspose:
+    case Op::kSlice:
+    case Op::kGather: return transpose_read(p, in, *out[0]);
     case Op::kConcat: return transpose_concat(p.as<AxisAttrs>().axis, in, ct());
     case Op::kReduce: return transpose_reduce(p.as<ReduceAttrs>(), in, ct());
     case Op::kDot: return transpose_dot(p.as<DotAttrs>(), in, ct());
-    case Op::kGather: return transpose_gather(p.as<IndexAttrs>(), in, ct());
     case Op::kScatter: return transpose_scatter(p.as<IndexAttrs>(), in, ct());
     case Op::kScan: return transpose_scan(p, in, cts());
     case Op::kWhile: return transpose_while(p, in, cts());
