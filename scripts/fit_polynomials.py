@@ -63,7 +63,7 @@ def main():
     fit("erf far", 6, x - 1, np.log(erfc(x)), erfc(x) / erf(x))
     w = points(1e-6, 5)
     ratio = erfinv(np.sqrt(-np.expm1(-w))) / np.sqrt(-np.expm1(-w))
-    fit("erf_inv centre", 9, w, ratio, 1 / ratio)
+    fit("erf_inv centre", 10, w, ratio, 1 / ratio)
     w = points(5, 16)
     ratio = erfinv(np.sqrt(-np.expm1(-w))) / np.sqrt(-np.expm1(-w))
     fit("erf_inv tail", 9, np.sqrt(w) - 3, ratio, 1 / ratio)

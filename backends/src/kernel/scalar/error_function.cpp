@@ -16,10 +16,11 @@ Term erf(Term x) {
 // M. Giles observed. One normal sample in 300 falls in that tail.
 Term erf_inv(Term x) {
   const Term w = -log_of_normal(x.builder->has_fma() ? mul_add(-x, x, 1) : (1 - x) * (1 + x));
-  const Term slope = estrin(w, {0.23201694F, 0.01153071F, -0.0022951893F, -0.00016964301F,
-                                6.985345e-05F, -4.859889e-06F, -1.8487363e-07F, 2.6229612e-08F});
+  const Term curve = estrin(w, {0.011542693F, -0.0023210624F, -0.00014201364F, 5.3441312e-05F,
+                                8.23297e-07F, -1.3249261e-06F, 1.4895828e-07F, -5.483172e-09F});
+  const Term central = x * mul_add(w * w, curve, mul_add(w, 0.23201483F, 0.8862269F));
   const Term size = magnitude(x);
-  return patch(x * mul_add(w, slope, 0.88622683F), size > 0.996625, [&] {
+  return patch(central, size > 0.996625, [&] {
     const Term ratio = horner(square_root(w) - 3,
                               {2.8329768F, 1.0016742F, 0.009440688F, -0.007622636F, 0.0057315086F,
                                -0.0036738534F, 0.0013619377F, 0.0001016523F, -0.0002067362F});
