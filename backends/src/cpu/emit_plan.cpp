@@ -10,11 +10,13 @@
 // faster than the size of a function.
 #include "backends/src/cpu/emit_plan.h"
 
+#include <llvm/IR/MDBuilder.h>
 #include <llvm/Transforms/Utils/Cloning.h>
 
 #include <algorithm>
-#include <span>
+#include <utility>
 
+#include "backends/src/cpu/code_layout.h"
 #include "backends/src/cpu/emit_kernel.h"
 #include "backends/src/cpu/function_builder.h"
 #include "backends/src/cpu/host.h"
@@ -22,94 +24,25 @@
 #include "ir/src/diagnostics.h"
 #include "ir/src/lists.h"
 
-#include <llvm/IR/MDBuilder.h>
-
 namespace weft::backends::cpu {
 namespace {
 
 using llvm::Value;
 using Values = std::vector<Value*>;
-using Steps = std::span<const Step>;
-
-// Sizes, in kernel instructions.
-constexpr std::int64_t kMaxFunctionSize = 2048;
-/// Above this a call is a negligible part of the work.
-constexpr std::int64_t kMaxInlinedSize = 768;
-/// How much code inlining may add by repeating one kernel, unless it is no larger than a call.
-constexpr std::int64_t kMaxRepeatedSize = 256;
-constexpr std::int64_t kCallSize = 16;
-
-std::int64_t call_size(const std::vector<Address>& arguments) {
-  return kCallSize + 2 * std::ssize(arguments);
-}
-
-void count_launches(const Block& block, std::vector<std::int64_t>& launches) {
-  for (const Step& step : block) {
-    if (const auto* launch = std::get_if<Launch>(&step.action)) {
-      ++launches.at(launch->kernel);
-    } else if (const auto* loop = std::get_if<Loop>(&step.action)) {
-      count_launches(loop->body, launches);
-    } else if (const auto* repeat = std::get_if<While>(&step.action)) {
-      count_launches(repeat->test, launches);
-      count_launches(repeat->body, launches);
-    } else if (const auto* branch = std::get_if<Branch>(&step.action)) {
-      for (const Block& body : branch->cases) count_launches(body, launches);
-    }
-  }
-}
 
 /// What all the functions of one program share.
 struct Program {
   llvm::Module& module;
   const Plan& plan;
   const CompileOptions& options;
-  std::vector<std::int64_t> launches = std::vector<std::int64_t>(plan.kernels.size());
+  CodeLayout layout{plan, options.threads};
   std::vector<llvm::Function*> compiled = std::vector<llvm::Function*>(plan.kernels.size());
   std::vector<HostFunction> host_functions;
-
-  std::int64_t workers(std::int64_t wanted) const {
-    return std::min<std::int64_t>(wanted, options.threads);
-  }
-
-  bool is_parallel(int kernel) const { return workers(plan.kernels[kernel].tasks) > 1; }
-
-  bool inlines_in_loops(const Launch& launch) const {
-    const std::int64_t size = std::ssize(plan.kernels[launch.kernel].code);
-    if (is_parallel(launch.kernel) || size > kMaxInlinedSize) return false;
-    return size <= call_size(launch.arguments) ||
-           size * (launches[launch.kernel] - 1) <= kMaxRepeatedSize;
-  }
 
   llvm::Function* new_kernel(int kernel, std::vector<llvm::MDNode*> alias_tags = {}) const {
     return emit_kernel(
         module, plan.kernels[kernel],
         {kernel, host(options.isa).target.has_fma, options.check_bounds, std::move(alias_tags)});
-  }
-
-  /// Roughly, the code that a step or block adds to the function it is in.
-  std::int64_t size(const Step& step, bool in_loop) const {
-    if (const auto* launch = std::get_if<Launch>(&step.action)) {
-      return in_loop && inlines_in_loops(*launch) ? std::ssize(plan.kernels[launch->kernel].code)
-                                                  : call_size(launch->arguments);
-    }
-    if (const auto* loop = std::get_if<Loop>(&step.action)) {
-      return kCallSize + size(loop->body, true);
-    }
-    if (const auto* repeat = std::get_if<While>(&step.action)) {
-      return kCallSize + size(repeat->test, true) + size(repeat->body, true);
-    }
-    if (const auto* branch = std::get_if<Branch>(&step.action)) {
-      std::int64_t total = kCallSize;
-      for (const Block& body : branch->cases) total += size(body, in_loop);
-      return total;
-    }
-    return call_size(std::get<HostCall>(step.action).arguments);
-  }
-
-  std::int64_t size(const Block& block, bool in_loop) const {
-    std::int64_t total = 0;
-    for (const Step& step : block) total += size(step, in_loop);
-    return total;
   }
 };
 
@@ -177,24 +110,18 @@ class DriverEmitter {
   }
 
   void emit_block(const Block& block) {
-    std::vector<Steps> pieces;
-    auto begin = block.begin();
-    std::int64_t size = 0;
-    for (auto step = begin; step != block.end(); ++step) {
-      const std::int64_t added = program_.size(*step, tags_ != nullptr);
-      if (size + added > kMaxFunctionSize && step != begin) {
-        pieces.emplace_back(std::exchange(begin, step), step);
-        size = 0;
-      }
-      size += added;
-    }
-    if (pieces.empty()) return emit_steps(block);
-    pieces.emplace_back(begin, block.end());
+    const std::vector<Steps> pieces = program_.layout.split(block, tags_ != nullptr);
+    if (pieces.size() == 1) return emit_steps(block);
     emit_out_of_line(pieces);
   }
 
   llvm::Function* finish() {
     b_.CreateRet(b_.getInt32(kSuccess));
+    if (tags_ == nullptr && !has_loop_) {
+      // It makes a few calls, once. This selects LLVM's quick instruction selector.
+      b_.function()->addFnAttr(llvm::Attribute::OptimizeNone);
+      b_.function()->addFnAttr(llvm::Attribute::NoInline);
+    }
     for (llvm::CallInst* call : calls_to_inline_) {
       llvm::Function* kernel = call->getCalledFunction();
       llvm::InlineFunctionInfo info;
@@ -244,12 +171,12 @@ class DriverEmitter {
     WEFT_CHECK(launch.arguments.size() == kernel.may_alias.size());
     if (kernel.tasks == 0) return;
     Values arguments = kernel_arguments(launch);
-    const bool inlines = tags_ != nullptr && program_.inlines_in_loops(launch);
+    const bool inlines = tags_ != nullptr && program_.layout.inlines_in_loops(launch);
     llvm::Function* callee = inlines
                                  ? program_.new_kernel(launch.kernel, tags_->of(launch.arguments))
                                  : shared_kernel(launch.kernel, arguments);
-    if (program_.is_parallel(launch.kernel)) {
-      return parallel_for(callee, arguments, kernel.tasks, program_.workers(kernel.tasks));
+    if (program_.layout.is_parallel(launch.kernel)) {
+      return parallel_for(callee, arguments, kernel.tasks, program_.layout.workers(kernel.tasks));
     }
     if (kernel.tasks > 1) arguments.insert(arguments.end(), {index(0), index(kernel.tasks)});
     llvm::CallInst* call = b_.CreateCall(callee, arguments);
@@ -258,7 +185,8 @@ class DriverEmitter {
   }
 
   void emit(const Loop& loop) {
-    const std::int64_t workers = program_.workers(std::min<std::int64_t>(loop.workers, loop.trips));
+    const std::int64_t workers =
+        program_.layout.workers(std::min<std::int64_t>(loop.workers, loop.trips));
     if (workers <= 1) return emit_trips(loop.body, index(0), index(loop.trips));
     DriverEmitter inner(*this, "parallel_loop");
     inner.emit_trips(loop.body, inner.b_.parameter(kBegin), inner.b_.parameter(kEnd));
@@ -268,6 +196,7 @@ class DriverEmitter {
   void emit_trips(const Block& body, Value* begin, Value* end) {
     const AliasTags tags(program_, {&body});
     const AliasTags* outer_tags = std::exchange(tags_, &tags);
+    has_loop_ = true;
     llvm::PHINode* counter = b_.open_loop(begin);
     counters_.push_back(counter);
     emit_block(body);
@@ -279,6 +208,7 @@ class DriverEmitter {
   void emit(const While& loop) {
     const AliasTags tags(program_, {&loop.test, &loop.body});
     const AliasTags* outer_tags = std::exchange(tags_, &tags);
+    has_loop_ = true;
     llvm::BasicBlock* test = b_.new_block();
     llvm::BasicBlock* body = b_.new_block();
     llvm::BasicBlock* after = b_.new_block();
@@ -322,7 +252,7 @@ class DriverEmitter {
     llvm::Function*& compiled = program_.compiled[kernel];
     if (compiled != nullptr) return compiled;
     compiled = program_.new_kernel(kernel);
-    if (!program_.is_parallel(kernel)) return compiled;
+    if (!program_.layout.is_parallel(kernel)) return compiled;
     FunctionBuilder b(program_.module, "tasks", region_parameters(b_.getContext()));
     const Values range = {b.parameter(kBegin), b.parameter(kEnd)};
     b.CreateRet(b.CreateCall(compiled, ir::join(read_frame(b, arguments), range)));
@@ -362,16 +292,17 @@ class DriverEmitter {
 
   Value* buffer_start(int id) {
     Value*& start = starts_[id];
-    if (start != nullptr) return start;
-    const Buffer& buffer = program_.plan.buffers.at(id);
-    return start = b_.in_prologue([&]() -> Value* {
-      if (buffer.external >= 0) {
-        Value* slot = b_.CreateConstGEP1_64(b_.getPtrTy(), buffers_, buffer.external);
-        return b_.CreateLoad(b_.getPtrTy(), slot);
-      }
-      Value* own = b_.CreatePtrAdd(arena_, b_.CreateMul(worker_, index(buffer.worker_stride)));
-      return b_.CreatePtrAdd(own, index(buffer.offset));
-    });
+    if (start == nullptr) start = b_.in_prologue([&] { return locate(program_.plan.buffers[id]); });
+    return start;
+  }
+
+  Value* locate(const Buffer& buffer) {
+    if (buffer.external >= 0) {
+      Value* slot = b_.CreateConstGEP1_64(b_.getPtrTy(), buffers_, buffer.external);
+      return b_.CreateLoad(b_.getPtrTy(), slot);
+    }
+    Value* own = b_.CreatePtrAdd(arena_, b_.CreateMul(worker_, index(buffer.worker_stride)));
+    return b_.CreatePtrAdd(own, index(buffer.offset));
   }
 
   Value* offset_in_buffer(const Address& address) {
@@ -405,6 +336,7 @@ class DriverEmitter {
   Value* worker_;
   Values counters_;                  // of the Loops around, outermost first
   const AliasTags* tags_ = nullptr;  // of the innermost loop around, if there is one
+  bool has_loop_ = false;
   absl::flat_hash_map<int, Value*> starts_;
   std::vector<llvm::CallInst*> calls_to_inline_;
 };
@@ -414,7 +346,6 @@ class DriverEmitter {
 std::vector<HostFunction> emit_plan(llvm::Module& module, const Plan& plan,
                                     const CompileOptions& options) {
   Program program{module, plan, options};
-  count_launches(plan.main, program.launches);
   DriverEmitter entry(program);
   entry.emit_block(plan.main);
   entry.finish();

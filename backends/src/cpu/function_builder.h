@@ -38,7 +38,7 @@ class FunctionBuilder : public llvm::IRBuilder<> {
     return in_prologue([&] { return CreateAlloca(type); });
   }
 
-  /// Starts a loop, whose counter is the result. It makes at least one trip.
+  /// Starts a loop, whose counter is the result. Its end must be above its `begin`.
   llvm::PHINode* open_loop(llvm::Value* begin) {
     llvm::BasicBlock* before = GetInsertBlock();
     continue_in(new_block());
@@ -51,7 +51,7 @@ class FunctionBuilder : public llvm::IRBuilder<> {
     llvm::Value* next = CreateAdd(counter, getInt64(1), "", /*HasNUW=*/true, /*HasNSW=*/true);
     counter->addIncoming(next, GetInsertBlock());
     llvm::BasicBlock* after = new_block();
-    CreateCondBr(CreateICmpSLT(next, end), counter->getParent(), after);
+    CreateCondBr(CreateICmpNE(next, end), counter->getParent(), after);
     SetInsertPoint(after);
   }
 

@@ -14,6 +14,8 @@
 
 namespace weft::backends {
 
+/// Inputs and outputs overlap no other buffer that is written: an output that takes over an input's
+/// memory is that input's Buffer. Buffers in the arena may overlap each other.
 struct Buffer {
   std::int64_t bytes = 0;
   /// Its position among the program's inputs and outputs; or -1 if it is in the run's arena, at
