@@ -1,6 +1,7 @@
 #include "backends/src/lower/expand.h"
 
 #include <weft/control.h>
+#include <weft/jit.h>
 #include <weft/ops.h>
 
 #include <cmath>
@@ -61,6 +62,7 @@ void check_split(const Arrays& arguments, ir::ArrayFn f) {
   const ir::GraphPtr split = backends::split_complex(graph);
   CHECK(is_split(*split));
   CHECK(close(interpret(*split, arguments), interpret(*graph, arguments)));
+  CHECK(close(jit(f, {.backend = Backend::kCpu})(arguments), interpret(*graph, arguments)));
 }
 
 /// Checks each element against its own magnitude, so that tiny and huge values count alike.
@@ -69,7 +71,9 @@ void check_split_op(ScalarOp op, const std::vector<std::vector<Complex>>& operan
   const ir::GraphPtr graph =
       graph_of(arguments, [&](const Arrays& x) { return Arrays{ir::map(op, x)}; });
   const auto want = interpret(*graph, arguments)[0].to_vector<Complex>();
-  const auto got = interpret(*backends::split_complex(graph), arguments)[0].to_vector<Complex>();
+  const auto compiled =
+      jit([op](const Arrays& x) { return ir::map(op, x); }, {.backend = Backend::kCpu});
+  const auto got = compiled(arguments).to_vector<Complex>();
   for (std::size_t i = 0; i < want.size(); ++i) {
     INFO(ir::info(op).name << operands[0][i] << " is " << got[i] << ", want " << want[i]);
     const std::complex<double> exact = want[i];
@@ -83,6 +87,7 @@ ir::GraphPtr check_expansion(const Arrays& arguments, ir::ArrayFn f) {
   ir::GraphPtr expanded = backends::expand_associative_scans(backends::split_complex(graph));
   CHECK(count_ops(*expanded, Op::kAssociativeScan) == 0);
   CHECK(close(interpret(*expanded, arguments), interpret(*graph, arguments)));
+  CHECK(close(jit(f, {.backend = Backend::kCpu})(arguments), interpret(*graph, arguments)));
   return expanded;
 }
 
