@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <utility>
 
+#include "backends/src/lower/steps.h"
+
 namespace weft::backends::cpu {
 namespace {
 
@@ -22,7 +24,9 @@ std::int64_t call_size(const std::vector<Address>& arguments) {
 
 CodeLayout::CodeLayout(const Plan& plan, int threads)
     : plan_(plan), threads_(threads), launches_(plan.kernels.size()) {
-  count_launches(plan.main);
+  for_each_step(plan.main, [&](const Step& step) {
+    if (const auto* launch = std::get_if<Launch>(&step.action)) ++launches_.at(launch->kernel);
+  });
 }
 
 std::int64_t CodeLayout::workers(std::int64_t wanted) const {
@@ -54,41 +58,17 @@ std::vector<Steps> CodeLayout::split(const Block& block, bool in_loop) const {
   return pieces;
 }
 
-void CodeLayout::count_launches(const Block& block) {
-  for (const Step& step : block) {
-    if (const auto* launch = std::get_if<Launch>(&step.action)) {
-      ++launches_.at(launch->kernel);
-    } else if (const auto* loop = std::get_if<Loop>(&step.action)) {
-      count_launches(loop->body);
-    } else if (const auto* repeat = std::get_if<While>(&step.action)) {
-      count_launches(repeat->test);
-      count_launches(repeat->body);
-    } else if (const auto* branch = std::get_if<Branch>(&step.action)) {
-      for (const Block& body : branch->cases) count_launches(body);
-    }
-  }
-}
-
 std::int64_t CodeLayout::size(const Step& step, bool in_loop) const {
-  if (const auto* launch = std::get_if<Launch>(&step.action)) {
-    return in_loop && inlines_in_loops(*launch) ? std::ssize(plan_.kernels[launch->kernel].code)
-                                                : call_size(launch->arguments);
+  const auto* launch = std::get_if<Launch>(&step.action);
+  if (launch != nullptr && in_loop && inlines_in_loops(*launch)) {
+    return std::ssize(plan_.kernels[launch->kernel].code);
   }
-  if (const auto* loop = std::get_if<Loop>(&step.action)) return kCallSize + size(loop->body, true);
-  if (const auto* repeat = std::get_if<While>(&step.action)) {
-    return kCallSize + size(repeat->test, true) + size(repeat->body, true);
+  const bool repeats =
+      std::holds_alternative<Loop>(step.action) || std::holds_alternative<While>(step.action);
+  std::int64_t total = call_size(addresses_of(step));
+  for (const Block* block : blocks_of(step)) {
+    for (const Step& inner : *block) total += size(inner, in_loop || repeats);
   }
-  if (const auto* branch = std::get_if<Branch>(&step.action)) {
-    std::int64_t total = kCallSize;
-    for (const Block& body : branch->cases) total += size(body, in_loop);
-    return total;
-  }
-  return call_size(std::get<HostCall>(step.action).arguments);
-}
-
-std::int64_t CodeLayout::size(const Block& block, bool in_loop) const {
-  std::int64_t total = 0;
-  for (const Step& step : block) total += size(step, in_loop);
   return total;
 }
 

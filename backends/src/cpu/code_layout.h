@@ -23,10 +23,8 @@ class CodeLayout {
   std::vector<Steps> split(const Block& block, bool in_loop) const;
 
  private:
-  void count_launches(const Block& block);
   /// Roughly, the code that a step adds to the function it is in.
   std::int64_t size(const Step& step, bool in_loop) const;
-  std::int64_t size(const Block& block, bool in_loop) const;
 
   const Plan& plan_;
   int threads_;
