@@ -273,6 +273,40 @@ TEST_CASE("the gradient of a while loop replays T log T steps") {
   CHECK(steps_run <= 1024 * (2 + 10 / 2));
 }
 
+TEST_CASE("a while loop over a large carry goes back to a checkpoint once a block of trips") {
+  const BackendScope backend(Backend::kInterpreter);
+  const auto recurrence = [](const Operand& trips) -> Flat {
+    return [trips](const Arrays& x) {
+      const auto step = [&](const Array& t, const Array& memory) {
+        return set_at(memory, {t + 1}, sin(memory[t] * x[1]) + 1);
+      };
+      return Arrays{fori_loop(0, trips, step, x[0])};
+    };
+  };
+  const Arrays in = random_arrays({{f64, {kMemory}}, {f64, {}}}, 5);
+  const Flat looped = [&](const Arrays& x) { return recurrence(Array(kSteps))(x); };
+  CHECK(close(gradient(looped)(in), gradient(recurrence(kSteps))(in), 1e-12));
+  CHECK(close(gradient(gradient(looped))(in), gradient(gradient(recurrence(kSteps)))(in), 1e-12));
+
+  const ir::GraphPtr graph = program(gradient(looped), in);
+  const auto blocks = find_all(*graph, Op::kScan);
+  REQUIRE(!blocks.empty());
+  for (const ir::Equation* block : blocks) {
+    CHECK(block->as<ir::ScanAttrs>().length > kMemory / 4);
+    CHECK(whole_memory_ops(*block->bodies[0]) == 0);
+  }
+}
+
+TEST_CASE("the gradient of a while loop is exact after millions of trips") {
+  // Every trip has its own slope, so replaying one from the wrong checkpoint changes the sum.
+  constexpr std::int64_t kTrips = (std::int64_t{1} << 22) + 77;
+  const auto f = [](const Array& w) {
+    const auto step = [&](const Array& i, const Array& total) { return total + w * i; };
+    return fori_loop(0, Array(kTrips), step, zeros({}, f64));
+  };
+  CHECK(jit(grad(f))(ones({}, f64)).item<std::int64_t>() == kTrips * (kTrips - 1) / 2);
+}
+
 TEST_CASE("a long chain of carries is differentiated") {
   const BackendScope backend(Backend::kInterpreter);
   const Flat delay_line = [](const Arrays& x) {

@@ -146,13 +146,13 @@ Arrays jacobian_by_rows(const TracedCall& f, const Arrays& in) {
 
 }  // namespace
 
-std::pair<Leaves, Leaves> gradient(FlatCall& call, const GradOptions& options, Location where) {
-  const bool is_value_and_grad = options.keep_result && !options.has_aux;
-  const OpScope scope(is_value_and_grad ? "value_and_grad" : "grad", where);
-  const TracedCall f(call, leaves_to_vary(call, options.argnums, kInexactKinds));
+std::pair<Leaves, Leaves> gradient(FlatCall& call, const std::vector<std::size_t>& argnums,
+                                   GradOptions options, Location where) {
+  const OpScope scope(options.with_value ? "value_and_grad" : "grad", where);
+  const TracedCall f(call, leaves_to_vary(call, argnums, kInexactKinds));
   const Types results = f.graph->result_types();
-  check_loss(results, options.has_aux);
-  const std::size_t kept = options.keep_result ? results.size() : 0;
+  check_loss(results, options.with_aux);
+  const std::size_t kept = options.with_value || options.with_aux ? results.size() : 0;
   const auto derive = [&](const Arrays& in) {
     const Linearization at(f.graph, in, f.wrt, Purpose::kTranspose);
     Arrays cts(results.size());

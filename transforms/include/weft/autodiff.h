@@ -25,14 +25,14 @@ inline constexpr WithAux with_aux;  // NOLINT(readability-identifier-naming)
 template <std::size_t kArgnum = 0, std::size_t... kMore, class F>
 auto grad(F f, Location where = Location::here()) {
   return detail::wrap_gradient<kArgnum, kMore...>(
-      std::move(f), false, false, where, [](auto&, const auto&, auto grads) { return grads; });
+      std::move(f), {}, where, [](auto&, const auto&, auto grads) { return grads; });
 }
 
 /// As `grad`, and returns std::pair{gradient, aux}.
 template <std::size_t kArgnum = 0, std::size_t... kMore, class F>
 auto grad(F f, WithAux /*tag*/, Location where = Location::here()) {
   return detail::wrap_gradient<kArgnum, kMore...>(
-      std::move(f), true, true, where, [](auto& call, const auto& results, auto grads) {
+      std::move(f), {.with_aux = true}, where, [](auto& call, const auto& results, auto grads) {
         auto [value, aux] = call.result(results);
         return std::pair{std::move(grads), std::move(aux)};
       });
@@ -41,15 +41,15 @@ auto grad(F f, WithAux /*tag*/, Location where = Location::here()) {
 /// As `grad`, and returns std::pair{f's result, gradient}.
 template <std::size_t kArgnum = 0, std::size_t... kMore, class F>
 auto value_and_grad(F f, Location where = Location::here()) {
-  return detail::wrap_gradient<kArgnum, kMore...>(std::move(f), false, true, where,
+  return detail::wrap_gradient<kArgnum, kMore...>(std::move(f), {.with_value = true}, where,
                                                   detail::PairWithResult{});
 }
 
 /// As `value_and_grad`: f's result is then the pair of the value and the auxiliary output.
 template <std::size_t kArgnum = 0, std::size_t... kMore, class F>
 auto value_and_grad(F f, WithAux /*tag*/, Location where = Location::here()) {
-  return detail::wrap_gradient<kArgnum, kMore...>(std::move(f), true, true, where,
-                                                  detail::PairWithResult{});
+  return detail::wrap_gradient<kArgnum, kMore...>(
+      std::move(f), {.with_value = true, .with_aux = true}, where, detail::PairWithResult{});
 }
 
 /// std::pair{f(x...), its derivative along the tangents}, for a tuple of arguments.

@@ -81,7 +81,7 @@ Array jvp_map(const MapAttrs& attrs, const Duals& in, const Array& y) {
     case ScalarOp::kRemainder: return plus(dx, term(dw, -floor_divide(x, w)));
     case ScalarOp::kPow:
       return plus(term(dx, scale(w, ir::map(ScalarOp::kPow, {x, w - 1}))),
-                  term(dw, scale(y, log(x))));
+                  term(dw, scale(y, log(where(x == 0, 1, x)))));
     case ScalarOp::kMax:
       return plus(term(dx, share_if_greater(x, w)), term(dw, share_if_greater(w, x)));
     case ScalarOp::kMin:

@@ -1,5 +1,7 @@
 // The splitting rule for cond: one cond for each half, on the same index. Only one branch runs, so
 // the branches share the outputs that hold their residuals.
+#include <map>
+
 #include "ir/src/control/bind.h"
 #include "transforms/src/split/rules.h"
 #include "transforms/src/zeros.h"
@@ -12,17 +14,13 @@ namespace {
 
 /// Finds a slot of the right type for each of one branch's residuals, adding slots as needed.
 std::vector<int> assign_slots(const Types& residuals, Types& slots) {
-  std::vector<int> vacant = range(0, count(slots));
+  const auto key_of = [](const Type& type) { return std::pair{type.dtype, type.shape}; };
+  std::multimap<std::pair<DType, Shape>, int> vacant;
+  for (int slot = 0; slot < count(slots); ++slot) vacant.emplace(key_of(slots[slot]), slot);
   return each(residuals, [&](const Type& type) {
-    const auto found =
-        std::find_if(vacant.begin(), vacant.end(), [&](int slot) { return slots[slot] == type; });
-    if (found == vacant.end()) {
-      slots.push_back(type);
-      return count(slots) - 1;
-    }
-    const int slot = *found;
-    vacant.erase(found);
-    return slot;
+    if (const auto slot = vacant.extract(key_of(type))) return slot.mapped();
+    slots.push_back(type);
+    return count(slots) - 1;
   });
 }
 

@@ -4,6 +4,7 @@
 
 #include "ir/src/build.h"
 #include "ir/src/diagnostics.h"
+#include "transforms/src/feedback.h"
 #include "transforms/src/split.h"
 
 namespace weft::transforms {
@@ -26,6 +27,18 @@ std::vector<T> saved_of(const Split& halves, const std::vector<T>& first) {
 
 /// Records the equations of `graph`, each of them wholly known or wholly linear.
 Staged separate(const ir::Graph& graph, const Staged& arguments, Policy policy);
+
+/// A loop's body, split so that each carry is linear in all steps or in none.
+struct SplitBody : Split {
+  Stages params;
+
+  int count_of(Stage stage) const {
+    return static_cast<int>(std::count(params.begin(), params.end(), stage));
+  }
+};
+
+/// `otherwise` has the stage that each parameter has unless it is linear.
+SplitBody split_body(const Feedback& loop, const ir::Mask& linear, const Stages& otherwise);
 
 Staged split_scan(const ir::Primitive& loop, const Staged& in);
 Staged split_while(const ir::Primitive& loop, const Staged& in);

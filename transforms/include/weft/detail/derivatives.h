@@ -20,14 +20,13 @@ class Linearization;
 namespace weft::detail {
 
 struct GradOptions {
-  std::vector<std::size_t> argnums;  // ascending
-  bool has_aux = false;
-  bool keep_result = false;
+  bool with_value = false;
+  bool with_aux = false;
 };
 
-/// The result's leaves if they are to be kept, and the chosen arguments' gradients.
-WEFT_API std::pair<Leaves, Leaves> gradient(FlatCall& call, const GradOptions& options,
-                                            Location where);
+/// The result's leaves, unless neither option wants them, and the chosen arguments' gradients.
+WEFT_API std::pair<Leaves, Leaves> gradient(FlatCall& call, const std::vector<std::size_t>& argnums,
+                                            GradOptions options, Location where);
 
 /// The result's leaves, and their tangents.
 WEFT_API std::pair<Leaves, Leaves> push_forward(FlatCall& call, const Leaves& tangents,
@@ -124,11 +123,11 @@ constexpr bool ascending() {
 
 /// Differentiates `f`, and returns its result (if kept) and the gradients through `finish`.
 template <std::size_t... kArgnums, class F, class Finish>
-auto wrap_gradient(F f, bool has_aux, bool keep_result, Location where, Finish finish) {
+auto wrap_gradient(F f, GradOptions options, Location where, Finish finish) {
   static_assert(ascending<kArgnums...>(), "list the arguments in ascending order");
   return wrap(std::move(f), [=](auto& call, const auto&... trees) {
     static_assert(((kArgnums < sizeof...(trees)) && ...), "the call has no such argument");
-    const auto leaves = gradient(call, {{kArgnums...}, has_aux, keep_result}, where);
+    const auto leaves = gradient(call, {kArgnums...}, options, where);
     const auto arguments = std::tie(trees...);
     return finish(call, leaves.first,
                   holding(bundle(std::get<kArgnums>(arguments)...), leaves.second));

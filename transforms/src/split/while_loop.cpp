@@ -1,0 +1,81 @@
+// The splitting rule for while. There is no telling how much room its residuals would need, so it
+// saves none: the second loop starts from the first one's inputs, and repeats the known work beside
+// the linear. transpose/while_loop.cpp runs that backwards.
+#include "ir/src/control/bind.h"
+#include "transforms/src/split/rules.h"
+
+namespace weft::transforms {
+
+using namespace ir;
+
+namespace {
+
+/// Fewer trips than this would not repay a block's branch and inner loop.
+constexpr std::int64_t kMinBlock = 4;
+
+std::int64_t bytes_of(const Types& types) {
+  std::int64_t total = 0;
+  for (const Type& type : types) total += type.bytes();
+  return total;
+}
+
+/// How many trips' residuals take as much room as the known carry.
+std::int64_t trips_per_carry(const SplitBody& step, const Types& params) {
+  const Mask is_carry = each(step.params, [](Stage stage) { return stage == Stage::kKnown; });
+  const Types residuals = join(filter(filter(params, is_carry), filter(step.passed, is_carry)),
+                               saved_of(step, step.first->result_types()));
+  return bytes_of(filter(params, is_carry)) / std::max<std::int64_t>(bytes_of(residuals), 1);
+}
+
+/// A step that takes up to `trips` steps of the loop. Going back to a checkpoint copies the whole
+/// carry, so a loop that touches little of a large one does that once a block, not once a trip.
+GraphPtr block_of(const Primitive& loop, std::int64_t trips) {
+  const int num_consts = loop.as<WhileAttrs>().num_consts;
+  return build_graph(loop.bodies[1]->param_types(), [&](const Arrays& params) {
+    return ir::scan(trips, sublist(params, num_consts), {}, [&](const Arrays& carry) {
+      const Arrays in = join(sublist(params, 0, num_consts), carry);
+      const Array go_on = convert(inline_graph(*loop.bodies[0], in)[0], i32);
+      const Traced rest = ir::trace({}, [&](const Arrays& /*none*/) { return carry; });
+      return bind_cond(go_on, {rest, Traced{loop.bodies[1], in}}, {});
+    });
+  });
+}
+
+}  // namespace
+
+Staged split_while(const Primitive& loop, const Staged& in) {
+  const int num_consts = loop.as<WhileAttrs>().num_consts;
+  const Arrays consts = sublist(in.values, 0, num_consts);
+  const Arrays init = sublist(in.values, num_consts);
+  const auto split_step = [&](const GraphPtr& body) {
+    return split_body(
+        {body, count(init), {num_consts}}, linear_flags(in.stages),
+        join(Stages(num_consts, Stage::kInvariant), Stages(init.size(), Stage::kKnown)));
+  };
+  const SplitBody step = split_step(loop.bodies[1]);
+  const Split test = split(loop.bodies[0], step.params, {false}, Policy::kSaveInlined);
+  if (test.linear[0]) fail_nonlinear("a loop's test");
+  const std::int64_t trips = trips_per_carry(step, types_of(in.values));
+  const SplitBody block = trips < kMinBlock ? step : split_step(block_of(loop, trips));
+
+  const Arrays known_consts = filter(consts, linear_flags(step.params), false);
+  const auto first_test = [&](const Arrays& known) {
+    return inline_graph(*test.first, join(known_consts, known));
+  };
+  const auto first_step = [&](const Arrays& known) {
+    return sublist(inline_graph(*step.first, join(known_consts, known)), 0, known.size());
+  };
+  const auto second_test = [&](const Arrays& carry) {
+    return first_test(filter(carry, step.linear, false));
+  };
+  const auto second_step = [&](const Arrays& carry) {
+    const Staged arguments{join(consts, carry), block.params};
+    const Arrays first = inline_graph(*block.first, arguments.known());
+    const Arrays passed = join(filter(arguments.values, block.passed), saved_of(block, first));
+    return merge(block.linear, first, inline_graph(*block.second, passed)).values;
+  };
+  const Arrays first = bind_while(first_test, first_step, filter(init, step.linear, false));
+  return merge(step.linear, first, filter(bind_while(second_test, second_step, init), step.linear));
+}
+
+}  // namespace weft::transforms
