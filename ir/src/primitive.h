@@ -229,7 +229,7 @@ struct AssociativeScanAttrs {
 ///   kBatched    bodies[1] is the function for one example, and bodies[0] is its vmap over `size`
 ///               examples at `in_axes`, with every output batched on axis 0. Its derivative is the
 ///               vmap of the derivative of bodies[1]. Batching a recursive rule at once would
-///               never end.
+///               never end. An input before those in `in_axes` is the mask of active examples.
 ///   kTranspose  A map that is linear in the args and known only by its transpose,
 ///               bodies[1]: (consts..., cotangents...) -> the args' cotangents. It lives between
 ///               the stages of reverse mode and is never run; bodies[0] just gives the types.

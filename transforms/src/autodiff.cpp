@@ -1,11 +1,10 @@
 // The front end of differentiation: traces the user's function, checks what was asked for, and
 // applies the transformed graph as one call.
 #include <weft/detail/derivatives.h>
-#include <weft/ops.h>
 
 #include "ir/src/diagnostics.h"
 #include "ir/src/memo.h"
-#include "transforms/src/batch.h"
+#include "transforms/src/jacobian.h"
 #include "transforms/src/linearize.h"
 
 namespace weft::detail {
@@ -82,68 +81,6 @@ void check_derivatives(const char* what, const Arrays& given, const Types& types
   }
 }
 
-/// Applies the linear map `f` to each unit vector over all the elements of `types`. Result [i][j]
-/// is its output j for the unit vectors of input i, with that input's shape in front.
-std::vector<Arrays> apply_to_basis(const Types& types, ArrayFn f) {
-  std::int64_t total = 0;
-  for (const Type& type : types) total += type.size();
-  const Traced column = ir::trace({{i64, {}}}, [&](const Arrays& hot) {
-    std::int64_t start = 0;
-    return f(each(types, [&](const Type& type) {
-      const Array here =
-          ir::iota(i64, type.size()) == hot[0] - std::exchange(start, start + type.size());
-      return is_inexact(type.dtype) ? ir::reshape(convert(here, type.dtype), type.shape) : Array();
-    }));
-  });
-  const Batched all =
-      batch(column.graph, total, join(BatchAxes(column.captures.size(), kShared), BatchAxes{0}));
-  const Arrays out = inline_graph(*all.graph, join(column.captures, Arrays{ir::iota(i64, total)}));
-  std::int64_t start = 0;
-  return each(types, [&](const Type& type) {
-    const std::int64_t first = std::exchange(start, start + type.size());
-    return each(range(0, count(out)), [&](int j) {
-      const int axis = all.out_axes[j];
-      const Array rows =
-          axis == kShared ? broadcast_axis(out[j], 0, total) : move_axis(out[j], axis, 0);
-      return ir::reshape(slice_axis(rows, 0, first, type.size()),
-                         join(type.shape, erased(rows.shape(), 0)));
-    });
-  });
-}
-
-Arrays jacobian_by_columns(const TracedCall& f, const Arrays& in) {
-  const Types varied = filter(types_of(in), f.wrt);
-  const Types results = f.graph->result_types();
-  const auto columns = apply_to_basis(varied, [&](const Arrays& tangents) {
-    const Duals out = call_jvp(Op::kCall, f.graph, {in, spread(tangents, f.wrt)}, Purpose::kRun);
-    return materialize(out.tangents, results);
-  });
-  Arrays blocks;
-  for (int j = 0; j < count(results); ++j) {
-    for (int i = 0; i < count(varied); ++i) {
-      const int rank = varied[i].rank();
-      blocks.push_back(
-          ir::transpose(columns[i][j], join(range(rank, columns[i][j].rank()), range(0, rank))));
-    }
-  }
-  return blocks;
-}
-
-Arrays jacobian_by_rows(const TracedCall& f, const Arrays& in) {
-  const Types results = f.graph->result_types();
-  for (const Type& type : results) {
-    if (type.dtype != c64) continue;
-    fail("the function returns ", type, ".\n  Return its real and imaginary parts, or use jacfwd.");
-  }
-  const Linearization at(f.graph, in, f.wrt, Purpose::kTranspose);
-  Arrays blocks;
-  for (const Arrays& row :
-       apply_to_basis(results, [&](const Arrays& cts) { return at.pull_back(cts); })) {
-    blocks.insert(blocks.end(), row.begin(), row.end());
-  }
-  return blocks;
-}
-
 }  // namespace
 
 std::pair<Leaves, Leaves> gradient(FlatCall& call, const std::vector<std::size_t>& argnums,
@@ -198,7 +135,7 @@ Leaves jacobian(FlatCall& call, std::size_t argnum, LinearMap::Direction directi
   const OpScope scope(name, where);
   const TracedCall f(call, leaves_to_vary(call, {argnum}, forward ? kFloatKind : kInexactKinds));
   const auto derive = forward ? jacobian_by_columns : jacobian_by_rows;
-  return f.apply(name, [&](const Arrays& in) { return derive(f, in); });
+  return f.apply(name, [&](const Arrays& in) { return derive(f.graph, in, f.wrt); });
 }
 
 Leaves call_with_remat(FlatCall& call, Location where) {

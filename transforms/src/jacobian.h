@@ -1,0 +1,13 @@
+// Jacobians, as a jvp or a pullback batched over the unit vectors. Each function records a block
+// for every result of `graph` and, within that, for every flagged input.
+#pragma once
+
+#include "ir/src/trace.h"
+
+namespace weft::transforms {
+
+ir::Arrays jacobian_by_columns(const ir::GraphPtr& graph, const ir::Arrays& in,
+                               const ir::Mask& wrt);
+ir::Arrays jacobian_by_rows(const ir::GraphPtr& graph, const ir::Arrays& in, const ir::Mask& wrt);
+
+}  // namespace weft::transforms
