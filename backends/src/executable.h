@@ -18,6 +18,8 @@ struct CompileOptions {
   bool check_bounds = false;
   /// Off, nothing is updated in place and no two buffers share memory. For tests to compare with.
   bool reuse_buffers = true;
+  /// Tiles and splits loops however small they are, so that tests of those passes can be quick.
+  bool eager_passes = false;
 
   bool operator==(const CompileOptions&) const = default;
 };

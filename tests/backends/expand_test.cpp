@@ -1,4 +1,4 @@
-#include "backends/src/lower/expand.h"
+#include "backends/src/passes/expand.h"
 
 #include <weft/control.h>
 #include <weft/jit.h>

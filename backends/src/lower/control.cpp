@@ -46,6 +46,25 @@ View current_row(View stack, int depth, const ir::ScanAttrs& scan) {
   return stack;
 }
 
+/// As `current_row`, for a formula. Where that uses the row's number, a table supplies it.
+ExprPtr current_row(PlanBuilder& plan, const ExprPtr& stack, const ir::ScanAttrs& scan) {
+  const int depth = plan.loop_depth();
+  return substitute(stack, [&](const Expr& leaf) -> ExprPtr {
+    if (leaf.kind == Expr::Kind::kLoad)
+      return load(current_row(leaf.view, depth, scan), leaf.args.empty() ? nullptr : leaf.args[0]);
+    if (leaf.kind != Expr::Kind::kIndex) return nullptr;
+    View row = leaf.view;
+    row.strides = ir::erased(row.strides, 0);
+    if (!leaf.varies_along(0)) return linear_index(leaf.dtype, row);
+    View table = plan.allocate({leaf.dtype, {scan.length}});
+    plan.emit_hoisted({scan.length},
+                      {load(table), linear_index(leaf.dtype, {u8, {}, {leaf.view.strides[0]}})});
+    table.strides.resize(leaf.view.strides.size());
+    return apply(ir::ScalarOp::kAdd, leaf.dtype,
+                 {linear_index(leaf.dtype, row), load(current_row(table, depth, scan))});
+  });
+}
+
 /// The parameter that result `slot` is, or is an update of; or -1.
 int updated_param(const ir::Graph& graph, const std::vector<const ir::Equation*>& definitions,
                   int slot) {
@@ -90,19 +109,16 @@ void lower_scan(Frame& frame, const ir::Equation& equation) {
   const int first_x = scan.num_consts + scan.num_carry;
   const ir::Vars consts = ir::sublist(equation.inputs, 0, scan.num_consts);
   const ir::Vars xs = ir::sublist(equation.inputs, first_x);
-  const auto is_literal = [&](Var v) { return frame[v].expr->kind == Expr::Kind::kLiteral; };
-  for (const Var v : ir::join(consts, xs)) {
-    if (!is_literal(v)) frame.stored(v);
+  for (const Var v : consts) {
+    if (frame[v].expr->kind != Expr::Kind::kLiteral) frame.stored(v);
   }
+  for (const Var v : xs) frame.repeatable(v);
   const std::vector<View> carry =
       start_carry(frame, equation, ir::sublist(equation.inputs, scan.num_consts, first_x));
 
   const int depth = plan.loop_depth();
   Tensors arguments = ir::join(read_only(frame, consts), as_arguments(carry, true));
-  for (const Var v : xs) {
-    arguments.push_back(
-        {is_literal(v) ? frame[v].expr : load(current_row(frame[v].expr->view, depth, scan))});
-  }
+  for (const Var v : xs) arguments.push_back({current_row(plan, frame[v].expr, scan)});
   std::vector<View> destinations = carry;
   for (const Var v : ir::sublist(equation.outputs, scan.num_carry)) {
     destinations.push_back(current_row(frame.define_empty(v), depth, scan));

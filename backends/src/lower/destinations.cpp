@@ -29,7 +29,8 @@ bool Frame::keeps_carry_private(Var v) const {
 std::optional<View> Frame::claim(const std::optional<Offer>& offer, const Request& request) {
   if (!offer || (request.content && reads_across(request.content, offer->view)))
     return std::nullopt;
-  (offer->concat < 0 ? claimed_ : reservations_.at(offer->concat).claimed)[offer->index] = true;
+  if (offer->index >= 0)
+    (offer->concat < 0 ? claimed_ : reservations_.at(offer->concat).claimed)[offer->index] = true;
   return offer->view;
 }
 
@@ -72,7 +73,12 @@ std::optional<Frame::Offer> Frame::offer_through(const Equation& user, Var v, Re
   }
   if (user.op != Op::kReshape && user.op != Op::kTranspose) return std::nullopt;
   const Var result = user.outputs[0];
+  const bool scrambled =
+      user.op == Op::kReshape && request.transposed && type(result).rank() < type(v).rank();
+  request.transposed |= user.op == Op::kTranspose;
   std::optional<Offer> offer = find_destination(result, request);
+  // Axes that are moved together and then merged must be together in memory, or be copied.
+  if (!offer && scrambled) offer = Offer{plan_.allocate(type(result))};
   if (!offer) return std::nullopt;
   const ExprPtr there = load(offer->view);
   const ExprPtr here = user.op == Op::kReshape
@@ -94,7 +100,7 @@ std::optional<Frame::Offer> Frame::offer_part(const Equation& concat, Var v,
 
 Frame::Reservation Frame::reserve(const Equation& concat, const std::optional<View>& destination) {
   const Type& whole = type(concat.outputs[0]);
-  const View view = destination ? *destination : plan_.allocate(whole);
+  const View view = destination ? *destination : plan_.allocate_for_vectors(whole);
   const int axis = concat.as<ir::AxisAttrs>().axis;
   ir::SliceAttrs slice{Shape(whole.rank(), 0), {}, Shape(whole.rank(), 1)};
   std::vector<View> parts;

@@ -113,7 +113,11 @@ ExprPtr literal(DType dtype, const detail::Scalar& number) {
 }
 
 ExprPtr coordinate(DType dtype, std::int64_t length) {
-  return make({.kind = Kind::kIndex, .dtype = dtype, .view = {u8, {}, {length > 1 ? 1 : 0}}});
+  return linear_index(dtype, {u8, {}, {length > 1 ? 1 : 0}});
+}
+
+ExprPtr linear_index(DType dtype, const View& view) {
+  return make({.kind = Kind::kIndex, .dtype = dtype, .view = view});
 }
 
 ExprPtr load(const View& view, const ExprPtr& offset) {

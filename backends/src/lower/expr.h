@@ -65,6 +65,7 @@ ExprPtr literal(const ir::Literal& value);
 ExprPtr literal(DType dtype, const detail::Scalar& number);
 /// The coordinate along the only axis.
 ExprPtr coordinate(DType dtype, std::int64_t length);
+ExprPtr linear_index(DType dtype, const View& view);
 ExprPtr load(const View& view, const ExprPtr& offset = nullptr);
 ExprPtr apply(ir::ScalarOp op, DType result, Exprs args);
 ExprPtr converted(const ExprPtr& x, DType to);

@@ -12,6 +12,8 @@ using ir::Equation;
 using ir::Op;
 using ir::Var;
 
+constexpr int kMaxCheapCost = 8;
+
 bool is_heavy(const Equation& equation) {
   return equation.op == Op::kDot || equation.op == Op::kReduce || !equation.bodies.empty();
 }
@@ -49,9 +51,12 @@ ir::Vars updated_inputs(const Equation& equation) {
 
 }  // namespace
 
-bool is_cheap(const Expr& x) {
-  if (x.reduces) return false;
-  return x.cost == 0 || (x.buffers.empty() ? x.cost <= 8 : x.cost <= 2 && x.size <= 4);
+bool is_cheap(const ExprPtr& x) {
+  if (x->reduces || x->cost > kMaxCheapCost) return false;
+  // Operands that repeat along some axis stay in cache or in registers, as in an outer product.
+  int full_operands = 0;
+  for_each_load(x, [&](const Expr& leaf, bool) { full_operands += leaf.axes == x->axes ? 1 : 0; });
+  return x->cost == 0 || full_operands == 0 || (full_operands == 1 && x->cost <= 2);
 }
 
 Var updated_from(const Equation& equation, Var v) {
@@ -128,7 +133,7 @@ bool Frame::worth_deferring(Var v, int position) const {
   const Expr& x = *values_[v].expr;
   const Uses& uses = uses_[v];
   if (x.size > kMaxFormulaSize / 2) return false;
-  if (is_cheap(x)) return true;
+  if (is_cheap(values_[v].expr)) return true;
   if (uses.equations.size() + uses.slots.size() > 1) return false;
   if (uses.equations.empty()) return true;
   // Until its use, a formula keeps alive all that it reads.
@@ -156,7 +161,7 @@ void Frame::write(const View& view, Var v) {
 
 void Frame::evict(Var v) {
   const Type compact = compact_type(v);
-  const ExprPtr target = load(plan_.allocate(compact));
+  const ExprPtr target = load(plan_.allocate_for_vectors(compact));
   plan_.emit(compact.shape, {target, values_[v].expr});
   define(v, {target, compact == type(v)});
 }
@@ -185,7 +190,7 @@ View Frame::dense(Var v) {
 }
 
 const ExprPtr& Frame::repeatable(Var v) {
-  if (!is_cheap(*values_[v].expr)) stored(v);
+  if (!is_cheap(values_[v].expr)) stored(v);
   return values_[v].expr;
 }
 
@@ -205,7 +210,8 @@ void Frame::evict_readers(int buffer) {
 
 View Frame::define_empty(Var v) {
   const std::optional<View> destination = claim_destination(v, {});
-  View view = destination ? *destination : plan_.allocate(type(v));
+  View view = destination ? *destination
+                          : plan_.allocate_for_vectors(type(v), current_->op == Op::kScan ? 1 : 0);
   define(v, {load(view), true});
   return view;
 }
@@ -232,7 +238,7 @@ View Frame::define_as_update(Var v, Var operand) {
   const bool is_carry = current_->op != Op::kScatter;
   std::optional<View> view;
   if (!is_carry || !keeps_carry_private(v)) view = claim_destination(v, {old.expr, -1, is_carry});
-  if (!view) view = plan_.allocate(type(v));
+  if (!view) view = plan_.allocate_for_vectors(type(v));
   if (!holds(*view, operand)) write(*view, operand);
   if (old.expr->is_stored()) plan_.note_copy(type(v).bytes());
   define(v, {load(*view), true});

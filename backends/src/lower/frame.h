@@ -70,18 +70,20 @@ class Frame {
   bool holds(const View& view, ir::Var v) const;
   void write_results();
 
-  /// A place for a value: result `index`, or if `concat` is a Var, part `index` of that.
+  /// A place for a value: result `index`; or if `concat` is a Var, part `index` of that; or with
+  /// neither, a new buffer.
   struct Offer {
     View view;
-    int index = 0;
+    int index = -1;
     ir::Var concat = -1;
   };
 
   /// Who asks for a destination.
   struct Request {
-    ExprPtr content;      // about to be written there; null if a loop or a branch will fill it
-    ir::Var moving = -1;  // a value that will read the new place instead of what it reads now
-    bool whole = false;   // it needs a buffer to itself
+    ExprPtr content;          // about to be written there; null if a loop or a branch will fill it
+    ir::Var moving = -1;      // a value that will read the new place instead of what it reads now
+    bool whole = false;       // it needs a buffer to itself
+    bool transposed = false;  // on the way here
     int hops = 0;
   };
 
@@ -126,7 +128,7 @@ class Frame {
 };
 
 /// Whether evaluating it again costs no more than loading it would.
-bool is_cheap(const Expr& x);
+bool is_cheap(const ExprPtr& x);
 
 /// The output of a scatter or a loop that starts out as its input `v`, or -1.
 ir::Var updated_from(const ir::Equation& equation, ir::Var v);

@@ -3,8 +3,8 @@
 #include <utility>
 
 #include "backends/src/lower/assign_buffers.h"
-#include "backends/src/lower/expand.h"
 #include "backends/src/lower/rules.h"
+#include "backends/src/passes/expand.h"
 #include "backends/src/passes/passes.h"
 #include "transforms/src/simplify.h"
 
@@ -34,19 +34,20 @@ Plan form_kernels(const ir::Graph& graph, const Aliases& aliases, const Target& 
 
 }  // namespace
 
-ir::GraphPtr optimize(ir::GraphPtr graph) {
+ir::GraphPtr optimize(ir::GraphPtr graph, const CompileOptions& options) {
+  const Tuning tuning = options.eager_passes ? Tuning::eager() : Tuning{};
   graph = transforms::inline_calls(graph);
   graph = split_complex(graph);
   graph = expand_associative_scans(graph);
   graph = transforms::simplify(graph);
-  graph = form_tiles(graph);
-  graph = split_loops(graph);
+  graph = form_tiles(graph, tuning);
+  graph = split_loops(graph, tuning);
   return transforms::simplify(graph);
 }
 
 Plan lower(const ir::GraphPtr& graph, const Aliases& aliases, const Target& target,
            const CompileOptions& options) {
-  Plan plan = form_kernels(*optimize(graph), aliases, target, options);
+  Plan plan = form_kernels(*optimize(graph, options), aliases, target, options);
   assign_buffers(plan, options.reuse_buffers);
   return plan;
 }

@@ -15,7 +15,7 @@ struct Target {
 };
 
 /// The graph as lowering sees it: without calls or complex arithmetic, its loops tiled and split.
-ir::GraphPtr optimize(ir::GraphPtr graph);
+ir::GraphPtr optimize(ir::GraphPtr graph, const CompileOptions& options = {});
 
 Plan lower(const ir::GraphPtr& graph, const Aliases& aliases, const Target& target,
            const CompileOptions& options);

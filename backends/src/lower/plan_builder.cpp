@@ -15,6 +15,9 @@ namespace {
 /// How many earlier nests a new one tries to join. It keeps fusion linear in the program's size.
 constexpr int kFusionWindow = 12;
 
+constexpr std::int64_t kMaxShortAxis = 7;
+constexpr std::int64_t kMinLongAxis = 16;
+
 /// Turns the nests of a finished plan into kernels.
 class KernelMaker {
  public:
@@ -75,6 +78,20 @@ PlanBuilder::PlanBuilder(const Target& target, const CompileOptions& options)
 View PlanBuilder::allocate(const Type& type, int external) {
   plan_.buffers.push_back({type.bytes(), external});
   return dense_view(type, ir::count(plan_.buffers) - 1);
+}
+
+View PlanBuilder::allocate_for_vectors(const Type& type, int fixed) {
+  ir::AxisList order = ir::range(0, type.rank());
+  ir::AxisList movable = ir::range(fixed, type.rank());
+  std::erase_if(movable, [&](int axis) { return type.shape[axis] == 1; });
+  if (movable.size() >= 2) {
+    const int last = movable.back();
+    const int before = movable[movable.size() - 2];
+    if (type.shape[last] <= kMaxShortAxis && type.shape[before] >= kMinLongAxis)
+      std::swap(order[last], order[before]);
+  }
+  return move_axes(load(allocate({type.dtype, ir::pick(type.shape, order)})), order, type.rank())
+      ->view;
 }
 
 void PlanBuilder::emit(const Shape& shape, const Store& store, const ir::Mask& serial) {

@@ -2,6 +2,7 @@
 // elementwise work on either side, and one schedule gives both their register tiles.
 #include <algorithm>
 #include <array>
+#include <cstdlib>
 
 #include "backends/src/lower/rules.h"
 
@@ -14,6 +15,13 @@ using ir::Var;
 
 /// Copying an operand into a better layout pays once each element is used this often.
 constexpr std::int64_t kMinPackedReuse = 4;
+/// Copying it only to avoid cache conflicts needs several register tiles to pass over it in turn.
+constexpr std::int64_t kMinPaddedRows = 12;
+constexpr std::int64_t kMinPaddedReuse = 48;
+constexpr std::int64_t kCacheLineBytes = 64;
+constexpr std::int64_t kMinPaddedLines = 8;
+constexpr std::int64_t kConflictStrideBytes = 512;
+constexpr std::int64_t kConflictSpanBytes = 32 << 10;
 
 /// A reduction to fewer results than this is split into partial results, for threads to share,
 /// if it has at least kMinSplitTerms terms. The split depends on the shape alone.
@@ -94,32 +102,48 @@ struct Factor {
     const AxisList kept = ir::join(batch, free);
     return std::any_of(kept.begin(), kept.end(), unit_stride);
   }
+
+  /// Whether successive terms fall in so few of a cache's sets that they evict each other.
+  bool conflicts() const {
+    const auto crowds = [&](int axis) {
+      const std::int64_t bytes = std::abs(expr->view.strides[axis]) * ir::byte_width(expr->dtype);
+      return bytes % kConflictStrideBytes == 0 && bytes * shape[axis] > kConflictSpanBytes;
+    };
+    return expr->kind == Expr::Kind::kLoad &&
+           std::any_of(contracted.begin(), contracted.end(), crowds);
+  }
 };
 
-/// Copies a factor, outside every loop that it can leave, with `axis` last and rows aligned.
+/// Copies a factor, outside every loop that it can leave, with `axis` last. Each row takes whole
+/// vectors, and a long one an odd number of cache lines, so that a column spreads over every set.
 ExprPtr pack(PlanBuilder& plan, const Factor& factor, int axis, std::int64_t lanes) {
   const int rank = ir::count(factor.shape);
   const AxisList order = ir::join(ir::other_axes(rank, {axis}), AxisList{axis});
   Type padded{factor.expr->dtype, ir::pick(factor.shape, order)};
-  padded.shape.back() = (padded.shape.back() + lanes - 1) / lanes * lanes;
+  const std::int64_t line = kCacheLineBytes / ir::byte_width(padded.dtype);
+  std::int64_t& row = padded.shape.back();
+  row = row < kMinPaddedLines * line ? (row + lanes - 1) / lanes * lanes
+                                     : ((row + line - 1) / line | 1) * line;
   const ExprPtr packed = move_axes(load(plan.allocate(padded)), order, rank);
   plan.emit_hoisted(factor.shape, {packed, factor.expr});
   return packed;
 }
 
-/// Without a factor that streams, each result would need a horizontal sum of its own.
 void pack_if_reused(PlanBuilder& plan, std::array<Factor, 2>& factors) {
   const std::int64_t lanes =
       plan.target().vector_bytes / std::max(ir::byte_width(factors[0].expr->dtype), 4);
-  if (factors[0].streams(lanes) || factors[1].streams(lanes)) return;
+  // Without a factor that streams, each result would need a horizontal sum of its own.
+  bool streams = factors[0].streams(lanes) || factors[1].streams(lanes);
   for (const int side : {1, 0}) {
     Factor& factor = factors.at(side);
     const int axis = factor.longest_kept_axis();
-    const std::int64_t reuse = factors.at(1 - side).free_size() * plan.repeats(factor.expr);
-    if (axis >= 0 && factor.shape[axis] >= lanes && factor.expr->varies_along(axis) &&
-        reuse >= kMinPackedReuse) {
+    if (axis < 0 || factor.shape[axis] < lanes || !factor.expr->varies_along(axis)) continue;
+    const std::int64_t rows = factors.at(1 - side).free_size();
+    const std::int64_t reuse = rows * plan.repeats(factor.expr);
+    if ((!streams && reuse >= kMinPackedReuse) ||
+        (factor.conflicts() && rows >= kMinPaddedRows && reuse >= kMinPaddedReuse)) {
       factor.expr = pack(plan, factor, axis, lanes);
-      return;
+      streams = true;
     }
   }
 }

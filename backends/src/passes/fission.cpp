@@ -16,7 +16,7 @@ using ir::Vars;
 /// Limits below which batching over time pays; a register tile has about this many rows and terms.
 constexpr std::int64_t kMaxThinRows = 8;
 constexpr std::int64_t kMaxThinTerms = 32;
-constexpr double kMinProductWork = 64;
+
 constexpr std::int64_t kMaxShortElements = 8;
 constexpr int kMinCostlyOp = 16;
 /// Nothing larger is kept for each step on account of a stage.
@@ -29,8 +29,11 @@ bool is_view(const Equation& equation) {
 
 class Planner {
  public:
-  Planner(const ir::Graph& body, const ir::ScanAttrs& scan)
-      : body_(body), definitions_(ir::definitions(body)), uses_(ir::use_counts(body)) {
+  Planner(const ir::Graph& body, const ir::ScanAttrs& scan, const Tuning& tuning)
+      : body_(body),
+        tuning_(tuning),
+        definitions_(ir::definitions(body)),
+        uses_(ir::use_counts(body)) {
     const int first_x = scan.num_consts + scan.num_carry;
     plan_.consts = ir::range(0, scan.num_consts);
     plan_.carry = ir::range(scan.num_consts, first_x);
@@ -87,7 +90,7 @@ class Planner {
       return type(result).size() < kMaxShortElements &&
              ir::info(equation.as<ir::MapAttrs>().op).cost >= kMinCostlyOp;
     }
-    if (equation.op != Op::kDot || work(body_, equation) < kMinProductWork) return false;
+    if (equation.op != Op::kDot || work(body_, equation) < tuning_.min_product_work) return false;
     const Var a = equation.inputs[0];
     const Var b = equation.inputs[1];
     const auto shared_size = static_cast<double>(type(changes_[a] ? b : a).size());
@@ -183,7 +186,7 @@ class Planner {
   bool is_thin_outer_product(const Equation& equation) const {
     return equation.op == Op::kDot && changes_[equation.inputs[0]] &&
            changes_[equation.inputs[1]] && contracted_size(body_, equation) <= kMaxThinTerms &&
-           is_small(equation.inputs) && work(body_, equation) >= kMinProductWork;
+           is_small(equation.inputs) && work(body_, equation) >= tuning_.min_product_work;
   }
 
   void find_late() {
@@ -263,6 +266,7 @@ class Planner {
   }
 
   const ir::Graph& body_;
+  const Tuning& tuning_;
   std::vector<const Equation*> definitions_;
   std::vector<int> uses_;
   Mask changes_;  // from step to step
@@ -273,8 +277,9 @@ class Planner {
 
 }  // namespace
 
-std::optional<Fission> plan_fission(const ir::Graph& body, const ir::ScanAttrs& scan) {
-  return Planner(body, scan).run();
+std::optional<Fission> plan_fission(const ir::Graph& body, const ir::ScanAttrs& scan,
+                                    const Tuning& tuning) {
+  return Planner(body, scan, tuning).run();
 }
 
 }  // namespace weft::backends

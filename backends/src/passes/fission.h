@@ -13,6 +13,7 @@
 #include <optional>
 #include <vector>
 
+#include "backends/src/passes/tuning.h"
 #include "ir/src/graph.h"
 
 namespace weft::backends {
@@ -41,6 +42,7 @@ struct Fission {
 };
 
 /// Nothing, if no work is worth moving.
-std::optional<Fission> plan_fission(const ir::Graph& body, const ir::ScanAttrs& scan);
+std::optional<Fission> plan_fission(const ir::Graph& body, const ir::ScanAttrs& scan,
+                                    const Tuning& tuning);
 
 }  // namespace weft::backends

@@ -1,145 +1,215 @@
-// A vmapped loop has the batch inside and time outside, so threads would have to meet at every
-// step. Swapping the two lets each thread run a tile of the batch to the end, with its state in
-// cache. Tiles are chosen by shape alone, and partial sums are joined in order, so no result
+// Tiling: the one mechanism behind fusing through reductions, blocking products, and threads.
+//
+// A region that keeps the entries of some dimension apart is run for a few entries at a time, from
+// its first op to its last, so that what passes between the ops stays in cache. A vmapped loop,
+// with the batch inside and time outside, comes out the other way round: each thread runs a tile of
+// the batch to the end, and threads never meet. A tile that is still large is tiled again.
+//
+// Tiles are chosen by shape alone, and sums across them are joined in a fixed order, so no result
 // depends on the number of threads.
 #include <algorithm>
-#include <bit>
-#include <optional>
 
 #include "backends/src/passes/chunks.h"
 #include "backends/src/passes/passes.h"
+#include "backends/src/passes/regions.h"
 #include "backends/src/passes/subgraphs.h"
 #include "backends/src/passes/tile.h"
 #include "ir/src/build.h"
+#include "ir/src/diagnostics.h"
 
 namespace weft::backends {
 namespace {
 
 using ir::Arrays;
-using ir::Equation;
+using ir::ScalarOp;
 using ir::Var;
 
-/// About 30 microseconds of vector code.
-constexpr double kMinTiledWork = 1e6;
-/// Every tile reads all that is shared at every step, so that must stay in the second-level cache.
-constexpr std::int64_t kMaxSharedBytes = 512 << 10;
-/// A tile has enough rows for a product's register tile, and enough elements to fill a few vectors.
-constexpr std::int64_t kMinTileRows = 4;
-constexpr std::int64_t kMaxTileRows = 64;
-constexpr std::int64_t kTileElements = 256;
-constexpr std::int64_t kMinTileElements = 8;
-constexpr std::int64_t kMaxPartialSums = 16;
+/// Tiles with partial sums run in at most this many groups, which together take at most these
+/// bytes.
+constexpr std::int64_t kMaxGroups = 8;
+constexpr std::int64_t kMaxGroupedBytes = 4 << 20;
+/// More tiles than this in a group are summed in f64, so as not to drift.
+constexpr std::int64_t kMaxChain = 1024;
 
-/// The bytes that every tile would go through in each step.
-std::int64_t shared_bytes(const ir::Graph& region, const Tile& tile) {
-  const Equation& loop = region.equations[0];
-  const ir::Graph& body = *loop.bodies.back();
-  std::vector<int> whole_uses = ir::use_counts(body);
-  for (const Equation& equation : body.equations) {
-    if (equation.op == ir::Op::kGather) --whole_uses[equation.inputs[0]];
-  }
-  std::int64_t bytes = 0;
-  for (Var v = 0; v < body.num_params; ++v) {
-    if (tile.axis(loop.inputs[v]) < 0 && whole_uses[v] > 0) bytes += body.types[v].bytes();
-  }
-  return bytes;
-}
+Arrays inline_tiled(const ir::Graph& graph, const Arrays& arguments, const Surroundings& around,
+                    const Tuning& tuning);
 
-/// How many entries each tile should have, or nothing if tiles would not pay.
-std::optional<std::int64_t> tile_length(const ir::Graph& region, const Tile& tile,
-                                        std::int64_t total) {
-  if (total < 2 || !tile.is_valid() || shared_bytes(region, tile) > kMaxSharedBytes)
-    return std::nullopt;
-  const auto fill =
-      static_cast<std::int64_t>(std::bit_floor<std::uint64_t>(kTileElements / tile.widest_row()));
-  std::int64_t length = std::clamp(fill, kMinTileRows, kMaxTileRows);
-  const auto partial = [&](Var v) { return tile.is_partial(v); };
-  if (std::any_of(region.results.begin(), region.results.end(), partial)) {
-    length = std::max(length, (total + kMaxPartialSums - 1) / kMaxPartialSums);
-  }
-  length = even_chunk(total, std::min(length, total / 2));
-  if (length * tile.widest_row() < kMinTileElements) return std::nullopt;
-  return length;
-}
-
-Arrays run_in_tiles(const ir::Graph& region, const Tile& tile, std::int64_t total,
-                    std::int64_t length, const Arrays& inputs) {
-  const std::int64_t tiles = total / length;
-  Arrays xs = {
-      ir::map(ir::ScalarOp::kEqual, {ir::iota(i32, tiles), ir::filled({i32, {tiles}}, 0)})};
-  for (Var v = 0; v < region.num_params; ++v) {
-    if (tile.axis(v) >= 0) xs.push_back(split_chunks(inputs[v], tile.axis(v), tiles, length));
-  }
-  const ir::Traced body =
-      ir::trace(ir::each(ir::types_of(xs), ir::unstacked), [&](const Arrays& slices) {
-        Arrays arguments = inputs;
-        int next = 1;
-        for (Var v = 0; v < region.num_params; ++v) {
-          if (tile.axis(v) >= 0) arguments[v] = slices[next++];
-        }
-        return tile.apply(length, arguments, slices[0]);
-      });
+/// A scan that has no carry, and whose trips may run concurrently.
+Arrays map_rows(const Arrays& xs, ir::ArrayFn f, bool parallel) {
+  const ir::Traced body = ir::trace(ir::each(ir::types_of(xs), ir::unstacked), f);
   const ir::ScanAttrs attrs{
-      .length = tiles, .num_consts = ir::count(body.captures), .parallel = true};
-  Arrays outputs = ir::bind({ir::Op::kScan, attrs, {body.graph}}, ir::join(body.captures, xs));
-
-  Arrays rest;
-  if (const std::int64_t left = total % length; left > 0) {
-    Arrays arguments = inputs;
-    for (Var v = 0; v < region.num_params; ++v) {
-      if (tile.axis(v) >= 0)
-        arguments[v] = ir::slice_axis(inputs[v], tile.axis(v), total - left, left);
-    }
-    rest = tile.apply(left, arguments, ir::constant(boolean, false));
-  }
-  for (int k = 0; k < ir::count(outputs); ++k) {
-    const Var v = region.results[k];
-    Array& out = outputs[k];
-    if (tile.axis(v) >= 0) {
-      out = join_chunks(out, tile.axis(v));
-      if (!rest.empty()) out = ir::concat({out, rest[k]}, tile.axis(v));
-    } else if (tile.is_partial(v)) {
-      out = ir::reduce(ir::ScalarOp::kAdd, out, {0});
-      if (!rest.empty()) out = ir::map(ir::ScalarOp::kAdd, {out, rest[k]});
-    } else {
-      out = ir::reshape(ir::slice_axis(out, 0, 0, 1), region.types[v].shape);
-    }
-  }
-  return outputs;
+      .length = xs[0].shape()[0], .num_consts = ir::count(body.captures), .parallel = parallel};
+  return ir::bind({ir::Op::kScan, attrs, {body.graph}}, ir::join(body.captures, xs));
 }
 
-std::optional<Arrays> tile_loop(const Equation& loop, const Arrays& inputs) {
-  const ir::GraphPtr region = ir::build_graph(
-      ir::types_of(inputs), [&](const Arrays& args) { return ir::bind(loop, args); });
-  const Dimensions dimensions(*region);
-  std::vector<int> tried;
-  for (const Var v : region->results) {
-    const Type& type = region->types[v];
-    for (int axis = 0; axis < type.rank() && type.size() > 0; ++axis) {
-      const int dimension = dimensions.of(dimensions.root(), v, axis);
-      if (ir::contains(tried, dimension)) continue;
-      tried.push_back(dimension);
-      const Tile tile(dimensions, dimension);
-      if (const std::optional<std::int64_t> length = tile_length(*region, tile, type.shape[axis])) {
-        return run_in_tiles(*region, tile, type.shape[axis], *length, inputs);
+class TiledRegion {
+ public:
+  TiledRegion(const Region& region, Arrays inputs, bool in_parallel, const Tuning& tuning)
+      : region_(region),
+        inputs_(std::move(inputs)),
+        tuning_(tuning),
+        dimensions_(region.graph),
+        tile_(dimensions_, dimensions_.of(dimensions_.root(), region.anchor, region.anchor_axis)),
+        total_(region.graph.types[region.anchor].shape[region.anchor_axis]),
+        partial_(ir::each(region.graph.results, [&](Var v) { return tile_.is_partial(v); })),
+        tiles_(total_ / region.length) {
+    for (Var v = 0; v < region.graph.num_params; ++v) {
+      if (tile_.axis(v) >= 0) cut_.push_back(v);
+    }
+    groups_ = count_groups(in_parallel);
+    parallel_ = !in_parallel && groups_ > 1;
+    // With one group, each tile's kernels are threaded instead, and update the sums in place.
+    retile_ = in_parallel || parallel_;
+    tiles_ = tiles_ / groups_ * groups_;
+  }
+
+  Arrays run() const {
+    const std::int64_t covered = tiles_ * region_.length;
+    Arrays xs = {
+        ir::map(ScalarOp::kEqual, {ir::iota(i32, tiles_), ir::filled({i32, {tiles_}}, 0)})};
+    for (const Var v : cut_)
+      xs.push_back(split_chunks(inputs_[v], tile_.axis(v), tiles_, region_.length));
+    Arrays outputs = groups_ == tiles_ ? run_each(xs) : run_grouped(xs);
+
+    Arrays rest;
+    if (covered < total_) {
+      const auto last = [&](Var v) {
+        return ir::slice_axis(inputs_[v], tile_.axis(v), covered, total_ - covered);
+      };
+      rest = run_tile(ir::join(Arrays{ir::constant(boolean, false)}, ir::each(cut_, last)),
+                      total_ - covered);
+    }
+    for (int k = 0; k < ir::count(outputs); ++k) {
+      const Type& type = region_.graph.types[region_.graph.results[k]];
+      const int axis = tile_.axis(region_.graph.results[k]);
+      Array& out = outputs[k];
+      if (axis >= 0) {
+        out = rest.empty() ? join_chunks(out, axis)
+                           : ir::concat({join_chunks(out, axis), rest[k]}, axis);
+      } else if (partial_[k]) {
+        out = ir::convert(ir::reduce(ScalarOp::kAdd, out, {0}), type.dtype);
+        if (!rest.empty()) out = ir::map(ScalarOp::kAdd, {out, rest[k]});
+      } else {
+        out = ir::reshape(ir::slice_axis(out, 0, 0, 1), type.shape);
       }
     }
+    return outputs;
   }
-  return std::nullopt;
+
+ private:
+  std::int64_t count_groups(bool in_parallel) const {
+    std::int64_t bytes = 0;
+    for (const Type& type : ir::filter(region_.graph.result_types(), partial_))
+      bytes += type.bytes();
+    if (bytes == 0) return tiles_;
+    const std::int64_t most = std::min({tiles_, kMaxGroups, kMaxGroupedBytes / bytes});
+    if (in_parallel || most < std::min<std::int64_t>(tiles_, kMaxGroups / 2)) return 1;
+    return even_chunk(tiles_, most);
+  }
+
+  /// `slices` are the flag that marks the first tile, and then the cut inputs.
+  Arrays run_tile(const Arrays& slices, std::int64_t length) const {
+    Arrays arguments = inputs_;
+    Surroundings around{ir::Mask(inputs_.size(), true), true};
+    for (int i = 0; i < ir::count(cut_); ++i) {
+      arguments[cut_[i]] = slices[i + 1];
+      around.resident[cut_[i]] = false;
+    }
+    if (!retile_) return tile_.apply(length, arguments, slices[0]);
+    arguments.push_back(slices[0]);
+    const ir::GraphPtr graph = ir::build_graph(ir::types_of(arguments), [&](const Arrays& args) {
+      return tile_.apply(length, ir::sublist(args, 0, inputs_.size()), args.back());
+    });
+    return inline_tiled(*graph, arguments, around, tuning_);
+  }
+
+  Arrays run_each(const Arrays& xs) const {
+    return map_rows(
+        xs, [&](const Arrays& slices) { return run_tile(slices, region_.length); }, parallel_);
+  }
+
+  /// A group's tiles run one after another, adding to its own sums.
+  Arrays run_group(const Arrays& xs) const {
+    const std::int64_t tiles = xs[0].shape()[0];
+    const Arrays zeros =
+        ir::each(ir::filter(region_.graph.result_types(), partial_), [&](const Type& type) {
+          return ir::filled({type.dtype == f32 && tiles > kMaxChain ? f64 : type.dtype, type.shape},
+                            0);
+        });
+    const Arrays results = ir::scan(tiles, zeros, xs, [&](const Arrays& args) {
+      const Arrays values = run_tile(ir::sublist(args, zeros.size()), region_.length);
+      Arrays sums = ir::filter(values, partial_);
+      for (int i = 0; i < ir::count(sums); ++i)
+        sums[i] = ir::map(ScalarOp::kAdd, {args[i], ir::convert(sums[i], args[i].dtype())});
+      return ir::join(sums, ir::filter(values, partial_, false));
+    });
+    auto sum = results.begin();
+    auto stack = results.begin() + ir::count(zeros);
+    return ir::each(partial_, [&](bool is_partial) { return is_partial ? *sum++ : *stack++; });
+  }
+
+  /// As `run_each`, but a partial sum has a row for each group instead of each tile.
+  Arrays run_grouped(const Arrays& xs) const {
+    const Arrays grouped =
+        ir::each(xs, [&](const Array& x) { return split_chunks(x, 0, groups_, tiles_ / groups_); });
+    Arrays outputs =
+        map_rows(grouped, [&](const Arrays& group) { return run_group(group); }, parallel_);
+    for (int k = 0; k < ir::count(outputs); ++k) {
+      if (!partial_[k]) outputs[k] = join_chunks(outputs[k], 0);
+    }
+    return outputs;
+  }
+
+  const Region& region_;
+  Arrays inputs_;
+  const Tuning& tuning_;
+  Dimensions dimensions_;
+  Tile tile_;
+  std::int64_t total_;
+  ir::Mask partial_;  // for each result
+  std::int64_t tiles_;
+  std::int64_t groups_ = 1;
+  ir::Vars cut_;  // the parameters that have the dimension
+  bool parallel_ = false;
+  bool retile_ = false;
+};
+
+ir::Primitive tile_bodies(const ir::Equation& equation, bool in_parallel, const Tuning& tuning) {
+  Surroundings around{{}, in_parallel};
+  if (equation.op == ir::Op::kScan)
+    around.resident.assign(equation.as<ir::ScanAttrs>().num_consts, true);
+  if (equation.op == ir::Op::kWhile)
+    around.resident.assign(equation.as<ir::WhileAttrs>().num_consts, true);
+  return with_bodies(equation, [&](const ir::GraphPtr& body) {
+    return ir::build_graph(body->param_types(), [&](const Arrays& args) {
+      return inline_tiled(*body, args, around, tuning);
+    });
+  });
+}
+
+Arrays inline_tiled(const ir::Graph& graph, const Arrays& arguments, const Surroundings& around,
+                    const Tuning& tuning) {
+  Arrays values = arguments;
+  values.resize(graph.types.size());
+  for (const auto& [equation, region] : find_regions(graph, around, tuning)) {
+    const ir::SiteOverride site(
+        {"jit", region ? region->graph.equations.back().where : equation->where});
+    const Arrays outputs =
+        region ? TiledRegion(*region, ir::pick(values, region->inputs), around.in_parallel, tuning)
+                     .run()
+               : ir::bind(tile_bodies(*equation, around.in_parallel, tuning),
+                          ir::pick(values, equation->inputs));
+    const ir::Vars& vars = region ? region->outputs : equation->outputs;
+    for (int k = 0; k < ir::count(vars); ++k) values[vars[k]] = outputs[k];
+  }
+  return ir::pick(values, graph.results);
 }
 
 }  // namespace
 
-ir::GraphPtr form_tiles(const ir::GraphPtr& graph) {
-  if (!has_bodies(*graph)) return graph;
+ir::GraphPtr form_tiles(const ir::GraphPtr& graph, const Tuning& tuning) {
   return ir::build_graph(graph->param_types(), [&](const Arrays& arguments) {
-    return ir::rewrite(*graph, arguments, [&](const Equation& equation, const Arrays& inputs) {
-      if (equation.bodies.empty() || work(*graph, equation) < kMinTiledWork)
-        return ir::bind(equation, inputs);
-      std::optional<Arrays> tiled =
-          equation.op == ir::Op::kCond ? std::nullopt : tile_loop(equation, inputs);
-      return tiled ? *std::move(tiled) : ir::bind(with_bodies(equation, form_tiles), inputs);
-    });
+    return inline_tiled(*graph, arguments, {}, tuning);
   });
 }
 

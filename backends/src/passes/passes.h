@@ -1,15 +1,16 @@
-// The passes that restructure loops before lowering. They take graphs with no calls left in them.
+// The passes that restructure a graph before lowering. They take graphs with no calls left in them.
 #pragma once
 
+#include "backends/src/passes/tuning.h"
 #include "ir/src/graph.h"
 
 namespace weft::backends {
 
-/// Turns a loop over a batch into a parallel scan over tiles of the batch, with the loop inside.
-ir::GraphPtr form_tiles(const ir::GraphPtr& graph);
+/// Runs each region of large ops and loops tile by tile, as a scan over the tiles.
+ir::GraphPtr form_tiles(const ir::GraphPtr& graph, const Tuning& tuning);
 
 /// Moves work that a scan's carry does not wait for out of the step, to be done for many steps at
 /// once.
-ir::GraphPtr split_loops(const ir::GraphPtr& graph);
+ir::GraphPtr split_loops(const ir::GraphPtr& graph, const Tuning& tuning);
 
 }  // namespace weft::backends

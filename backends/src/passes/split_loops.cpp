@@ -16,8 +16,6 @@ using ir::Arrays;
 using ir::Var;
 using ir::Vars;
 
-constexpr std::int64_t kMinSteps = 8;
-constexpr std::int64_t kMaxChunkSteps = 256;
 /// A quarter of a small second-level cache.
 constexpr std::int64_t kChunkBytes = 128 << 10;
 
@@ -153,23 +151,28 @@ Arrays scan_in_chunks(const Fission& fission, const ir::ScanAttrs& scan, std::in
   return ir::join(carry, ys);
 }
 
-Arrays split_loop(const ir::Equation& equation, const Arrays& inputs) {
-  const ir::Primitive loop = with_bodies(equation, split_loops);
+Arrays split_loop(const ir::Equation& equation, const Arrays& inputs, const Tuning& tuning) {
+  const ir::Primitive loop =
+      with_bodies(equation, [&](const ir::GraphPtr& body) { return split_loops(body, tuning); });
   if (loop.op != ir::Op::kScan) return ir::bind(loop, inputs);
   const auto& scan = loop.as<ir::ScanAttrs>();
-  const std::optional<Fission> fission =
-      scan.parallel || scan.length < kMinSteps ? std::nullopt : plan_fission(*loop.bodies[0], scan);
+  const std::optional<Fission> fission = scan.parallel || scan.length < tuning.min_steps
+                                             ? std::nullopt
+                                             : plan_fission(*loop.bodies[0], scan, tuning);
   if (!fission) return ir::bind(loop, inputs);
   const std::int64_t fitting = kChunkBytes / std::max<std::int64_t>(fission->bytes_per_step, 1);
-  return scan_in_chunks(*fission, scan, std::clamp(fitting, kMinSteps, kMaxChunkSteps), inputs);
+  return scan_in_chunks(*fission, scan,
+                        std::clamp(fitting, tuning.min_steps, tuning.max_chunk_steps), inputs);
 }
 
 }  // namespace
 
-ir::GraphPtr split_loops(const ir::GraphPtr& graph) {
+ir::GraphPtr split_loops(const ir::GraphPtr& graph, const Tuning& tuning) {
   if (!has_bodies(*graph)) return graph;
   return ir::build_graph(graph->param_types(), [&](const Arrays& arguments) {
-    return ir::rewrite(*graph, arguments, split_loop);
+    return ir::rewrite(*graph, arguments, [&](const ir::Equation& equation, const Arrays& inputs) {
+      return split_loop(equation, inputs, tuning);
+    });
   });
 }
 

@@ -107,9 +107,6 @@ Mask Tile::addends(const Scope& scope, int position) const {
 bool Tile::check(const Scope& scope) {
   const ir::Graph& graph = *scope.graph;
   for (Var v = 0; v < ir::count(graph.types); ++v) {
-    const int along = axis(scope, v);
-    if (along >= 0)
-      widest_row_ = std::max(widest_row_, graph.types[v].size() / graph.types[v].shape[along]);
     // Rounding each tile's sum to a half type would lose what accumulating in f32 keeps.
     if (is_partial(scope, v) && ir::is_half(graph.types[v].dtype)) return false;
   }

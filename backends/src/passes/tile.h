@@ -26,9 +26,6 @@ class Tile {
   int axis(ir::Var v) const { return axis(dimensions_.root(), v); }
   bool is_partial(ir::Var v) const { return is_partial(dimensions_.root(), v); }
 
-  /// The most elements that any value, at any depth, has for each entry of the dimension.
-  std::int64_t widest_row() const { return widest_row_; }
-
   /// Traces the graph for `length` entries. `is_first`, a bool, must be set in exactly one tile.
   ir::Arrays apply(std::int64_t length, const ir::Arrays& arguments, const Array& is_first) const;
 
@@ -57,7 +54,7 @@ class Tile {
   const Dimensions& dimensions_;
   int dimension_;
   absl::flat_hash_map<const Scope*, ir::Mask> varies_;  // whether each Var differs between tiles
-  std::int64_t widest_row_ = 1;
+
   bool valid_ = false;
 };
 

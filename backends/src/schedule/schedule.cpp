@@ -18,6 +18,7 @@ constexpr int kMinLoopCost = 48;
 constexpr int kMaxTileRows = 8;
 constexpr int kMaxTileVectors = 12;
 constexpr int kHorizontalCost = 8;
+constexpr int kMaxTransposingCost = 48;
 /// Below about 15 microseconds, waking a second thread costs what it saves.
 constexpr double kMinThreadedCost = 1e5;
 constexpr int kTasksPerThread = 4;
@@ -125,6 +126,7 @@ class Scheduler {
     if (nest_.reductions.empty()) {
       const int cost = vector_cost(-1, schedule_.vector_axis, length_of(schedule_.vector_axis));
       schedule_.width = schedule_.piece = lanes * (4 * cost <= kMaxLoopCost ? 4 : 2);
+      if (cost <= kMaxTransposingCost) block_transposes();
       return;
     }
     int cost = 0;
@@ -141,6 +143,21 @@ class Scheduler {
       schedule_.piece = 4 * lanes;
       choose_row_axis();
       choose_register_tile(most);
+    }
+  }
+
+  /// A load that is contiguous along another axis gets a square tile, which uses all of each cache
+  /// line while it has it.
+  void block_transposes() {
+    for (const Node& node : nest_.nodes) {
+      if (node.kind != Expr::Kind::kLoad ||
+          std::abs(node.strides[schedule_.vector_axis]) < 2 * kMaxTileRows)
+        continue;
+      const int axis = ir::position(node.strides, 1);
+      if (axis < 0 || nest_.serial[axis] || length_of(axis) < kMaxTileRows) continue;
+      schedule_.row_axis = axis;
+      schedule_.rows = kMaxTileRows;
+      schedule_.width = schedule_.piece = std::min(schedule_.lanes, kMaxTileRows);
     }
   }
 

@@ -79,6 +79,8 @@ Array dot(const Operand& a, const Operand& b) {
 
 Array vdot(const Operand& a, const Operand& b) {
   const OpScope scope("vdot", a.where());
+  // Left in their shape, the operands can stay formulas: a gradient's norm need not store it.
+  if (ir::shape_of(a) == ir::shape_of(b)) return tensordot(conj(a), b, ir::count(ir::shape_of(a)));
   return matmul(conj(ravel(a)), ravel(b));
 }
 

@@ -5,8 +5,8 @@
 
 #include <algorithm>
 
-#include "backends/src/lower/complex_math.h"
-#include "backends/src/lower/expand.h"
+#include "backends/src/passes/complex_math.h"
+#include "backends/src/passes/expand.h"
 #include "ir/src/build.h"
 #include "ir/src/diagnostics.h"
 

@@ -1,4 +1,4 @@
-#include "backends/src/lower/complex_math.h"
+#include "backends/src/passes/complex_math.h"
 
 #include <weft/ops/creation.h>
 #include <weft/ops/operators.h>

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <optional>
 
-#include "backends/src/lower/expand.h"
+#include "backends/src/passes/expand.h"
 #include "ir/src/build.h"
 
 namespace weft::backends {

@@ -1,0 +1,430 @@
+// A region starts at a large reduction, product or loop, with one of its dimensions. It grows
+// forwards over the equations that keep that dimension apart, then backwards over those that only
+// it uses. Each of the seed's dimensions is tried, and the one that cuts the most bytes wins.
+#include "backends/src/passes/regions.h"
+
+#include <absl/container/flat_hash_map.h>
+
+#include <algorithm>
+#include <map>
+#include <memory>
+
+#include "backends/src/passes/subgraphs.h"
+#include "backends/src/passes/tile.h"
+#include "backends/src/passes/tile_length.h"
+
+namespace weft::backends {
+namespace {
+
+using ir::AxisList;
+using ir::Equation;
+using ir::Op;
+using ir::Var;
+
+/// Where a value has the dimension, or one of these.
+constexpr int kShared = -1;
+constexpr int kPartial = -2;
+
+/// How far a search goes without finding a member. It keeps the pass linear.
+constexpr int kMaxGap = 192;
+/// Each group of tiles has its own copy of the partial sums; larger ones make a region of their
+/// own.
+constexpr std::int64_t kMaxPartialBytes = 768 << 10;
+/// What a region leaves for equations that it passed over is all live at once. It ends when that is
+/// this many times its largest value.
+constexpr std::int64_t kMaxExportRatio = 4;
+/// A loop whose step is this heavy, and reads this much that all tiles share, is tiled step by
+/// step.
+constexpr double kHeavyStepWork = 3e7;
+constexpr std::int64_t kHeavyStepSharedBytes = 128 << 10;
+
+/// How one equation takes part.
+struct Fit {
+  AxisList inputs, outputs;
+};
+
+struct Candidate {
+  std::map<int, Fit> members;                // by equation
+  absl::flat_hash_map<Var, int> axes;        // of the members' outputs
+  absl::flat_hash_map<Var, int> input_axes;  // of what they cut from outside
+  std::vector<int> waiting;                  // places of the units that need its results
+  int last = 0;                              // the place of its last member
+  std::int64_t partial_bytes = 0, largest_bytes = 0;
+};
+
+/// An equation as a graph of its own, with a parameter for each operand.
+struct Alone {
+  Alone(const ir::Graph& whole, const Equation& equation)
+      : graph(wrap(whole, equation)), dimensions(graph) {}
+
+  static ir::Graph wrap(const ir::Graph& whole, Equation equation) {
+    ir::Graph graph{ir::count(equation.inputs),
+                    ir::pick(whole.types, ir::join(equation.inputs, equation.outputs))};
+    equation.inputs = ir::range(0, graph.num_params);
+    graph.results = equation.outputs = ir::range(graph.num_params, ir::count(graph.types));
+    graph.equations.push_back(std::move(equation));
+    return graph;
+  }
+
+  ir::Graph graph;
+  Dimensions dimensions;
+};
+
+class Finder {
+ public:
+  Finder(const ir::Graph& graph, const Surroundings& around, const Tuning& tuning)
+      : graph_(graph),
+        tuning_(tuning),
+        in_parallel_(around.in_parallel),
+        resident_(around.resident),
+        definitions_(ir::definitions(graph)),
+        users_(graph.types.size()),
+        alone_(graph.equations.size()),
+        absorbed_(graph.equations.size()) {
+    resident_.resize(graph.types.size());
+    never_stored_.resize(graph.types.size());
+    for (const Equation& equation : graph.equations) {
+      units_.push_back({&equation});
+      for (const Var v : equation.inputs) users_[v].push_back(number(equation));
+      const Var result = equation.outputs[0];
+      if (is_view(equation)) resident_[result] = resident_[equation.inputs[0]];
+      never_stored_[result] =
+          is_view(equation) ? never_stored_[equation.inputs[0]] : is_outer_product(equation);
+    }
+    for (const Var v : graph.results) users_[v].push_back(kResult);
+  }
+
+  std::vector<Unit> run() {
+    for (int place = 0; place < ir::count(units_);) {
+      const Equation* equation = free_equation(place);
+      if (equation == nullptr || !is_seed(*equation) || !form_region(place)) ++place;
+    }
+    std::erase_if(units_, [&](const Unit& unit) {
+      return !unit.region && absorbed_[number(*unit.equation)];
+    });
+    return std::move(units_);
+  }
+
+ private:
+  static constexpr int kResult = -1;
+
+  static bool is_view(const Equation& e) {
+    return e.op == Op::kTranspose || e.op == Op::kReshape || e.op == Op::kSlice;
+  }
+  static bool is_loop(const Equation& e) { return e.op == Op::kScan || e.op == Op::kWhile; }
+  static bool is_sum(const Equation& e) { return e.op == Op::kReduce || e.op == Op::kDot; }
+
+  int number(const Equation& equation) const {
+    return static_cast<int>(&equation - graph_.equations.data());
+  }
+  std::int64_t bytes(Var v) const { return graph_.types[v].bytes(); }
+  bool is_large(Var v) const {
+    return bytes(v) > 0 && bytes(v) >= tuning_.large_bytes && !never_stored_[v];
+  }
+
+  bool is_outer_product(const Equation& e) const {
+    return e.op == Op::kDot && contracted_size(graph_, e) == 1 &&
+           bytes(e.outputs[0]) > 2 * (bytes(e.inputs[0]) + bytes(e.inputs[1]));
+  }
+
+  const Equation* free_equation(int place) const {
+    const Equation* equation = units_[place].equation;
+    return equation != nullptr && !absorbed_[number(*equation)] ? equation : nullptr;
+  }
+
+  /// Whether a product would prepare operand `k` once for many uses.
+  bool is_prepared(const Equation& equation, int k) const {
+    if (equation.op != Op::kDot || !resident_[equation.inputs[k]]) return false;
+    const auto size = static_cast<double>(graph_.types[equation.inputs[k]].size());
+    return work(graph_, equation) >= static_cast<double>(tuning_.min_rows) * size;
+  }
+
+  bool is_seed(const Equation& equation) const {
+    if (is_loop(equation)) return !in_parallel_ && work(graph_, equation) >= tuning_.min_loop_work;
+    if (!is_sum(equation)) return false;
+    for (int k = 0; k < ir::count(equation.inputs); ++k) {
+      if (is_large(equation.inputs[k]) && !is_prepared(equation, k)) return true;
+    }
+    return is_large(equation.outputs[0]);
+  }
+
+  const Alone& alone(const Equation& equation) {
+    std::unique_ptr<Alone>& made = alone_[number(equation)];
+    if (!made) made = std::make_unique<Alone>(graph_, equation);
+    return *made;
+  }
+
+  /// The fit in which its value number `k`, counting inputs and then outputs, is cut along `axis`.
+  std::optional<Fit> fit(const Equation& equation, int k, int axis) {
+    const auto& [graph, dimensions] = alone(equation);
+    const int dimension = dimensions.of(dimensions.root(), k, axis);
+    const Tile tile(dimensions, dimension);
+    if (!tile.is_valid()) return std::nullopt;
+    if (equation.op == Op::kScan) {
+      const double step_work = work(*equation.bodies[0]);
+      if (step_work >= kHeavyStepWork &&
+          shared_factor_bytes(dimensions, dimension) > kHeavyStepSharedBytes)
+        return std::nullopt;
+    }
+    const auto label = [&](Var v) { return tile.is_partial(v) ? kPartial : tile.axis(v); };
+    return Fit{ir::each(ir::range(0, graph.num_params), label), ir::each(graph.results, label)};
+  }
+
+  std::optional<Fit> fit_after(const Candidate& region, const Equation& equation) {
+    const auto is_partial = [&](Var v) {
+      return region.axes.contains(v) && region.axes.at(v) == kPartial;
+    };
+    if (std::all_of(equation.inputs.begin(), equation.inputs.end(), is_partial) &&
+        (equation.is(ir::ScalarOp::kAdd) || equation.op == Op::kTranspose)) {
+      return Fit{AxisList(equation.inputs.size(), kPartial), {kPartial}};
+    }
+    for (int k = 0; k < ir::count(equation.inputs); ++k) {
+      const Var v = equation.inputs[k];
+      if (const auto own = region.axes.find(v); own != region.axes.end() && own->second >= 0)
+        return fit(equation, k, own->second);
+      // A sum over an array that the region reads anyway.
+      const auto read = region.input_axes.find(v);
+      if (read != region.input_axes.end() && is_sum(equation) && is_large(v))
+        return fit(equation, k, read->second);
+    }
+    return std::nullopt;
+  }
+
+  std::int64_t new_partial_bytes(const Fit& fit, const Equation& equation) const {
+    std::int64_t total = 0;
+    for (int k = 0; k < ir::count(fit.outputs); ++k)
+      total += fit.outputs[k] == kPartial ? bytes(equation.outputs[k]) : 0;
+    for (int k = 0; k < ir::count(fit.inputs); ++k)
+      total -= fit.inputs[k] == kPartial ? bytes(equation.inputs[k]) : 0;
+    return total;
+  }
+
+  /// Tiles write their results afresh, so an update of an array from outside would become a copy.
+  bool updates_outside(const Candidate& region, const Equation& equation) const {
+    if (equation.op == Op::kCond) return true;
+    if (equation.op != Op::kScatter || region.axes.contains(equation.inputs[0])) return false;
+    const Equation* source = definitions_[equation.inputs[0]];
+    return source == nullptr || source->op != Op::kBroadcast;
+  }
+
+  bool try_join(Candidate& region, const Equation& equation, const std::optional<Fit>& fit) const {
+    if (!fit || never_stored_[equation.outputs[0]] || updates_outside(region, equation))
+      return false;
+    for (int k = 0; k < ir::count(equation.inputs); ++k) {
+      const auto own = region.axes.find(equation.inputs[k]);
+      if (own != region.axes.end() && own->second != fit->inputs[k]) return false;
+      if (fit->inputs[k] >= 0 && is_prepared(equation, k)) return false;
+    }
+    const std::int64_t added = new_partial_bytes(*fit, equation);
+    const bool stands_alone = region.members.empty() && equation.op == Op::kDot;
+    if (added > 0 && region.partial_bytes + added > kMaxPartialBytes && !stands_alone) return false;
+
+    region.partial_bytes += added;
+    for (int k = 0; k < ir::count(equation.inputs); ++k) {
+      if (fit->inputs[k] >= 0 && !region.axes.contains(equation.inputs[k]))
+        region.input_axes.emplace(equation.inputs[k], fit->inputs[k]);
+    }
+    for (int k = 0; k < ir::count(equation.outputs); ++k) {
+      region.axes[equation.outputs[k]] = fit->outputs[k];
+      region.largest_bytes = std::max(region.largest_bytes, bytes(equation.outputs[k]));
+    }
+    region.members[number(equation)] = *fit;
+    return true;
+  }
+
+  void grow_forwards(Candidate& region) {
+    absl::flat_hash_map<Var, bool>
+        late;  // needs the region to have finished; if false, is exported
+    std::int64_t exported_bytes = 0;
+    for (int place = region.last + 1; place < std::min(ir::count(units_), region.last + kMaxGap);
+         ++place) {
+      const Unit& unit = units_[place];
+      const Equation* equation = free_equation(place);
+      if (equation == nullptr && !unit.region) continue;
+      const ir::Vars& inputs = unit.region ? unit.region->inputs : equation->inputs;
+      bool waits = std::any_of(inputs.begin(), inputs.end(),
+                               [&](Var v) { return late.contains(v) && late[v]; });
+      if (!waits && equation != nullptr && !equation->inputs.empty() &&
+          try_join(region, *equation, fit_after(region, *equation))) {
+        region.last = place;
+        continue;
+      }
+      for (const Var v : inputs) {
+        if (!region.axes.contains(v)) continue;
+        waits = true;
+        if (late.emplace(v, false).second) exported_bytes += bytes(v);
+      }
+      if (!waits) continue;
+      region.waiting.push_back(place);
+      for (const Var v : unit.region ? unit.region->outputs : equation->outputs) late[v] = true;
+      if (exported_bytes > kMaxExportRatio * region.largest_bytes) return;
+    }
+  }
+
+  /// The axis along which members cut `v`, if they all agree and nothing else uses it.
+  std::optional<int> private_axis(const Candidate& region, Var v) const {
+    if (!region.input_axes.contains(v)) return std::nullopt;
+    const int axis = region.input_axes.at(v);
+    for (const int user : users_[v]) {
+      const auto member = region.members.find(user);
+      if (member == region.members.end()) return std::nullopt;
+      const ir::Vars& inputs = graph_.equations[user].inputs;
+      for (int k = 0; k < ir::count(inputs); ++k) {
+        if (inputs[k] == v && member->second.inputs[k] != axis) return std::nullopt;
+      }
+    }
+    return axis;
+  }
+
+  void grow_backwards(Candidate& region, int seed) {
+    for (int place = region.last, found = seed; place >= std::max(found - kMaxGap, 0); --place) {
+      const Equation* equation = free_equation(place);
+      if (equation == nullptr || !equation->bodies.empty() ||
+          region.members.contains(number(*equation)))
+        continue;
+      const std::optional<int> axis =
+          equation->outputs.size() == 1 ? private_axis(region, equation->outputs[0]) : std::nullopt;
+      if (!axis || !try_join(region, *equation, fit(*equation, ir::count(equation->inputs), *axis)))
+        continue;
+      region.input_axes.erase(equation->outputs[0]);
+      found = std::min(found, place);
+    }
+  }
+
+  /// The bytes that its sums and loops no longer take whole. Cutting a last axis counts for less,
+  /// since it leaves short runs of memory.
+  double score(const Candidate& region) const {
+    double total = 0;
+    for (const auto& [index, fit] : region.members) {
+      const Equation& equation = graph_.equations[index];
+      if (!is_sum(equation) && !is_loop(equation)) continue;
+      const ir::Vars vars = ir::join(equation.inputs, equation.outputs);
+      const AxisList axes = ir::join(fit.inputs, fit.outputs);
+      for (int k = 0; k < ir::count(vars); ++k) {
+        const double weight = axes[k] < 0                                   ? 0
+                              : axes[k] == graph_.types[vars[k]].rank() - 1 ? 0.25
+                                                                            : 1;
+        total += weight * static_cast<double>(bytes(vars[k]));
+      }
+    }
+    return total;
+  }
+
+  Region extract_region(const Candidate& candidate) const {
+    Region region;
+    ir::Graph& graph = region.graph;
+    absl::flat_hash_map<std::pair<Var, int>, Var> renamed;
+    const auto define = [&](Var v, int axis) {
+      if (axis >= 0 && region.anchor < 0)
+        std::tie(region.anchor, region.anchor_axis) = std::pair(ir::count(graph.types), axis);
+      graph.types.push_back(graph_.types[v]);
+      return renamed[{v, axis}] = ir::count(graph.types) - 1;
+    };
+    for (const auto& [index, fit] : candidate.members) {
+      const ir::Vars& inputs = graph_.equations[index].inputs;
+      for (int k = 0; k < ir::count(inputs); ++k) {
+        if (candidate.axes.contains(inputs[k]) ||
+            renamed.contains(std::pair(inputs[k], fit.inputs[k])))
+          continue;
+        graph.num_params = define(inputs[k], fit.inputs[k]) + 1;
+        region.inputs.push_back(inputs[k]);
+      }
+    }
+    for (const auto& [index, fit] : candidate.members) {
+      Equation equation = graph_.equations[index];
+      for (int k = 0; k < ir::count(equation.inputs); ++k)
+        equation.inputs[k] = renamed.at({equation.inputs[k], fit.inputs[k]});
+      for (int k = 0; k < ir::count(equation.outputs); ++k) {
+        const Var v = equation.outputs[k];
+        equation.outputs[k] = define(v, fit.outputs[k]);
+        const auto is_member = [&](int user) { return candidate.members.contains(user); };
+        if (std::all_of(users_[v].begin(), users_[v].end(), is_member)) continue;
+        region.outputs.push_back(v);
+        graph.results.push_back(equation.outputs[k]);
+      }
+      graph.equations.push_back(std::move(equation));
+    }
+    return region;
+  }
+
+  std::vector<Candidate> candidates(int seed) {
+    const Equation& equation = *units_[seed].equation;
+    const auto& [graph, dimensions] = alone(equation);
+    std::vector<Candidate> found;
+    std::vector<int> tried;
+    for (Var v = 0; v < ir::count(graph.types); ++v) {
+      for (int axis = 0; axis < graph.types[v].rank(); ++axis) {
+        const int dimension = dimensions.of(dimensions.root(), v, axis);
+        if (graph.types[v].shape[axis] < 2 || ir::contains(tried, dimension)) continue;
+        tried.push_back(dimension);
+        Candidate region{.last = seed};
+        if (!try_join(region, equation, fit(equation, v, axis))) continue;
+        if (region.partial_bytes <= kMaxPartialBytes) grow_forwards(region);
+        grow_backwards(region, seed);
+        found.push_back(std::move(region));
+      }
+    }
+    return found;
+  }
+
+  bool form_region(int seed) {
+    std::vector<Candidate> found = candidates(seed);
+    const std::vector<double> scores =
+        ir::each(found, [&](const Candidate& region) { return score(region); });
+    std::vector<int> order = ir::range(0, ir::count(found));
+    std::stable_sort(order.begin(), order.end(),
+                     [&](int a, int b) { return scores[a] > scores[b]; });
+    for (const int i : order) {
+      Region region = extract_region(found[i]);
+      const Dimensions dimensions(region.graph);
+      const int dimension = dimensions.of(dimensions.root(), region.anchor, region.anchor_axis);
+      if (!Tile(dimensions, dimension).is_valid()) continue;
+      region.length =
+          tile_length(dimensions, dimension,
+                      region.graph.types[region.anchor].shape[region.anchor_axis], tuning_);
+      if (region.length == 0) continue;
+      commit(found[i], std::move(region), seed);
+      return true;
+    }
+    return false;
+  }
+
+  /// The region takes its last member's place, and what waits for it moves behind.
+  void commit(const Candidate& candidate, Region region, int seed) {
+    for (const auto& [index, fit] : candidate.members) absorbed_[index] = true;
+    units_[candidate.last] = {nullptr, std::move(region)};
+    std::vector<Unit> behind;
+    int next = seed;
+    for (int place = seed; place <= candidate.last; ++place) {
+      Unit unit = std::move(units_[place]);
+      if (std::binary_search(candidate.waiting.begin(), candidate.waiting.end(), place)) {
+        behind.push_back(std::move(unit));
+      } else {
+        units_[next++] = std::move(unit);
+      }
+    }
+    std::move(behind.begin(), behind.end(), units_.begin() + next);
+  }
+
+  const ir::Graph& graph_;
+  const Tuning& tuning_;
+  bool in_parallel_;
+  ir::Mask resident_;
+  /// Outer products and views of them. Lowering recomputes one wherever it is used, unless it is a
+  /// region's result, so they stay outside.
+  ir::Mask never_stored_;
+  std::vector<const Equation*> definitions_;
+  std::vector<std::vector<int>> users_;  // equations' numbers, and kResult
+  std::vector<std::unique_ptr<Alone>> alone_;
+  ir::Mask absorbed_;  // for each equation, whether it is in a region
+  std::vector<Unit> units_;
+};
+
+}  // namespace
+
+std::vector<Unit> find_regions(const ir::Graph& graph, const Surroundings& around,
+                               const Tuning& tuning) {
+  return Finder(graph, around, tuning).run();
+}
+
+}  // namespace weft::backends

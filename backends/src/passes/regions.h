@@ -1,0 +1,39 @@
+// Finding the regions of a graph that can run tile by tile.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <vector>
+
+#include "backends/src/passes/tuning.h"
+#include "ir/src/graph.h"
+
+namespace weft::backends {
+
+/// Some of a graph's equations, as a graph of their own, and the dimension to cut them along.
+struct Region {
+  ir::Graph graph;
+  ir::Vars inputs, outputs;  // in the whole graph; an input that is cut in two ways appears twice
+  ir::Var anchor = -1;       // a value of the region that has the dimension,
+  int anchor_axis = 0;       // and where
+  std::int64_t length = 0;   // of a tile
+};
+
+/// One of the two is set.
+struct Unit {
+  const ir::Equation* equation = nullptr;
+  std::optional<Region> region;
+};
+
+struct Surroundings {
+  /// For each parameter, whether a loop around has it unchanged in every trip. A product prepares
+  /// such an operand once, outside the loop, which cutting it would prevent.
+  ir::Mask resident;
+  bool in_parallel = false;
+};
+
+/// The graph's equations, grouped, in an order in which they can run.
+std::vector<Unit> find_regions(const ir::Graph& graph, const Surroundings& around,
+                               const Tuning& tuning);
+
+}  // namespace weft::backends
