@@ -19,13 +19,18 @@
 
 ABSL_FLAG(std::string, device, "cpu", "where the workloads run");
 ABSL_FLAG(bool, leaf_checksums, false, "label each row with the checksum of each of its outputs");
+ABSL_FLAG(bool, ir, false, "print each workload's optimised IR");
+ABSL_FLAG(bool, plan, false, "print each workload's loops and kernels");
+ABSL_FLAG(bool, assembly, false, "print each workload's generated code");
+ABSL_FLAG(bool, profile, false, "print each workload's time in each kernel");
 
 namespace bench {
 namespace {
 
 void print_help() {
   benchmark::PrintDefaultHelp();
-  std::cout << "          [--device=cpu]\n          [--leaf_checksums]\n";
+  std::cout << "          [--device=cpu]\n          [--leaf_checksums]\n"
+               "          [--ir] [--plan] [--assembly] [--profile]\n";
 }
 
 double checksum(const Array& leaf) {
@@ -42,6 +47,15 @@ benchmark::UserCounters compile_afresh(Case& instance) {
   const std::chrono::duration<double> elapsed = std::chrono::steady_clock::now() - start;
   return {{"compile_s", elapsed.count()},
           {"scratch_bytes", static_cast<double>(program.scratch_bytes())}};
+}
+
+/// Prints what the flags ask for; to standard error, so as to stay out of a JSON report.
+void explain(const Workload& workload, Case& instance) {
+  const auto print = [&](const auto& text) { std::cerr << workload.name << ": " << text << '\n'; };
+  if (absl::GetFlag(FLAGS_ir)) print(instance.compile().optimized_ir());
+  if (absl::GetFlag(FLAGS_plan)) print(instance.compile().plan());
+  if (absl::GetFlag(FLAGS_assembly)) print(instance.compile().assembly());
+  if (absl::GetFlag(FLAGS_profile) && !workload.compile_only) print(instance.profile());
 }
 
 /// A workload that is ready to be timed.
@@ -77,6 +91,7 @@ void measure(benchmark::State& state, const Workload& workload, Prepared& curren
   if (current.name != workload.name) {
     current = {};
     current = prepare(workload);
+    explain(workload, *current.instance);
   }
   if (workload.compile_only) {
     while (state.KeepRunning()) state.counters = compile_afresh(*current.instance);

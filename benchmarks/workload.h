@@ -22,6 +22,7 @@ class Case {
   virtual ~Case() = default;
 
   virtual wf::Program compile() = 0;
+  virtual wf::Profile profile() = 0;
   /// Calls the function and drops the result.
   virtual void call() = 0;
   /// Calls the function and returns the result's leaves.
@@ -40,6 +41,9 @@ class BoundCase final : public Case {
 
   wf::Program compile() override {
     return std::apply([&](const Args&... args) { return f_.compile(args...); }, args_);
+  }
+  wf::Profile profile() override {
+    return std::apply([&](const Args&... args) { return wf::profile(f_, args...); }, args_);
   }
   void call() override { run(); }
   std::vector<Array> outputs() override { return wf::tree::leaves(run()); }

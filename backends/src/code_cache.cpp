@@ -35,11 +35,11 @@ ExecutablePtr compile(const ir::GraphPtr& graph, const Aliases& aliases, Backend
 ExecutablePtr executable_for(const ir::GraphPtr& graph, const Aliases& aliases, Backend backend,
                              const CompileOptions& options) {
   // Unpacked, so that a new option fails to compile until it is part of the key.
-  const auto& [isa, threads, check_bounds, reuse_buffers, eager_passes] = options;
+  const auto& [isa, threads, check_bounds, reuse_buffers, eager_passes, annotate] = options;
   ir::Fingerprint key = graph->fingerprint;
   key.mix(aliases);
   key.mix(std::vector<int>{static_cast<int>(backend), static_cast<int>(isa), threads, check_bounds,
-                           reuse_buffers, eager_passes});
+                           reuse_buffers, eager_passes, annotate});
   return executables().get(key, [&] { return compile(graph, aliases, backend, options); });
 }
 

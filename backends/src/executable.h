@@ -20,6 +20,8 @@ struct CompileOptions {
   bool reuse_buffers = true;
   /// Tiles and splits loops however small they are, so that tests of those passes can be quick.
   bool eager_passes = false;
+  /// Gives each launch of the plan a note for people to read. It does not change the code.
+  bool annotate = false;
 
   bool operator==(const CompileOptions&) const = default;
 };

@@ -12,8 +12,6 @@
 
 namespace weft {
 
-std::int64_t Program::scratch_bytes() const { return executable_->scratch_bytes(); }
-
 void clear_caches() {
   backends::TraceCache::clear_all();
   backends::clear_executables();
@@ -28,16 +26,16 @@ JitCore::JitCore(JitOptions options, Location where)
       where_(where),
       traces_(std::make_shared<backends::TraceCache>()) {}
 
-JitResult JitCore::run(const JitCall& call) const {
+std::shared_ptr<const void> JitCore::run(const JitCall& call) const {
   const ir::OpScope scope("jit", where_);
   return traces_->specialize(call, options_.donate)
-      ->call(call.flat.arguments, options_.backend.value_or(backends::default_backend()));
+      ->call(call.flat, options_.backend.value_or(backends::default_backend()));
 }
 
 Program JitCore::compile(const JitCall& call) const {
   const ir::OpScope scope("jit", where_);
   return Program(traces_->specialize(call, options_.donate)
-                     ->executable(options_.backend.value_or(backends::default_backend())));
+                     ->compilation(options_.backend.value_or(backends::default_backend())));
 }
 
 }  // namespace detail

@@ -1,12 +1,15 @@
 #include "backends/src/launch.h"
 
 #include <absl/container/flat_hash_map.h>
+#include <absl/container/inlined_vector.h>
 
 #include <cstring>
 #include <utility>
 
 namespace weft::backends {
 namespace {
+
+constexpr std::size_t kMaxBuffersOnStack = 256;
 
 ir::Fingerprint hash_of(const Type& type) {
   ir::Fingerprint hash;
@@ -42,14 +45,15 @@ Aliases pair_donations(const ir::Graph& graph, const ir::Mask& donated) {
 }
 
 ir::Arrays launch(const Executable& executable, const ir::Arrays& captures,
-                  const ir::Arrays& arguments, const ir::Types& results, const Aliases& aliases) {
-  std::vector<std::byte*> buffers;
+                  const ir::Arrays& arguments, const ir::Types& results, const Aliases& aliases,
+                  ir::Arrays outputs) {
+  absl::InlinedVector<std::byte*, kMaxBuffersOnStack> buffers;
   buffers.reserve(captures.size() + arguments.size() + results.size());
   for (const Array& x : captures) buffers.push_back(ir::data_of(x));
   for (const Array& x : arguments) buffers.push_back(ir::data_of(x));
 
   // Donors come last, so that running out of memory here does not cost the user an argument.
-  ir::Arrays outputs(results.size());
+  outputs.resize(results.size());
   for (int i = 0; i < ir::count(results); ++i) {
     if (aliases.empty() || aliases[i] < 0) outputs[i] = ir::allocate(results[i]);
   }

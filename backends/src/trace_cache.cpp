@@ -64,27 +64,28 @@ bool Specialization::is_reusable() const {
   return std::ranges::all_of(traced_.captures, ir::is_concrete);
 }
 
-ExecutablePtr Specialization::executable(Backend backend) const {
+CompilationPtr Specialization::compilation(Backend backend) const {
   const CompileOptions options = compile_options();
   {
     const std::lock_guard lock(mutex_);
-    if (latest_.executable && latest_.backend == backend && latest_.options == options) {
-      return latest_.executable;
-    }
+    if (latest_ && latest_->backend == backend && latest_->options == options) return latest_;
   }
-  ExecutablePtr executable = executable_for(traced_.graph, aliases_, backend, options);
+  auto made = std::make_shared<const Compilation>(
+      Compilation{traced_, aliases_, backend, options,
+                  executable_for(traced_.graph, aliases_, backend, options)});
   const std::lock_guard lock(mutex_);
-  latest_ = {backend, options, executable};
-  return executable;
+  return latest_ = std::move(made);
 }
 
-detail::JitResult Specialization::call(const ir::Arrays& arguments, Backend backend) const {
+std::shared_ptr<const void> Specialization::call(detail::FlatCall& flat, Backend backend) const {
   if (ir::is_tracing()) {
-    return {ir::bind({ir::Op::kCall, {}, {traced_.graph}}, ir::join(traced_.captures, arguments)),
-            result_like_};
+    flat.results =
+        ir::bind({ir::Op::kCall, {}, {traced_.graph}}, ir::join(traced_.captures, flat.arguments));
+  } else {
+    flat.results = launch(*compilation(backend)->executable, traced_.captures, flat.arguments,
+                          result_types_, aliases_, std::move(flat.results));
   }
-  return {launch(*executable(backend), traced_.captures, arguments, result_types_, aliases_),
-          result_like_};
+  return result_like_;
 }
 
 TraceCache::TraceCache() {

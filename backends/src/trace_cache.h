@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "backends/src/code_cache.h"
+#include "backends/src/compilation.h"
 #include "ir/src/trace.h"
 
 namespace weft::backends {
@@ -24,17 +25,11 @@ class Specialization {
   bool is_reusable() const;
 
   /// Compiles if need be, with this thread's options.
-  ExecutablePtr executable(Backend backend) const;
-  /// Runs the function on `arguments`, or inside a trace, records a call of it.
-  detail::JitResult call(const ir::Arrays& arguments, Backend backend) const;
+  CompilationPtr compilation(Backend backend) const;
+  /// Runs the function, or, inside a trace, records a call of it. Otherwise as JitCore::run.
+  std::shared_ptr<const void> call(detail::FlatCall& flat, Backend backend) const;
 
  private:
-  struct Compiled {
-    Backend backend{};
-    CompileOptions options;
-    ExecutablePtr executable;
-  };
-
   const void* cpp_type_;
   detail::Structure structure_;
   ir::Types argument_types_;
@@ -45,7 +40,7 @@ class Specialization {
   Aliases aliases_;
 
   mutable std::mutex mutex_;
-  mutable Compiled latest_;
+  mutable CompilationPtr latest_;
 };
 
 /// Thread-safe, and holds no lock while tracing, so two threads may both trace one call.

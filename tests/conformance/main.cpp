@@ -1,5 +1,6 @@
 // Runs conformance cases through the public API. See README.md.
 #include <weft/jit.h>
+#include <weft/profile.h>
 
 #include <algorithm>
 #include <array>
@@ -15,11 +16,13 @@ namespace weft::conformance {
 namespace {
 
 constexpr const char* kUsage =
-    "usage: weft-conformance [--backend interpreter|cpu] [--time] FILE...";
+    "usage: weft-conformance [--backend interpreter|cpu] [--time] [--plan] [--profile] FILE...";
 
 struct Options {
   Backend backend = Backend::kCpu;
   bool time = false;
+  bool plan = false;
+  bool profile = false;
   std::vector<std::string> files;
 };
 
@@ -37,6 +40,10 @@ Options parse_options(const std::vector<std::string>& words) {
   for (std::size_t i = 0; i < words.size(); ++i) {
     if (words[i] == "--time") {
       options.time = true;
+    } else if (words[i] == "--plan") {
+      options.plan = true;
+    } else if (words[i] == "--profile") {
+      options.profile = true;
     } else if (words[i] == "--backend" && i + 1 < words.size()) {
       options.backend = parse_backend(words[++i]);
     } else if (words[i].starts_with("-")) {
@@ -112,6 +119,11 @@ Failure check(const Case& test, const Options& options) {
   if (test.error) return check_error(program, inputs, *test.error);
   Failure failure = check_results(program, inputs, test);
   if (options.time) print_times(test.name, program, inputs);
+  const auto print = [&](const std::string& text) {
+    std::printf("%s: %s\n", test.name.c_str(), text.c_str());
+  };
+  if (options.plan) print(program.compile(inputs).plan());
+  if (options.profile) print(to_string(profile(program, inputs)));
   return failure;
 }
 

@@ -6,13 +6,14 @@
 #include <cstdint>
 #include <memory>
 #include <optional>
+#include <string>
 #include <utility>
 #include <vector>
 
 namespace weft {
 
 namespace backends {
-class Executable;
+struct Compilation;
 class TraceCache;
 }  // namespace backends
 
@@ -42,17 +43,31 @@ struct JitOptions {
   std::vector<int> donate = {};
 };
 
-/// A function compiled for one set of argument types.
+/// A function compiled for one set of argument types. The texts are made when they are asked for,
+/// and are for people to read: their form may change. The last four throw for the interpreter.
 class WEFT_API Program {
  public:
-  explicit Program(std::shared_ptr<const backends::Executable> executable)
-      : executable_(std::move(executable)) {}
+  explicit Program(std::shared_ptr<const backends::Compilation> compilation)
+      : compilation_(std::move(compilation)) {}
 
   /// Working memory for one call, arguments and results aside. The interpreter plans none: 0.
   std::int64_t scratch_bytes() const;
 
+  /// The IR as it was traced, with every transform applied.
+  std::string traced_ir() const;
+  /// The IR that is lowered: simplified, without calls, its loops tiled and split.
+  std::string optimized_ir(Location where = Location::here()) const;
+  /// The loops and kernels, with their source lines and the bytes they move; scratch memory; and
+  /// any array that is copied in each trip of a loop.
+  std::string plan(Location where = Location::here()) const;
+  /// The generated code, after LLVM's optimisations. Kernels are numbered as in the plan.
+  std::string llvm_ir(Location where = Location::here()) const;
+  std::string assembly(Location where = Location::here()) const;
+
  private:
-  std::shared_ptr<const backends::Executable> executable_;
+  friend struct backends::Compilation;
+
+  std::shared_ptr<const backends::Compilation> compilation_;
 };
 
 /// Forgets every trace and all compiled code, and returns idle memory to the system.
@@ -80,17 +95,13 @@ struct JitCall {
   std::shared_ptr<const void> (*copy_result)(const FlatCall& traced);
 };
 
-struct JitResult {
-  Leaves leaves;
-  std::shared_ptr<const void> like;  ///< A result of the function, to rebuild around the leaves.
-};
-
 /// The part of a Jitted that does not depend on its function's type.
 class WEFT_API JitCore {
  public:
   JitCore(JitOptions options, Location where);
 
-  JitResult run(const JitCall& call) const;
+  /// Fills `call.flat.results`, and returns a result of the function to rebuild around them.
+  std::shared_ptr<const void> run(const JitCall& call) const;
   Program compile(const JitCall& call) const;
 
  private:
@@ -112,10 +123,10 @@ class Jitted {
   auto operator()(const Args&... args) const {
     return [this](const auto&... trees) {
       detail::TreeCall call(*f_, trees...);
-      const detail::JitResult result = core_.run(detail::JitCall(call));
-      const Array* next = result.leaves.data();
+      const std::shared_ptr<const void> like = core_.run(detail::JitCall(call));
+      const Array* next = call.results.data();
       using Result = typename decltype(call)::Result;
-      return detail::rebuild(*static_cast<const Result*>(result.like.get()), next);
+      return detail::rebuild(*static_cast<const Result*>(like.get()), next);
     }(detail::as_tree(args)...);
   }
 

@@ -9,6 +9,7 @@
 #include <weft/jit.h>
 #include <weft/ops.h>
 #include <weft/primitive.h>
+#include <weft/profile.h>
 #include <weft/random.h>
 #include <weft/tree.h>
 #include <weft/type.h>

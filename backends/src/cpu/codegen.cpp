@@ -5,14 +5,9 @@
 #include <llvm/IR/Verifier.h>
 #include <llvm/MC/TargetRegistry.h>
 #include <llvm/Passes/PassBuilder.h>
-#include <llvm/Support/FileSystem.h>
-#include <llvm/Support/Process.h>
 #include <llvm/Support/TargetSelect.h>
 #include <llvm/Target/TargetMachine.h>
-#include <llvm/Transforms/Utils/Cloning.h>
 
-#include <atomic>
-#include <cstdlib>
 #include <map>
 #include <mutex>
 
@@ -106,33 +101,9 @@ std::string emit_file(llvm::Module& module, llvm::TargetMachine& machine,
   return std::string(bytes);
 }
 
-void write_file(const std::string& path, const std::string& text) {
-  llvm::Error error = llvm::writeToOutput(path, [&](llvm::raw_ostream& out) {
-    out << text;
-    return llvm::Error::success();
-  });
-  if (error) {
-    ir::fail("cannot write ", toString(std::move(error)),
-             ".\n  Set WEFT_DUMP to a writable directory, or unset it.");
-  }
-}
+using Printer = llvm::function_ref<std::string(llvm::Module&, llvm::TargetMachine&)>;
 
-void dump(const llvm::Module& module, llvm::TargetMachine& machine, const char* directory) {
-  static std::atomic<int> programs = 0;
-  const std::string stem =
-      ir::cat(directory, "/weft-", llvm::sys::Process::getProcessId(), "-", programs++);
-  llvm::sys::fs::create_directories(directory);  // if this fails, so does the writing
-  std::string text;
-  llvm::raw_string_ostream(text) << module;
-  write_file(stem + ".ll", text);
-  // Code generation alters the module that it is given.
-  write_file(stem + ".s",
-             emit_file(*llvm::CloneModule(module), machine, llvm::CodeGenFileType::AssemblyFile));
-}
-
-}  // namespace
-
-ObjectCode generate_code(const Plan& plan, const CompileOptions& options) {
+ObjectCode generate(const Plan& plan, const CompileOptions& options, Printer print) {
   Machine machine = machines().take(options.isa);
   llvm::LLVMContext context;
   llvm::Module module("weft", context);
@@ -142,11 +113,35 @@ ObjectCode generate_code(const Plan& plan, const CompileOptions& options) {
   ObjectCode code{.host_functions = emit_plan(module, plan, options)};
   if (options.check_bounds) verify(module);
   optimise(module, *machine);
-  const char* directory = std::getenv("WEFT_DUMP");
-  if (directory != nullptr && *directory != '\0') dump(module, *machine, directory);
-  code.bytes = emit_file(module, *machine, llvm::CodeGenFileType::ObjectFile);
+  code.bytes = print(module, *machine);
   machines().give(options.isa, std::move(machine));
   return code;
+}
+
+}  // namespace
+
+ObjectCode generate_code(const Plan& plan, const CompileOptions& options) {
+  return generate(plan, options, [](llvm::Module& module, llvm::TargetMachine& machine) {
+    return emit_file(module, machine, llvm::CodeGenFileType::ObjectFile);
+  });
+}
+
+std::string llvm_listing(const Plan& plan, const CompileOptions& options) {
+  return generate(plan, options,
+                  [](llvm::Module& module, llvm::TargetMachine&) {
+                    std::string text;
+                    llvm::raw_string_ostream(text) << module;
+                    return text;
+                  })
+      .bytes;
+}
+
+std::string assembly_listing(const Plan& plan, const CompileOptions& options) {
+  return generate(plan, options,
+                  [](llvm::Module& module, llvm::TargetMachine& machine) {
+                    return emit_file(module, machine, llvm::CodeGenFileType::AssemblyFile);
+                  })
+      .bytes;
 }
 
 }  // namespace weft::backends::cpu

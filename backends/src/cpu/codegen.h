@@ -16,8 +16,11 @@ struct ObjectCode {
   std::vector<HostFunction> host_functions;
 };
 
-/// If the environment variable WEFT_DUMP names a directory, this also writes the optimised LLVM IR
-/// and the assembly there. Any number of threads may call it at once.
+/// Any number of threads may call it at once.
 ObjectCode generate_code(const Plan& plan, const CompileOptions& options);
+
+/// The same code as text.
+std::string llvm_listing(const Plan& plan, const CompileOptions& options);
+std::string assembly_listing(const Plan& plan, const CompileOptions& options);
 
 }  // namespace weft::backends::cpu

@@ -6,6 +6,7 @@
 #include "backends/src/cpu/codegen.h"
 #include "backends/src/cpu/host.h"
 #include "backends/src/cpu/linker.h"
+#include "backends/src/cpu/recorder.h"
 #include "ir/src/diagnostics.h"
 #include "ir/src/storage.h"
 
@@ -17,10 +18,11 @@ constexpr std::int64_t kMaxStackArenaBytes = 4096;
 
 class NativeProgram final : public Executable {
  public:
-  NativeProgram(ObjectCode object, std::int64_t arena_bytes)
+  NativeProgram(ObjectCode object, std::int64_t arena_bytes, Recorder* recorder)
       : code_(link(object.bytes)),
         host_functions_(std::move(object.host_functions)),
-        arena_bytes_(arena_bytes) {}
+        arena_bytes_(arena_bytes),
+        recorder_(recorder) {}
 
   void run(std::span<std::byte* const> buffers) const override {
     if (arena_bytes_ <= kMaxStackArenaBytes) {
@@ -35,8 +37,10 @@ class NativeProgram final : public Executable {
 
  private:
   void run_in(std::byte* arena, std::span<std::byte* const> buffers) const {
-    Run run{.host_functions = host_functions_};
+    Run run{.host_functions = host_functions_, .recorder = recorder_};
+    if (recorder_ != nullptr) recorder_->start();
     const Status status = code_.entry(&run, buffers.data(), arena);
+    if (recorder_ != nullptr) recorder_->stop();
     if (status == kSuccess) return;
     if (run.exception) std::rethrow_exception(run.exception);
     ir::unreachable(ir::cat("kernel ", status - kOutOfBounds, " went out of bounds").c_str());
@@ -45,14 +49,16 @@ class NativeProgram final : public Executable {
   LinkedCode code_;
   std::vector<HostFunction> host_functions_;
   std::int64_t arena_bytes_;
+  Recorder* recorder_;
 };
 
 }  // namespace
 
 Target host_target(IsaLimit limit) { return host(limit).target; }
 
-std::shared_ptr<const Executable> compile(const Plan& plan, const CompileOptions& options) {
-  return std::make_shared<NativeProgram>(generate_code(plan, options), plan.arena_bytes);
+std::shared_ptr<const Executable> compile(const Plan& plan, const CompileOptions& options,
+                                          Recorder* recorder) {
+  return std::make_shared<NativeProgram>(generate_code(plan, options), plan.arena_bytes, recorder);
 }
 
 }  // namespace weft::backends::cpu

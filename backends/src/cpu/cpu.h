@@ -8,9 +8,13 @@
 
 namespace weft::backends::cpu {
 
+class Recorder;
+
 Target host_target(IsaLimit limit);
 
 /// Compiles the plan's kernels and its control flow, so that a run is one native call.
-std::shared_ptr<const Executable> compile(const Plan& plan, const CompileOptions& options);
+/// A plan with probes needs a `recorder`, which then holds the times of the latest run.
+std::shared_ptr<const Executable> compile(const Plan& plan, const CompileOptions& options,
+                                          Recorder* recorder = nullptr);
 
 }  // namespace weft::backends::cpu

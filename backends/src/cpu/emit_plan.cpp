@@ -152,7 +152,11 @@ class DriverEmitter {
 
   void emit_steps(Steps steps) {
     for (const Step& step : steps) {
+      if (step.probe >= 0) {
+        b_.call_runtime(kEnterProbeSymbol, b_.getVoidTy(), {run_, index(step.probe), worker_});
+      }
       std::visit([&](const auto& action) { emit(action); }, step.action);
+      if (step.probe >= 0) b_.call_runtime(kLeaveProbeSymbol, b_.getVoidTy(), {run_, worker_});
     }
   }
 

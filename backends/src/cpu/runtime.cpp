@@ -8,6 +8,8 @@
 #include <cmath>
 #include <cstring>
 
+#include "backends/src/cpu/recorder.h"
+
 namespace weft::backends::cpu {
 namespace {
 
@@ -79,9 +81,14 @@ Status parallel_for(Run* run, Region region, void* frame, std::int64_t count,
     // Isolated, so that cancelling a user's own TBB algorithm cannot leave results half written.
     tbb::task_group_context context(tbb::task_group_context::isolated,
                                     tbb::task_group_context::fp_settings);
-    tbb::parallel_for(
-        std::int64_t{0}, workers, [&](std::int64_t worker) { range.work(worker); },
-        tbb::static_partitioner(), context);
+    const int probe = run->recorder != nullptr ? run->recorder->open_probe(0) : -1;
+    const auto work = [&](std::int64_t worker) {
+      const bool helps_timed_step = probe >= 0 && worker > 0;
+      if (helps_timed_step) enter_probe(run, probe, worker);
+      range.work(worker);
+      if (helps_timed_step) leave_probe(run, worker);
+    };
+    tbb::parallel_for(std::int64_t{0}, workers, work, tbb::static_partitioner(), context);
     return range.status();
   } catch (...) {
     return keep_exception(*run);
@@ -98,11 +105,21 @@ Status call_host(Run* run, std::int64_t function, std::byte* const* arguments,
   }
 }
 
+void enter_probe(Run* run, std::int64_t probe, std::int64_t worker) noexcept {
+  run->recorder->enter(static_cast<int>(probe), static_cast<int>(worker));
+}
+
+void leave_probe(Run* run, std::int64_t worker) noexcept {
+  run->recorder->leave(static_cast<int>(worker));
+}
+
 std::vector<Symbol> runtime_symbols() {
   return {
       symbol(kParallelForSymbol, parallel_for),
       symbol(kCallHostSymbol, call_host),
       symbol(kCallLibmSymbol, call_libm),
+      symbol(kEnterProbeSymbol, enter_probe),
+      symbol(kLeaveProbeSymbol, leave_probe),
       // What LLVM itself calls, for operations that the instruction set lacks.
       symbol("memcpy", std::memcpy),
       symbol("memmove", std::memmove),

@@ -21,9 +21,12 @@ inline constexpr Status kOutOfBounds = 2;
 
 using HostFunction = decltype(HostCall::function);
 
+class Recorder;
+
 /// The state of one call of a program.
 struct Run {
   std::span<const HostFunction> host_functions;
+  Recorder* recorder = nullptr;  // if the plan has probes
   std::atomic_flag threw;
   std::exception_ptr exception;  // the first one
 };
@@ -40,6 +43,10 @@ Status parallel_for(Run* run, Region region, void* frame, std::int64_t count,
 Status call_host(Run* run, std::int64_t function, std::byte* const* arguments,
                  std::int64_t count) noexcept;
 
+/// Called around a step that has a probe.
+void enter_probe(Run* run, std::int64_t probe, std::int64_t worker) noexcept;
+void leave_probe(Run* run, std::int64_t worker) noexcept;
+
 /// Replaces each x[i] with the LibmFunction of x[i] and, if it takes two operands, y[i].
 void call_libm(std::int64_t function, std::int64_t lanes, double* x, const double* y) noexcept;
 
@@ -47,6 +54,8 @@ inline constexpr const char* kEntrySymbol = "weft_main";
 inline constexpr const char* kParallelForSymbol = "weft_parallel_for";
 inline constexpr const char* kCallHostSymbol = "weft_call_host";
 inline constexpr const char* kCallLibmSymbol = "weft_call_libm";
+inline constexpr const char* kEnterProbeSymbol = "weft_enter_probe";
+inline constexpr const char* kLeaveProbeSymbol = "weft_leave_probe";
 
 struct Symbol {
   const char* name;

@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "ir/src/diagnostics.h"
 #include "ir/src/lists.h"
 
 namespace weft::backends {
@@ -17,6 +18,7 @@ bool has_view(const Expr& x) { return x.kind == Kind::kIndex || x.kind == Kind::
 
 /// Fills in the summaries.
 ExprPtr make(Expr x) {
+  if (!x.args.empty() && x.where.file == nullptr) x.where = ir::call_site().where;
   x.cost = x.kind == Kind::kApply ? ir::info(x.op).cost : 0;
   x.size = 1;
   x.reduces = x.kind == Kind::kReduce;

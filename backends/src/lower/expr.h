@@ -48,6 +48,7 @@ struct Expr {
   Shape extents;
   int kept_rank = 0;  // of a reduction: how many axes its operands have before `extents`
   Exprs args;
+  Location where;  // of the op that it comes from, if it computes anything
 
   // Summaries of the whole formula. A part that is reached twice may count twice.
   int cost = 0;  // instructions for each element, outside any reduction

@@ -6,6 +6,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <functional>
+#include <memory>
 #include <span>
 #include <variant>
 #include <vector>
@@ -35,6 +36,7 @@ struct Address {
   bool operator==(const Address&) const = default;
 };
 
+struct LaunchNote;
 struct Step;
 using Block = std::vector<Step>;
 
@@ -42,6 +44,7 @@ using Block = std::vector<Step>;
 struct Launch {
   int kernel = -1;
   std::vector<Address> arguments;
+  std::shared_ptr<const LaunchNote> note;  // only if the options ask to annotate
 };
 
 /// Runs `body` `trips` times, at least once. Its depth is the number of Loops around it.
@@ -74,6 +77,7 @@ struct HostCall {
 struct Step {
   std::variant<Launch, Loop, While, Branch, HostCall> action;
   Location where;
+  int probe = -1;  // in a plan that is being profiled, the timer around this step
 };
 
 /// A whole array that is moved in every trip of a loop, because it could not be updated in place.

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "backends/src/inspect/launch_note.h"
 #include "backends/src/lower/steps.h"
 #include "backends/src/schedule/emit.h"
 #include "ir/src/diagnostics.h"
@@ -21,8 +22,12 @@ constexpr std::int64_t kMinLongAxis = 16;
 /// Turns the nests of a finished plan into kernels.
 class KernelMaker {
  public:
-  KernelMaker(Plan& plan, std::vector<Nest>& nests, const Target& target)
-      : plan_(plan), nests_(nests), target_(target), read_(plan.buffers.size()) {
+  KernelMaker(Plan& plan, std::vector<Nest>& nests, const Target& target, bool annotate)
+      : plan_(plan),
+        nests_(nests),
+        target_(target),
+        annotate_(annotate),
+        read_(plan.buffers.size()) {
     for (const Nest& nest : nests) {
       for (const Store& store : nest.stores) {
         for (const ExprPtr& x : ir::join(store.target->args, Exprs{store.value})) {
@@ -56,6 +61,7 @@ class KernelMaker {
     });
     if (nest.stores.empty()) return;
     const FlatNest flat = flatten(nest, launch.arguments);
+    if (annotate_) launch.note = make_note(nest, flat);
     ir::Fingerprint key = fingerprint(flat);
     key.mix(threads);
     const auto [entry, is_new] = kernels_.emplace(key, ir::count(plan_.kernels));
@@ -66,6 +72,7 @@ class KernelMaker {
   Plan& plan_;
   std::vector<Nest>& nests_;
   const Target& target_;
+  bool annotate_;
   ir::Mask read_;
   absl::flat_hash_map<ir::Fingerprint, int> kernels_;
 };
@@ -175,7 +182,7 @@ void PlanBuilder::note_copy(std::int64_t bytes) {
 
 Plan PlanBuilder::finish() && {
   plan_.main = std::move(open_.front().steps);
-  KernelMaker(plan_, nests_, target_).make(plan_.main, options_.threads);
+  KernelMaker(plan_, nests_, target_, options_.annotate).make(plan_.main, options_.threads);
   return std::move(plan_);
 }
 

@@ -16,10 +16,12 @@ namespace weft::detail {
 /// A call of a user's function, about to be traced.
 class WEFT_API FlatCall {
  public:
-  FlatCall() = default;
+  /// The lists below inherit the memory of this thread's last call, so that filling them again and
+  /// again allocates nothing.
+  FlatCall();
   FlatCall(const FlatCall&) = delete;
   FlatCall& operator=(const FlatCall&) = delete;
-  virtual ~FlatCall() = default;
+  virtual ~FlatCall();
 
   /// Runs the function with `leaves` in place of its arguments' leaves, and flattens the result.
   virtual Leaves call(const Leaves& leaves) = 0;
@@ -29,6 +31,7 @@ class WEFT_API FlatCall {
   Leaves arguments;                      ///< The leaves of all the arguments.
   std::vector<std::size_t> leaf_counts;  ///< How many of them each argument has.
   Structure structure;                   ///< Of all the arguments.
+  Leaves results;                        ///< Where jit leaves those of the result.
 };
 
 /// Holds references to the function and the arguments, so it must not outlive them.
