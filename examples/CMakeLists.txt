@@ -1,4 +1,18 @@
-add_executable(weft-custom-primitive custom_primitive/main.cpp)
-weft_configure(weft-custom-primitive)
-target_link_libraries(weft-custom-primitive PRIVATE weft::weft)
+find_package(PkgConfig REQUIRED)
+pkg_check_modules(sndfile REQUIRED IMPORTED_TARGET sndfile)
+
+function(weft_add_example name)
+  add_executable(${name} ${ARGN})
+  weft_configure(${name})
+  target_link_libraries(${name} PRIVATE weft::weft)
+endfunction()
+
+weft_add_example(weft-api-example api_example.cpp)
+add_test(NAME example/api COMMAND weft-api-example)
+set_property(TEST example/api PROPERTY PASS_REGULAR_EXPRESSION "^787\\.0[78][0-9]?\n$")
+
+weft_add_example(weft-audio audio/main.cpp audio/model.cpp audio/recording.cpp audio/train.cpp)
+target_link_libraries(weft-audio PRIVATE PkgConfig::sndfile absl::flags_parse)
+
+weft_add_example(weft-custom-primitive custom_primitive/main.cpp)
 add_test(NAME example/custom_primitive COMMAND weft-custom-primitive)

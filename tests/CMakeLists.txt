@@ -10,3 +10,4 @@ target_link_libraries(weft-tests PRIVATE weft_objects Catch2::Catch2)
 catch_discover_tests(weft-tests)
 
 add_subdirectory(conformance)
+add_subdirectory(examples)

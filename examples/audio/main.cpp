@@ -1,0 +1,94 @@
+// Trains an autoregressive model on a recording, and writes what the model then generates.
+#include <absl/flags/flag.h>
+#include <absl/flags/parse.h>
+#include <absl/flags/usage.h>
+#include <absl/flags/usage_config.h>
+
+#include <cmath>
+#include <cstdint>
+#include <cstdio>
+#include <exception>
+#include <filesystem>
+#include <optional>
+#include <stdexcept>
+#include <string>
+#include <vector>
+
+#include "recording.h"
+#include "train.h"
+
+ABSL_FLAG(int, steps, 100, "training steps");
+ABSL_FLAG(int, batch, 8, "clips in each step");
+ABSL_FLAG(int, clip, 10'000, "samples in each clip");
+ABSL_FLAG(std::uint32_t, seed, 0, "for the weights, the batches, dropout and the generated sound");
+ABSL_FLAG(std::string, output, "generated.wav", "the WAV file to write");
+ABSL_FLAG(int, output_samples, 100'000, "the length of the generated sound");
+
+namespace audio {
+namespace {
+
+namespace fs = std::filesystem;
+
+/// The gradient keeps about two kilobytes for each sample in a batch.
+constexpr int kMaxBatchSamples = 2'000'000;
+
+int checked(const absl::Flag<int>& flag, int most) {
+  const int value = absl::GetFlag(flag);
+  if (value < 1 || value > most) {
+    throw std::runtime_error("--" + std::string(flag.Name()) + " must be from 1 to " +
+                             std::to_string(most) + ", not " + std::to_string(value));
+  }
+  return value;
+}
+
+void check_output(const fs::path& output, const std::optional<fs::path>& input) {
+  std::error_code ignored;
+  if (input && fs::equivalent(*input, output, ignored)) {
+    throw std::runtime_error(output.string() + ": is the input; choose another --output");
+  }
+  check_writable(output);
+}
+
+void run(const std::optional<fs::path>& input) {
+  const int clip = checked(FLAGS_clip, kMaxBatchSamples);
+  const TrainOptions options{.steps = checked(FLAGS_steps, 1'000'000'000),
+                             .batch = checked(FLAGS_batch, kMaxBatchSamples / clip),
+                             .clip = clip};
+  const int output_samples = checked(FLAGS_output_samples, 100'000'000);
+  const fs::path output = absl::GetFlag(FLAGS_output);
+  const Recording recording = input ? read_recording(*input, clip) : synthesize_recording(clip);
+  check_output(output, input);
+
+  std::printf("%s: %zu samples at %d Hz\n", input ? input->c_str() : "a synthesised tune",
+              recording.samples.size(), recording.rate);
+  if (!recording.caveat.empty()) std::printf("note: %s\n", recording.caveat.c_str());
+
+  const wf::Array keys = wf::random::split(wf::random::key(absl::GetFlag(FLAGS_seed)));
+  const Trained trained = train(recording.samples, keys[0], options);
+
+  // The noise stands for what the model cannot predict, so it has the size of the model's error.
+  const double noise = std::sqrt(trained.last_loss);
+  const wf::Array sound = generate(trained.model, keys[1], output_samples, noise);
+  write_wav(output, sound.to_vector<float>(), recording.rate);
+  std::printf("wrote %s\n", output.c_str());
+  std::printf("loss %.6f -> %.6f\n", trained.first_loss, trained.last_loss);
+}
+
+}  // namespace
+}  // namespace audio
+
+int main(int argc, char** argv) {
+  try {
+    absl::SetProgramUsageMessage(
+        "trains a model on a WAV or FLAC file, or on a synthesised tune.\n"
+        "  weft-audio [FLAGS] [FILE]");
+    absl::SetFlagsUsageConfig(
+        {.contains_help_flags = [](absl::string_view file) { return file == __FILE__; }});
+    const std::vector<char*> arguments = absl::ParseCommandLine(argc, argv);
+    if (arguments.size() > 2) throw std::runtime_error("give at most one file; see --help");
+    audio::run(arguments.size() == 2 ? std::optional(arguments[1]) : std::nullopt);
+  } catch (const std::exception& error) {
+    std::fprintf(stderr, "weft-audio: %s\n", error.what());
+    return 1;
+  }
+}
