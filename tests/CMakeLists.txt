@@ -1,7 +1,7 @@
 find_package(Catch2 REQUIRED)
 include(Catch)
 
-file(GLOB_RECURSE sources CONFIGURE_DEPENDS *_test.cpp support/*.cpp)
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS *_test.cpp property/*.cpp support/*.cpp)
 add_executable(weft-tests ${sources})
 weft_configure(weft-tests)
 # Tests spend their time in the library; optimising them would only slow the build.
