@@ -187,7 +187,7 @@ TEST_CASE("a scan keeps its carry across kernels and steps") {
 TEST_CASE("buffers are grouped when a chain of overlaps joins them") {
   const Plan plan{.buffers = {{8, -1, 0}, {8, -1, 4}, {8, -1, 8}, {8, -1, 16}, {8, 0}, {8, 1}}};
   const Block body = {launch(0, {{5}, {4}, {3}, {2}, {1}, {0}})};
-  const auto groups = cpu::group_overlapping_buffers(plan, {&body});
+  const auto groups = cpu::group_overlapping_buffers(plan, {body});
   CHECK(groups.at(0) == groups.at(2));
   CHECK(groups.at(2) != groups.at(3));
   CHECK(groups.at(4) != groups.at(5));

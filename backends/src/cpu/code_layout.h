@@ -1,34 +1,83 @@
-// Which native function each part of a plan goes in.
+// Which native function each part of a plan goes in, and which module each function.
 #pragma once
+
+#include <absl/container/flat_hash_map.h>
+#include <absl/container/flat_hash_set.h>
 
 #include <cstdint>
 #include <span>
+#include <string>
 #include <vector>
 
+#include "backends/src/cpu/runtime.h"
 #include "backends/src/lower/plan.h"
 
 namespace weft::backends::cpu {
 
 using Steps = std::span<const Step>;
 
+/// A native function. Others know it only by name, so its code is the same in any module.
+struct Routine {
+  enum class Kind : std::uint8_t {
+    kEntry,         // runs `block`
+    kParallelLoop,  // a Region that runs trips of `block`
+    kPiece,         // a Region that runs `steps`
+    kKernel,        // `kernel`, for the launches that do not inline it
+    kTasks,         // a Region that calls any kernel with as many pointers as `kernel`
+  };
+
+  Kind kind{};
+  std::string name;
+  std::int64_t size = 0;  // roughly, in kernel instructions
+  const Block* block = nullptr;
+  Steps steps;
+  int kernel = -1;
+  int depth = 0;         // how many Loops are around it
+  bool in_loop = false;  // of either kind
+};
+
+using Module = std::vector<const Routine*>;
+
 class CodeLayout {
  public:
   CodeLayout(const Plan& plan, int threads);
 
-  std::int64_t workers(std::int64_t wanted) const;
-  /// Whether the kernel's tasks are handed to threads.
-  bool is_parallel(int kernel) const;
-  bool inlines_in_loops(const Launch& launch) const;
-  /// Cuts a block into one or more pieces, each small enough for one function.
-  std::vector<Steps> split(const Block& block, bool in_loop) const;
+  /// Shares out the routines, for threads to compile at once. A small plan is one module.
+  std::vector<Module> modules() const;
+  Module all_routines() const;
+
+  std::int64_t workers(const Loop& loop) const;
+  std::int64_t workers(const Launch& launch) const;
+  bool inlines_in_loops(const Launch& launch) const { return inlines_[launch.kernel]; }
+
+  /// The names of the routines that hold a block that is too long for one function; else none.
+  std::vector<std::string> pieces_of(const Block& block) const;
+  /// For a loop with several workers.
+  const std::string& region_of(const Loop& loop) const { return loop_regions_.at(&loop); }
+  /// For a launch with several workers.
+  std::string region_of(const Launch& launch) const;
+
+  const std::vector<HostFunction>& host_functions() const { return host_functions_; }
+  int number_of(const HostCall& call) const { return host_numbers_.at(&call); }
 
  private:
-  /// Roughly, the code that a step adds to the function it is in.
-  std::int64_t size(const Step& step, bool in_loop) const;
+  /// These make the routines that are needed, and return the size of what stays with the caller.
+  std::int64_t place(const Block& block, int depth, bool in_loop);
+  std::int64_t place(const Step& step, int depth, bool in_loop);
+  std::int64_t place(const Launch& launch, bool in_loop);
+  void add(Routine routine);
 
   const Plan& plan_;
   int threads_;
-  std::vector<std::int64_t> launches_;  // for each kernel
+  std::vector<bool> inlines_;  // for each kernel
+  std::vector<Routine> routines_;
+  absl::flat_hash_set<std::string> names_;
+  absl::flat_hash_map<const Block*, std::vector<std::string>> pieces_;
+  absl::flat_hash_map<const Loop*, std::string> loop_regions_;
+  std::vector<HostFunction> host_functions_;
+  absl::flat_hash_map<const HostCall*, int> host_numbers_;
 };
+
+std::string kernel_name(int kernel);
 
 }  // namespace weft::backends::cpu

@@ -8,12 +8,16 @@
 #include <llvm/Support/TargetSelect.h>
 #include <llvm/Target/TargetMachine.h>
 
+#include <algorithm>
+#include <atomic>
 #include <map>
 #include <mutex>
 
 #include "backends/src/cpu/emit_plan.h"
 #include "backends/src/cpu/host.h"
+#include "backends/src/cpu/workers.h"
 #include "ir/src/diagnostics.h"
+#include "ir/src/lists.h"
 
 namespace weft::backends::cpu {
 namespace {
@@ -101,47 +105,66 @@ std::string emit_file(llvm::Module& module, llvm::TargetMachine& machine,
   return std::string(bytes);
 }
 
-using Printer = llvm::function_ref<std::string(llvm::Module&, llvm::TargetMachine&)>;
+using Printer = std::string (*)(llvm::Module&, llvm::TargetMachine&);
 
-ObjectCode generate(const Plan& plan, const CompileOptions& options, Printer print) {
+std::string print_object(llvm::Module& module, llvm::TargetMachine& machine) {
+  return emit_file(module, machine, llvm::CodeGenFileType::ObjectFile);
+}
+
+std::string print_assembly(llvm::Module& module, llvm::TargetMachine& machine) {
+  return emit_file(module, machine, llvm::CodeGenFileType::AssemblyFile);
+}
+
+std::string print_ir(llvm::Module& module, llvm::TargetMachine& /*machine*/) {
+  std::string text;
+  llvm::raw_string_ostream(text) << module;
+  return text;
+}
+
+std::string compile_module(const Module& routines, const Plan& plan, const CodeLayout& layout,
+                           const CompileOptions& options, Printer print) {
   Machine machine = machines().take(options.isa);
   llvm::LLVMContext context;
   llvm::Module module("weft", context);
   module.setTargetTriple(host(options.isa).triple);
   module.setDataLayout(machine->createDataLayout());
 
-  ObjectCode code{.host_functions = emit_plan(module, plan, options)};
+  for (const Routine* routine : routines) emit_routine(module, *routine, plan, layout, options);
   if (options.check_bounds) verify(module);
   optimise(module, *machine);
-  code.bytes = print(module, *machine);
+  std::string file = print(module, *machine);
   machines().give(options.isa, std::move(machine));
-  return code;
+  return file;
+}
+
+std::string listing(const Plan& plan, const CompileOptions& options, Printer print) {
+  const CodeLayout layout(plan, options.threads);
+  return compile_module(layout.all_routines(), plan, layout, options, print);
 }
 
 }  // namespace
 
 ObjectCode generate_code(const Plan& plan, const CompileOptions& options) {
-  return generate(plan, options, [](llvm::Module& module, llvm::TargetMachine& machine) {
-    return emit_file(module, machine, llvm::CodeGenFileType::ObjectFile);
+  const CodeLayout layout(plan, options.threads);
+  const std::vector<Module> modules = layout.modules();
+  ObjectCode code{std::vector<std::string>(modules.size()), layout.host_functions()};
+  const ir::CallSite site = ir::call_site();
+  std::atomic<int> next = 0;
+  on_workers(std::min(ir::count(modules), options.threads), [&](std::int64_t /*worker*/) {
+    const ir::SiteOverride blame(site);
+    for (int i = next++; i < ir::count(modules); i = next++) {
+      code.files[i] = compile_module(modules[i], plan, layout, options, print_object);
+    }
   });
+  return code;
 }
 
 std::string llvm_listing(const Plan& plan, const CompileOptions& options) {
-  return generate(plan, options,
-                  [](llvm::Module& module, llvm::TargetMachine&) {
-                    std::string text;
-                    llvm::raw_string_ostream(text) << module;
-                    return text;
-                  })
-      .bytes;
+  return listing(plan, options, print_ir);
 }
 
 std::string assembly_listing(const Plan& plan, const CompileOptions& options) {
-  return generate(plan, options,
-                  [](llvm::Module& module, llvm::TargetMachine& machine) {
-                    return emit_file(module, machine, llvm::CodeGenFileType::AssemblyFile);
-                  })
-      .bytes;
+  return listing(plan, options, print_assembly);
 }
 
 }  // namespace weft::backends::cpu

@@ -11,12 +11,12 @@
 namespace weft::backends::cpu {
 
 struct ObjectCode {
-  std::string bytes;
+  std::vector<std::string> files;  // to be linked together
   /// What the code's calls of call_host refer to.
   std::vector<HostFunction> host_functions;
 };
 
-/// Any number of threads may call it at once.
+/// Works on up to `options.threads` threads. Any number of threads may call it at once.
 ObjectCode generate_code(const Plan& plan, const CompileOptions& options);
 
 /// The same code as text.

@@ -19,7 +19,7 @@ constexpr std::int64_t kMaxStackArenaBytes = 4096;
 class NativeProgram final : public Executable {
  public:
   NativeProgram(ObjectCode object, std::int64_t arena_bytes, Recorder* recorder)
-      : code_(link(object.bytes)),
+      : code_(link(object.files)),
         host_functions_(std::move(object.host_functions)),
         arena_bytes_(arena_bytes),
         recorder_(recorder) {}

@@ -27,15 +27,6 @@ T by_kind(DType dtype, T if_real, T if_signed, T if_unsigned) {
   return is_signed(dtype) ? if_signed : if_unsigned;
 }
 
-std::vector<llvm::Type*> parameter_types(llvm::LLVMContext& context, const Kernel& kernel,
-                                         bool check_bounds) {
-  const std::size_t pointers = kernel.may_alias.size();
-  std::vector<llvm::Type*> types(pointers, llvm::PointerType::get(context, 0));
-  types.resize(pointers * (check_bounds ? 3 : 1) + (kernel.tasks > 1 ? 2 : 0),
-               llvm::Type::getInt64Ty(context));
-  return types;
-}
-
 /// Where the lanes of a load or store are, in elements: lane i at `base + i * stride`, or, if there
 /// are `offsets`, at `base + offsets[i]`.
 struct Place {
@@ -49,8 +40,7 @@ class KernelEmitter {
   KernelEmitter(llvm::Module& module, const Kernel& kernel, const KernelOptions& options)
       : kernel_(kernel),
         options_(options),
-        b_(module, "kernel" + llvm::Twine(options.number),
-           parameter_types(module.getContext(), kernel, options.check_bounds)) {}
+        b_(module, options.name, kernel_type(module.getContext(), kernel, options.check_bounds)) {}
 
   llvm::Function* emit_function() {
     for (int i = 0; i < pointers(); ++i) {
@@ -409,6 +399,15 @@ class KernelEmitter {
 };
 
 }  // namespace
+
+llvm::FunctionType* kernel_type(llvm::LLVMContext& context, const Kernel& kernel,
+                                bool check_bounds) {
+  const std::size_t pointers = kernel.may_alias.size();
+  std::vector<llvm::Type*> types(pointers, llvm::PointerType::get(context, 0));
+  types.resize(pointers * (check_bounds ? 3 : 1) + (kernel.tasks > 1 ? 2 : 0),
+               llvm::Type::getInt64Ty(context));
+  return status_function(context, types);
+}
 
 llvm::Function* emit_kernel(llvm::Module& module, const Kernel& kernel,
                             const KernelOptions& options) {

@@ -14,9 +14,9 @@
 #include <llvm/Transforms/Utils/Cloning.h>
 
 #include <algorithm>
+#include <optional>
 #include <utility>
 
-#include "backends/src/cpu/code_layout.h"
 #include "backends/src/cpu/emit_kernel.h"
 #include "backends/src/cpu/function_builder.h"
 #include "backends/src/cpu/host.h"
@@ -30,19 +30,22 @@ namespace {
 using llvm::Value;
 using Values = std::vector<Value*>;
 
-/// What all the functions of one program share.
+/// What all the functions of one module share.
 struct Program {
   llvm::Module& module;
   const Plan& plan;
+  const CodeLayout& layout;
   const CompileOptions& options;
-  CodeLayout layout{plan, options.threads};
-  std::vector<llvm::Function*> compiled = std::vector<llvm::Function*>(plan.kernels.size());
-  std::vector<HostFunction> host_functions;
 
-  llvm::Function* new_kernel(int kernel, std::vector<llvm::MDNode*> alias_tags = {}) const {
-    return emit_kernel(
-        module, plan.kernels[kernel],
-        {kernel, host(options.isa).target.has_fma, options.check_bounds, std::move(alias_tags)});
+  llvm::Function* new_kernel(int kernel, const std::string& name,
+                             std::vector<llvm::MDNode*> alias_tags = {}) const {
+    return emit_kernel(module, plan.kernels[kernel],
+                       {name, kernel, host(options.isa).target.has_fma, options.check_bounds,
+                        std::move(alias_tags)});
+  }
+
+  llvm::FunctionType* type_of_kernel(int kernel) const {
+    return kernel_type(module.getContext(), plan.kernels[kernel], options.check_bounds);
   }
 };
 
@@ -50,7 +53,7 @@ struct Program {
 /// loop, since each loop's have a root of their own.
 class AliasTags {
  public:
-  AliasTags(const Program& program, std::initializer_list<const Block*> blocks) {
+  AliasTags(const Program& program, std::initializer_list<Steps> blocks) {
     llvm::MDBuilder metadata(program.module.getContext());
     llvm::MDNode* root = metadata.createAnonymousTBAARoot();
     for (const auto& [buffer, group] : group_overlapping_buffers(program.plan, blocks)) {
@@ -70,9 +73,14 @@ class AliasTags {
 /// A Region's parameters.
 enum RegionParameter : std::uint8_t { kFrame, kBegin, kEnd, kWorker };
 
-std::vector<llvm::Type*> region_parameters(llvm::LLVMContext& context) {
+llvm::FunctionType* region_type(llvm::LLVMContext& context) {
   llvm::Type* integer = llvm::Type::getInt64Ty(context);
-  return {llvm::PointerType::get(context, 0), integer, integer, integer};
+  return status_function(context, {llvm::PointerType::get(context, 0), integer, integer, integer});
+}
+
+llvm::FunctionType* entry_type(llvm::LLVMContext& context) {
+  llvm::Type* pointer = llvm::PointerType::get(context, 0);
+  return status_function(context, {pointer, pointer, pointer});
 }
 
 /// Stores pointers and i64s in an array on the stack.
@@ -84,40 +92,76 @@ Value* make_frame(FunctionBuilder& b, const Values& values) {
   return frame;
 }
 
-/// In a Region, reads back what make_frame stored.
-Values read_frame(FunctionBuilder& b, const Values& stored) {
-  Values values;
-  for (std::size_t i = 0; i < stored.size(); ++i) {
-    Value* slot = b.CreateConstGEP1_64(b.getInt64Ty(), b.parameter(kFrame), i);
-    values.push_back(b.CreateLoad(stored[i]->getType(), slot));
+/// In a Region, reads back one of the values that make_frame stored.
+Value* read_frame(FunctionBuilder& b, llvm::Type* type, std::size_t position) {
+  return b.CreateLoad(type, b.CreateConstGEP1_64(b.getInt64Ty(), b.parameter(kFrame), position));
+}
+
+/// The frame holds a kernel's address, and then its arguments but for the range of tasks.
+void emit_tasks(const Program& program, const Routine& routine) {
+  FunctionBuilder b(program.module, routine.name, region_type(program.module.getContext()));
+  llvm::FunctionType* type = program.type_of_kernel(routine.kernel);
+  Values arguments;
+  for (llvm::Type* parameter : type->params().drop_back(2)) {
+    arguments.push_back(read_frame(b, parameter, 1 + arguments.size()));
   }
-  return values;
+  arguments.insert(arguments.end(), {b.parameter(kBegin), b.parameter(kEnd)});
+  b.CreateRet(b.CreateCall(type, read_frame(b, b.getPtrTy(), 0), arguments));
 }
 
 /// Emits one function of the driver.
 class DriverEmitter {
  public:
-  /// Starts the entry point.
-  explicit DriverEmitter(Program& program)
+  DriverEmitter(const Program& program, const Routine& routine)
       : program_(program),
-        b_(program.module, kEntrySymbol,
-           std::vector<llvm::Type*>(3, llvm::PointerType::get(program.module.getContext(), 0))),
-        run_(b_.parameter(0)),
-        buffers_(b_.parameter(1)),
-        arena_(b_.parameter(2)),
-        worker_(b_.getInt64(0)) {
-    b_.function()->setLinkage(llvm::Function::ExternalLinkage);
+        routine_(routine),
+        b_(program.module, routine.name,
+           (routine.kind == Routine::Kind::kEntry ? entry_type
+                                                  : region_type)(program.module.getContext())) {}
+
+  void emit_entry() {
+    run_ = b_.parameter(0);
+    buffers_ = b_.parameter(1);
+    arena_ = b_.parameter(2);
+    worker_ = index(0);
+    emit_block(*routine_.block);
+    finish();
   }
 
-  void emit_block(const Block& block) {
-    const std::vector<Steps> pieces = program_.layout.split(block, tags_ != nullptr);
-    if (pieces.size() == 1) return emit_steps(block);
-    emit_out_of_line(pieces);
+  void emit_parallel_loop() {
+    read_captures();
+    emit_trips(*routine_.block, b_.parameter(kBegin), b_.parameter(kEnd));
+    finish();
   }
 
-  llvm::Function* finish() {
+  void emit_piece() {
+    read_captures();
+    std::optional<AliasTags> tags;
+    if (routine_.in_loop) tags_ = &tags.emplace(AliasTags(program_, {routine_.steps}));
+    emit_steps(routine_.steps);
+    finish();
+  }
+
+ private:
+  /// What a Region finds in its frame.
+  Values captures() const { return ir::join(Values{run_, buffers_, arena_}, counters_); }
+
+  void read_captures() {
+    worker_ = b_.parameter(kWorker);
+    b_.in_prologue([&] {
+      std::size_t position = 0;
+      for (Value** pointer : {&run_, &buffers_, &arena_}) {
+        *pointer = read_frame(b_, b_.getPtrTy(), position++);
+      }
+      counters_.resize(routine_.depth);
+      for (Value*& counter : counters_) counter = read_frame(b_, b_.getInt64Ty(), position++);
+      return nullptr;
+    });
+  }
+
+  void finish() {
     b_.CreateRet(b_.getInt32(kSuccess));
-    if (tags_ == nullptr && !has_loop_) {
+    if (!routine_.in_loop && !has_loop_) {
       // It makes a few calls, once. This selects LLVM's quick instruction selector.
       b_.function()->addFnAttr(llvm::Attribute::OptimizeNone);
       b_.function()->addFnAttr(llvm::Attribute::NoInline);
@@ -128,27 +172,16 @@ class DriverEmitter {
       llvm::InlineFunction(*call, info, false, nullptr, /*InsertLifetime=*/false);
       kernel->eraseFromParent();
     }
-    return b_.function();
   }
 
- private:
-  /// Starts a Region, whose frame holds `outer.captures()`.
-  DriverEmitter(const DriverEmitter& outer, const char* name)
-      : program_(outer.program_),
-        b_(program_.module, name, region_parameters(program_.module.getContext())),
-        worker_(b_.parameter(kWorker)),
-        tags_(outer.tags_) {
-    b_.in_prologue([&] {
-      const Values captured = read_frame(b_, outer.captures());
-      run_ = captured[0];
-      buffers_ = captured[1];
-      arena_ = captured[2];
-      counters_ = ir::sublist(captured, 3);
-      return nullptr;
-    });
+  void emit_block(const Block& block) {
+    const std::vector<std::string> pieces = program_.layout.pieces_of(block);
+    if (pieces.empty()) return emit_steps(block);
+    Value* frame = make_frame(b_, captures());
+    for (const std::string& piece : pieces) {
+      stop_unless_success(b_.CreateCall(region(piece), {frame, index(0), index(1), worker_}));
+    }
   }
-
-  Values captures() const { return ir::join(Values{run_, buffers_, arena_}, counters_); }
 
   void emit_steps(Steps steps) {
     for (const Step& step : steps) {
@@ -160,27 +193,19 @@ class DriverEmitter {
     }
   }
 
-  void emit_out_of_line(const std::vector<Steps>& pieces) {
-    Value* frame = make_frame(b_, captures());
-    for (const Steps piece : pieces) {
-      DriverEmitter inner(*this, "piece");
-      inner.emit_steps(piece);
-      stop_unless_success(
-          b_.CreateCall(inner.finish(), {frame, b_.getInt64(0), b_.getInt64(1), worker_}));
-    }
-  }
-
   void emit(const Launch& launch) {
     const Kernel& kernel = program_.plan.kernels[launch.kernel];
     WEFT_CHECK(launch.arguments.size() == kernel.may_alias.size());
     if (kernel.tasks == 0) return;
     Values arguments = kernel_arguments(launch);
     const bool inlines = tags_ != nullptr && program_.layout.inlines_in_loops(launch);
-    llvm::Function* callee = inlines
-                                 ? program_.new_kernel(launch.kernel, tags_->of(launch.arguments))
-                                 : shared_kernel(launch.kernel, arguments);
-    if (program_.layout.is_parallel(launch.kernel)) {
-      return parallel_for(callee, arguments, kernel.tasks, program_.layout.workers(kernel.tasks));
+    llvm::Function* callee =
+        inlines ? program_.new_kernel(launch.kernel, /*name=*/"", tags_->of(launch.arguments))
+                : declare(program_.module, kernel_name(launch.kernel),
+                          program_.type_of_kernel(launch.kernel));
+    if (const std::int64_t workers = program_.layout.workers(launch); workers > 1) {
+      return parallel_for(program_.layout.region_of(launch), ir::join(Values{callee}, arguments),
+                          kernel.tasks, workers);
     }
     if (kernel.tasks > 1) arguments.insert(arguments.end(), {index(0), index(kernel.tasks)});
     llvm::CallInst* call = b_.CreateCall(callee, arguments);
@@ -189,16 +214,13 @@ class DriverEmitter {
   }
 
   void emit(const Loop& loop) {
-    const std::int64_t workers =
-        program_.layout.workers(std::min<std::int64_t>(loop.workers, loop.trips));
+    const std::int64_t workers = program_.layout.workers(loop);
     if (workers <= 1) return emit_trips(loop.body, index(0), index(loop.trips));
-    DriverEmitter inner(*this, "parallel_loop");
-    inner.emit_trips(loop.body, inner.b_.parameter(kBegin), inner.b_.parameter(kEnd));
-    parallel_for(inner.finish(), captures(), loop.trips, workers);
+    parallel_for(program_.layout.region_of(loop), captures(), loop.trips, workers);
   }
 
   void emit_trips(const Block& body, Value* begin, Value* end) {
-    const AliasTags tags(program_, {&body});
+    const AliasTags tags(program_, {body});
     const AliasTags* outer_tags = std::exchange(tags_, &tags);
     has_loop_ = true;
     llvm::PHINode* counter = b_.open_loop(begin);
@@ -210,7 +232,7 @@ class DriverEmitter {
   }
 
   void emit(const While& loop) {
-    const AliasTags tags(program_, {&loop.test, &loop.body});
+    const AliasTags tags(program_, {loop.test, loop.body});
     const AliasTags* outer_tags = std::exchange(tags_, &tags);
     has_loop_ = true;
     llvm::BasicBlock* test = b_.new_block();
@@ -243,24 +265,15 @@ class DriverEmitter {
   }
 
   void emit(const HostCall& call) {
-    Value* function = index(std::ssize(program_.host_functions));
-    program_.host_functions.push_back(call.function);
+    Value* function = index(program_.layout.number_of(call));
     Value* arguments = make_frame(b_, pointers(call.arguments));
     stop_unless_success(
         b_.call_runtime(kCallHostSymbol, b_.getInt32Ty(),
                         {run_, function, arguments, index(std::ssize(call.arguments))}));
   }
 
-  /// The kernel's one compiled copy: a Region if its tasks run in parallel.
-  llvm::Function* shared_kernel(int kernel, const Values& arguments) {
-    llvm::Function*& compiled = program_.compiled[kernel];
-    if (compiled != nullptr) return compiled;
-    compiled = program_.new_kernel(kernel);
-    if (!program_.layout.is_parallel(kernel)) return compiled;
-    FunctionBuilder b(program_.module, "tasks", region_parameters(b_.getContext()));
-    const Values range = {b.parameter(kBegin), b.parameter(kEnd)};
-    b.CreateRet(b.CreateCall(compiled, ir::join(read_frame(b, arguments), range)));
-    return compiled = b.function();
+  llvm::Function* region(const std::string& name) {
+    return declare(program_.module, name, region_type(b_.getContext()));
   }
 
   Values kernel_arguments(const Launch& launch) {
@@ -273,11 +286,11 @@ class DriverEmitter {
     return arguments;
   }
 
-  void parallel_for(llvm::Function* region, const Values& captured, std::int64_t count,
+  void parallel_for(const std::string& name, const Values& captured, std::int64_t count,
                     std::int64_t workers) {
     Value* frame = make_frame(b_, captured);
     stop_unless_success(b_.call_runtime(kParallelForSymbol, b_.getInt32Ty(),
-                                        {run_, region, frame, index(count), index(workers)}));
+                                        {run_, region(name), frame, index(count), index(workers)}));
   }
 
   void stop_unless_success(Value* status) {
@@ -332,12 +345,13 @@ class DriverEmitter {
     return b_.CreateLoad(type, pointer(address));
   }
 
-  Program& program_;
+  const Program& program_;
+  const Routine& routine_;
   FunctionBuilder b_;
   Value* run_ = nullptr;
   Value* buffers_ = nullptr;
   Value* arena_ = nullptr;
-  Value* worker_;
+  Value* worker_ = nullptr;
   Values counters_;                  // of the Loops around, outermost first
   const AliasTags* tags_ = nullptr;  // of the innermost loop around, if there is one
   bool has_loop_ = false;
@@ -347,13 +361,16 @@ class DriverEmitter {
 
 }  // namespace
 
-std::vector<HostFunction> emit_plan(llvm::Module& module, const Plan& plan,
-                                    const CompileOptions& options) {
-  Program program{module, plan, options};
-  DriverEmitter entry(program);
-  entry.emit_block(plan.main);
-  entry.finish();
-  return std::move(program.host_functions);
+void emit_routine(llvm::Module& module, const Routine& routine, const Plan& plan,
+                  const CodeLayout& layout, const CompileOptions& options) {
+  const Program program{module, plan, layout, options};
+  switch (routine.kind) {
+    case Routine::Kind::kEntry: return DriverEmitter(program, routine).emit_entry();
+    case Routine::Kind::kParallelLoop: return DriverEmitter(program, routine).emit_parallel_loop();
+    case Routine::Kind::kPiece: return DriverEmitter(program, routine).emit_piece();
+    case Routine::Kind::kKernel: program.new_kernel(routine.kernel, routine.name); return;
+    case Routine::Kind::kTasks: return emit_tasks(program, routine);
+  }
 }
 
 }  // namespace weft::backends::cpu

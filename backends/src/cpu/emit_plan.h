@@ -1,9 +1,7 @@
-// A plan's control flow as LLVM IR.
+// A plan's routines as LLVM IR.
 #pragma once
 
-#include <vector>
-
-#include "backends/src/cpu/runtime.h"
+#include "backends/src/cpu/code_layout.h"
 #include "backends/src/executable.h"
 #include "backends/src/lower/plan.h"
 
@@ -13,9 +11,8 @@ class Module;
 
 namespace weft::backends::cpu {
 
-/// Defines kEntrySymbol, an Entry, and all that it calls. Returns the plan's host functions, in the
-/// order in which the code numbers them.
-std::vector<HostFunction> emit_plan(llvm::Module& module, const Plan& plan,
-                                    const CompileOptions& options);
+/// Defines the routine in `module`, and declares those that it calls.
+void emit_routine(llvm::Module& module, const Routine& routine, const Plan& plan,
+                  const CodeLayout& layout, const CompileOptions& options);
 
 }  // namespace weft::backends::cpu

@@ -6,15 +6,27 @@
 
 namespace weft::backends::cpu {
 
-/// Builds one internal function that returns a Status.
+/// The type of a function that returns a Status.
+inline llvm::FunctionType* status_function(llvm::LLVMContext& context,
+                                           llvm::ArrayRef<llvm::Type*> parameters) {
+  return llvm::FunctionType::get(llvm::Type::getInt32Ty(context), parameters, false);
+}
+
+/// The module's function of that name, declared if need be. Without a name it is always a new one.
+inline llvm::Function* declare(llvm::Module& module, llvm::StringRef name,
+                               llvm::FunctionType* type) {
+  if (llvm::Function* known = module.getFunction(name)) return known;
+  llvm::Function* function =
+      llvm::Function::Create(type, llvm::Function::ExternalLinkage, name, module);
+  function->setDoesNotThrow();
+  return function;
+}
+
+/// Builds the body of one function.
 class FunctionBuilder : public llvm::IRBuilder<> {
  public:
-  FunctionBuilder(llvm::Module& module, const llvm::Twine& name,
-                  llvm::ArrayRef<llvm::Type*> parameters)
-      : IRBuilder(module.getContext()),
-        function_(llvm::Function::Create(llvm::FunctionType::get(getInt32Ty(), parameters, false),
-                                         llvm::Function::InternalLinkage, name, module)) {
-    function_->setDoesNotThrow();
+  FunctionBuilder(llvm::Module& module, llvm::StringRef name, llvm::FunctionType* type)
+      : IRBuilder(module.getContext()), function_(declare(module, name, type)) {
     // Some processors' tuning would otherwise split 512-bit vectors in two.
     function_->addFnAttr("prefer-vector-width", "512");
     llvm::BasicBlock* prologue = new_block();

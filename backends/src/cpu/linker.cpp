@@ -41,9 +41,11 @@ class Linker {
     return library;
   }
 
-  Entry load(orc::JITDylib& library, std::string_view object) {
+  Entry load(orc::JITDylib& library, const std::vector<std::string>& files) {
     const std::lock_guard lock(mutex_);
-    check(layer_.add(library, llvm::MemoryBuffer::getMemBufferCopy(object)));
+    for (const std::string& file : files) {
+      check(layer_.add(library, llvm::MemoryBuffer::getMemBufferCopy(file)));
+    }
     return value_of(session_.lookup({&library}, kEntrySymbol)).getAddress().toPtr<Entry>();
   }
 
@@ -85,10 +87,10 @@ Linker& linker() {
 
 }  // namespace
 
-LinkedCode link(std::string_view object) {
+LinkedCode link(const std::vector<std::string>& files) {
   const std::shared_ptr<orc::JITDylib> library(
       &linker().add_library(), [](orc::JITDylib* unused) { linker().remove_library(*unused); });
-  return {linker().load(*library, object), library};
+  return {linker().load(*library, files), library};
 }
 
 }  // namespace weft::backends::cpu

@@ -2,7 +2,8 @@
 #pragma once
 
 #include <memory>
-#include <string_view>
+#include <string>
+#include <vector>
 
 #include "backends/src/cpu/runtime.h"
 
@@ -14,7 +15,8 @@ struct LinkedCode {
   std::shared_ptr<void> lifetime;
 };
 
-/// Links `object` against runtime_symbols(). Any number of threads may call this at once.
-LinkedCode link(std::string_view object);
+/// Links object files with each other and runtime_symbols(). Any number of threads may call this at
+/// once.
+LinkedCode link(const std::vector<std::string>& files);
 
 }  // namespace weft::backends::cpu

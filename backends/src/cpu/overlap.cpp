@@ -6,7 +6,7 @@
 namespace weft::backends::cpu {
 namespace {
 
-void collect_buffers(const Block& block, std::vector<int>& buffers) {
+void collect_buffers(Steps block, std::vector<int>& buffers) {
   for (const Step& step : block) {
     if (const auto* launch = std::get_if<Launch>(&step.action)) {
       for (const Address& address : launch->arguments) buffers.push_back(address.buffer);
@@ -22,10 +22,10 @@ auto space(const Buffer& buffer) { return std::pair(buffer.external, buffer.work
 
 }  // namespace
 
-absl::flat_hash_map<int, int> group_overlapping_buffers(
-    const Plan& plan, std::initializer_list<const Block*> blocks) {
+absl::flat_hash_map<int, int> group_overlapping_buffers(const Plan& plan,
+                                                        std::initializer_list<Steps> blocks) {
   std::vector<int> used;
-  for (const Block* block : blocks) collect_buffers(*block, used);
+  for (const Steps block : blocks) collect_buffers(block, used);
   std::ranges::sort(used, {}, [&](int id) {
     return std::tuple(space(plan.buffers[id]), plan.buffers[id].offset, id);
   });

@@ -1,14 +1,13 @@
 #include "backends/src/cpu/runtime.h"
 
-#include <oneapi/tbb/parallel_for.h>
-#include <oneapi/tbb/partitioner.h>
-#include <oneapi/tbb/task_group.h>
+#include <absl/container/inlined_vector.h>
 
 #include <algorithm>
 #include <cmath>
 #include <cstring>
 
 #include "backends/src/cpu/recorder.h"
+#include "backends/src/cpu/workers.h"
 
 namespace weft::backends::cpu {
 namespace {
@@ -44,6 +43,7 @@ class SharedRange {
 
  private:
   static constexpr std::int64_t kPiecesPerShare = 8;
+  static constexpr std::size_t kSharesOnStack = 32;
 
   struct alignas(64) Share {
     std::atomic<std::int64_t> next;
@@ -62,7 +62,7 @@ class SharedRange {
   Region region_;
   void* frame_;
   std::int64_t piece_;
-  std::vector<Share> shares_;
+  absl::InlinedVector<Share, kSharesOnStack> shares_;
   std::atomic<Status> status_ = kSuccess;
 };
 
@@ -78,17 +78,13 @@ Status parallel_for(Run* run, Region region, void* frame, std::int64_t count,
                     std::int64_t workers) noexcept {
   try {
     SharedRange range(region, frame, count, workers);
-    // Isolated, so that cancelling a user's own TBB algorithm cannot leave results half written.
-    tbb::task_group_context context(tbb::task_group_context::isolated,
-                                    tbb::task_group_context::fp_settings);
     const int probe = run->recorder != nullptr ? run->recorder->open_probe(0) : -1;
-    const auto work = [&](std::int64_t worker) {
+    on_workers(workers, [&](std::int64_t worker) {
       const bool helps_timed_step = probe >= 0 && worker > 0;
       if (helps_timed_step) enter_probe(run, probe, worker);
       range.work(worker);
       if (helps_timed_step) leave_probe(run, worker);
-    };
-    tbb::parallel_for(std::int64_t{0}, workers, work, tbb::static_partitioner(), context);
+    });
     return range.status();
   } catch (...) {
     return keep_exception(*run);
