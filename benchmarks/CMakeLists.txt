@@ -4,3 +4,8 @@ add_executable(weft-bench
   main.cpp layers.cpp gradients.cpp random.cpp recurrent.cpp s5.cpp simulation.cpp transformers.cpp)
 weft_configure(weft-bench)
 target_link_libraries(weft-bench PRIVATE weft::weft benchmark::benchmark absl::flags_parse)
+
+add_executable(weft-vmap-bench vmap_against_loops.cpp layers.cpp)
+weft_configure(weft-vmap-bench)
+target_link_libraries(weft-vmap-bench PRIVATE weft::weft absl::flags_parse)
+add_test(NAME benchmark/vmap COMMAND weft-vmap-bench --seconds=0 --max_batch=4)

@@ -16,3 +16,6 @@ target_link_libraries(weft-audio PRIVATE PkgConfig::sndfile absl::flags_parse)
 
 weft_add_example(weft-custom-primitive custom_primitive/main.cpp)
 add_test(NAME example/custom_primitive COMMAND weft-custom-primitive)
+
+weft_add_example(weft-time-vmap time_vmap/main.cpp)
+add_test(NAME example/time_vmap COMMAND weft-time-vmap)
