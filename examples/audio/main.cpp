@@ -4,7 +4,6 @@
 #include <absl/flags/usage.h>
 #include <absl/flags/usage_config.h>
 
-#include <cmath>
 #include <cstdint>
 #include <cstdio>
 #include <exception>
@@ -67,8 +66,9 @@ void run(const std::optional<fs::path>& input) {
   const Trained trained = train(recording.samples, keys[0], options);
 
   // The noise stands for what the model cannot predict, so it has the size of the model's error.
-  const double noise = std::sqrt(trained.last_loss);
-  const wf::Array sound = generate(trained.model, keys[1], output_samples, noise);
+  // The untrained model predicts silence, so its error is the power of the sound itself.
+  const wf::Array sound =
+      generate(trained.model, keys[1], output_samples, trained.last_loss, trained.first_loss);
   write_wav(output, sound.to_vector<float>(), recording.rate);
   std::printf("wrote %s\n", output.c_str());
   std::printf("loss %.6f -> %.6f\n", trained.first_loss, trained.last_loss);

@@ -9,7 +9,7 @@ namespace {
 
 constexpr int kWindow = 16;
 constexpr int kHidden = 32;
-constexpr double kLimit = 10;  ///< Of a generated sample, in standard deviations of the recording.
+constexpr double kLimit = 1e4;  ///< Keeps generated samples finite; no recorded one is as large.
 
 /// All that the model remembers of the past.
 struct Memory {
@@ -70,15 +70,15 @@ wf::Array clip_loss(const Model& model, const wf::Array& clip, const wf::Array& 
   return wf::mean(wf::scan(step, silence(), std::pair{clip, keys}).second);
 }
 
-wf::Array generate(const Model& model, const wf::Array& key, int length, double noise) {
+wf::Array generate(const Model& model, const wf::Array& key, int length, double noise_power,
+                   double signal_power) {
   // A model that predicts well can still howl when it hears itself, so its predictions are damped,
   // by as little as will prevent that.
-  constexpr double kHowlingVariance = 2;
-  const wf::Array excitations = noise * wf::random::normal(key, {length});
+  const wf::Array excitations = std::sqrt(noise_power) * wf::random::normal(key, {length});
   wf::Array sound;
   for (const double gain : {1.0, 0.99, 0.98, 0.95, 0.9, 0.8, 0.5, 0.0}) {
     sound = wf::jit(free_run)(model, excitations, gain);
-    if (wf::mean(wf::square(sound)).item<double>() < kHowlingVariance) break;
+    if (wf::mean(wf::square(sound)).item<double>() < 2 * signal_power) break;
   }
   return sound;
 }

@@ -25,8 +25,9 @@ Model init_model(const wf::Array& key);
 wf::Array clip_loss(const Model& model, const wf::Array& clip, const wf::Array& key,
                     double dropout);
 
-/// Feeds the model its own predictions, with normal noise of deviation `noise` added to each.
-/// Expects a model trained on sound of variance 1, and keeps to about that loudness or less.
-wf::Array generate(const Model& model, const wf::Array& key, int length, double noise);
+/// Feeds the model its own predictions, with normal noise of variance `noise_power` added to each.
+/// `signal_power` is the mean square of the sound that it was trained on.
+wf::Array generate(const Model& model, const wf::Array& key, int length, double noise_power,
+                   double signal_power);
 
 }  // namespace audio
