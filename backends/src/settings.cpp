@@ -21,9 +21,9 @@ thread_local std::optional<CompileOptions> scoped_options;
 int parse_threads(std::string_view text) {
   if (text.empty()) return tbb::info::default_concurrency();
   int threads = 0;
-  const char* end = text.data() + text.size();
-  if (std::from_chars(text.data(), end, threads).ptr != end || threads < 1 ||
-      threads > kMaxThreads) {
+  const char* begin = text.data();
+  const char* end = begin + text.size();
+  if (std::from_chars(begin, end, threads).ptr != end || threads < 1 || threads > kMaxThreads) {
     ir::fail("WEFT_THREADS is \"", text, "\".\n  Set it to a number from 1 to ", kMaxThreads,
              ", or unset it to use every core.");
   }

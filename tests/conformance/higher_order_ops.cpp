@@ -22,6 +22,7 @@ Arrays join(Arrays first, const Arrays& second) {
 
 std::vector<MappedAxis> mapped_axes(const std::vector<Term>& terms) {
   std::vector<MappedAxis> axes;
+  axes.reserve(terms.size());
   for (const Term& term : terms) {
     axes.push_back(term.is<std::monostate>() ? MappedAxis(none)
                                              : static_cast<int>(term.as<std::int64_t>()));

@@ -42,6 +42,7 @@ Array rounded_arithmetic(Scope& scope, const Array& a, const Array& b) {
     case 6: return takes_kinks(a) ? maximum(untied(scope, a), b) : -a;
     case 7: return a * b;
     case 8: return a - b;
+    default: break;
   }
   return (a + b) * 0.5;
 }
@@ -54,6 +55,7 @@ Array integer_arithmetic(Scope& scope, const Array& a, const Array& b) {
     case 3: return floor_divide(a, b) + remainder(a, 7);
     case 4: return a - b;
     case 5: return a * 3;
+    default: break;
   }
   return a + b;
 }
@@ -142,6 +144,7 @@ Arrays view(Scope& scope) {
       const int axis = scope.below(x.rank() + 1);
       return {ir::broadcast_axis(x, axis, scope.between(1, 3))};
     }
+    default: break;
   }
   return {scope.fitted(x, {x.dtype(), scope.any_shape()})};
 }
@@ -168,6 +171,7 @@ Arrays shuffle(Scope& scope) {
     case 0: return {flip(x, axis)};
     case 1: return {roll(x, shift, axis)};
     case 2: return {transpose(x).reshape(x.shape())};
+    default: break;
   }
   Type incoming = x.type();
   incoming.shape[axis] = shift;
@@ -284,6 +288,7 @@ Arrays normalization(Scope& scope) {
       labels[axis] = 1;
       return {take_along_axis(log_softmax(x, axis), scope.indices(labels, x.shape(axis)), axis)};
     }
+    default: break;
   }
   const Array scale = scope.value({x.dtype(), {x.shape(-1)}});
   const Array bias = scope.value(scale.type());

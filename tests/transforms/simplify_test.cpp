@@ -74,13 +74,13 @@ TEST_CASE("simplify computes before it broadcasts, and folds constants") {
 
 TEST_CASE("simplify drops exact identities and no others") {
   const Flat exact = [](const Arrays& in) {
-    const Array x = in[0];
+    const Array& x = in[0];
     return Arrays{x * 1,    x / 1, x - 0, -(-x), where(true, x, 2 * x), astype(astype(x, f64), f32),
                   in[1] + 0};
   };
   CHECK(simplified(exact, {kVector, {i32, {}}})->equations.empty());
   const Flat inexact = [](const Arrays& in) {
-    const Array x = in[0];
+    const Array& x = in[0];
     return Arrays{x + 0, x * 0, subtract(x, x), astype(astype(x, f16), f32),
                   bitcast(bitcast(x, u32), f32)};
   };

@@ -68,7 +68,7 @@ class OpenFunction {
   Array anchor_;
 };
 
-const Arrays& checked_result(const char* rule, const Arrays& given, const Types& types) {
+Arrays checked_result(const char* rule, const Arrays& given, const Types& types) {
   if (types_of(given) != types) {
     fail("the ", rule, " rule's result is ", types_of(given), ", but the function's is ", types,
          ".\n  Return what the function returns as the first of the pair.");

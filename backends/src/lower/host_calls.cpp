@@ -1,5 +1,6 @@
 // Primitives that run as C++ code on row-major buffers: sorting, and the user's own.
 #include <algorithm>
+#include <cmath>
 #include <numeric>
 
 #include "backends/src/lower/rules.h"
@@ -18,7 +19,7 @@ HostCall sort_rows(std::int64_t rows, std::int64_t length) {
       std::int32_t* order = reinterpret_cast<std::int32_t*>(buffers[1]) + row * length;
       std::iota(order, order + length, 0);
       std::stable_sort(order, order + length, [keys](std::int32_t i, std::int32_t j) {
-        return keys[i] < keys[j] || (keys[i] == keys[i] && keys[j] != keys[j]);  // NaN is last
+        return keys[i] < keys[j] || (std::isnan(keys[j]) && !std::isnan(keys[i]));  // NaN is last
       });
     }
   }};

@@ -86,6 +86,10 @@ using BranchResult = AsTree<std::invoke_result_t<F&, AsTree<Operands>...>>;
 
 }  // namespace detail
 
+// A number becomes an Array by the copy into `first`, and a user's step may take its arguments by
+// value. clang-tidy sees only the instantiations in which neither happens.
+// NOLINTBEGIN(performance-unnecessary-copy-initialization,performance-unnecessary-value-param)
+
 /// Runs `step(carry, x)`, which returns a pair {next carry, y}, for each x along axis 0 of `xs`.
 /// Returns a pair of the last carry and the ys stacked along axis 0. `xs` and y may be `none`.
 template <class Step, class Init, class Xs>
@@ -147,6 +151,8 @@ Xs associative_scan(Combine&& combine, const Xs& xs, const AssociativeScanOption
   detail::TreeCall call(checked, xs, xs);
   return call.result(detail::run_associative_scan(call, detail::outline(xs, "xs"), options, where));
 }
+
+// NOLINTEND(performance-unnecessary-copy-initialization,performance-unnecessary-value-param)
 
 /// `if_true(operands...)` if the scalar `pred` is not zero, and otherwise `if_false(operands...)`.
 template <class IfTrue, class IfFalse, class... Operands>

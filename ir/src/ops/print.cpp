@@ -156,7 +156,7 @@ std::string format_lone(const ir::Literal& element) {
   if (ir::is_key(element.dtype)) {
     return ir::cat(element.dtype, "(", x.integer >> 32, ",", x.integer & UINT32_MAX, ")");
   }
-  const std::string imag = format_lone_float(x.imag, f32, 0) + "j";
+  std::string imag = format_lone_float(x.imag, f32, 0) + "j";
   if (x.real == 0 && !std::signbit(x.real)) return imag;
   return ir::cat("(", format_lone_float(x.real, f32, 0), imag[0] == '-' ? "" : "+", imag, ")");
 }
