@@ -16,11 +16,15 @@ using Kind = Routine::Kind;
 constexpr std::int64_t kMaxFunctionSize = 2048;
 /// If a kernel executes more than this, a call is a negligible part of its work.
 constexpr double kMaxInlinedWork = 768;
+/// With this much work in each step, unoptimised code between the steps costs about 1%.
+constexpr double kMinColdStepWork = 2000;
 /// How much code inlining may add by repeating one kernel, unless it is no larger than a call.
 constexpr std::int64_t kMaxRepeatedSize = 256;
 constexpr std::int64_t kCallSize = 16;
 /// What LLVM spends on any function, however short.
 constexpr std::int64_t kRoutineOverhead = 32;
+/// How much faster it compiles a routine that it does not optimise.
+constexpr std::int64_t kColdSpeedup = 8;
 /// Setting up and linking a module takes about a tenth as long as compiling this much.
 constexpr std::int64_t kMinModuleSize = 400;
 /// Sizes foretell time poorly, so threads take their modules as they become free.
@@ -45,10 +49,41 @@ double work_of(const Kernel& kernel) {
   return total;
 }
 
+bool repeats(const Step& step) {
+  const auto* loop = std::get_if<Loop>(&step.action);
+  return loop != nullptr ? loop->trips > 1 : std::holds_alternative<While>(step.action);
+}
+
 bool worth_inlining(const Kernel& kernel, std::int64_t launches) {
   const std::int64_t size = std::ssize(kernel.code);
   return work_of(kernel) <= kMaxInlinedWork &&
          (size <= call_size(kernel.may_alias.size()) || size * (launches - 1) <= kMaxRepeatedSize);
+}
+
+std::int64_t size_of(const Module& module) {
+  std::int64_t total = 0;
+  for (const Routine* routine : module.routines) total += routine->size;
+  return total;
+}
+
+std::vector<Module> divide(Module whole, int threads) {
+  std::int64_t left = size_of(whole);
+  const std::int64_t most = threads == 1 ? 1 : threads * kModulesPerThread;
+  const std::int64_t share = std::max(left / most, kMinModuleSize);
+  // The largest come first, so that no thread starts on one when the others are about to finish.
+  std::ranges::stable_sort(whole.routines, std::greater{}, &Routine::size);
+  std::vector<Module> modules;
+  std::int64_t filled = 0;
+  for (const Routine* routine : whole.routines) {
+    if (modules.empty() || (filled >= share && left >= kMinModuleSize / 2)) {
+      modules.push_back({.is_cold = whole.is_cold});
+      filled = 0;
+    }
+    modules.back().routines.push_back(routine);
+    filled += routine->size;
+    left -= routine->size;
+  }
+  return modules;
 }
 
 }  // namespace
@@ -61,36 +96,22 @@ CodeLayout::CodeLayout(const Plan& plan, int threads) : plan_(plan), threads_(th
     if (const auto* launch = std::get_if<Launch>(&step.action)) ++launches.at(launch->kernel);
   });
   for (int k = 0; k < ir::count(plan.kernels); ++k) {
+    work_.push_back(work_of(plan.kernels[k]));
     inlines_.push_back(workers(Launch{k}) <= 1 && worth_inlining(plan.kernels[k], launches[k]));
   }
   add({Kind::kEntry, kEntrySymbol, place(plan.main, 0, false), &plan.main});
 }
 
-Module CodeLayout::all_routines() const {
-  return ir::each(routines_, [](const Routine& routine) { return &routine; });
-}
-
-std::vector<Module> CodeLayout::modules() const {
-  Module routines = all_routines();
-  std::int64_t total = 0;
-  for (const Routine* routine : routines) total += routine->size;
-  const std::int64_t most = threads_ == 1 ? 1 : threads_ * kModulesPerThread;
-  const std::int64_t share = std::max(total / most, kMinModuleSize);
-
-  // The largest come first, so that no thread starts on one when the others are about to finish.
-  std::ranges::stable_sort(routines, std::greater{}, &Routine::size);
-  std::vector<Module> modules(1);
-  std::int64_t filled = 0;
-  for (const Routine* routine : routines) {
-    if (filled >= share && total >= kMinModuleSize / 2) {
-      modules.emplace_back();
-      filled = 0;
-    }
-    modules.back().push_back(routine);
-    filled += routine->size;
-    total -= routine->size;
+std::vector<Module> CodeLayout::modules(int threads) const {
+  Module optimised;
+  Module cold{.is_cold = true};
+  for (const Routine& routine : routines_) {
+    (routine.is_cold() ? cold : optimised).routines.push_back(&routine);
   }
-  return modules;
+  if (size_of(cold) < kMinModuleSize) {
+    return divide({ir::join(optimised.routines, cold.routines)}, threads);
+  }
+  return ir::join(divide(optimised, threads), divide(cold, threads));
 }
 
 std::int64_t CodeLayout::workers(const Loop& loop) const {
@@ -106,17 +127,42 @@ std::vector<std::string> CodeLayout::pieces_of(const Block& block) const {
   return found == pieces_.end() ? std::vector<std::string>{} : found->second;
 }
 
+const std::string* CodeLayout::hot_region_of(const Step& step) const {
+  const auto found = hot_regions_.find(&step);
+  return found == hot_regions_.end() ? nullptr : &found->second;
+}
+
 std::string CodeLayout::region_of(const Launch& launch) const {
   return ir::cat("tasks", launch.arguments.size());
 }
 
-std::int64_t CodeLayout::place(const Block& block, int depth, bool in_loop) {
+double CodeLayout::work(const Step& step) const {
+  if (const auto* launch = std::get_if<Launch>(&step.action)) return work_[launch->kernel];
+  const auto* loop = std::get_if<Loop>(&step.action);
+  return trip_work(step) * (loop != nullptr ? static_cast<double>(loop->trips) : 1);
+}
+
+double CodeLayout::trip_work(const Step& step) const {
+  double total = 0;
+  for (const Block* block : blocks_of(step)) {
+    for (const Step& inner : *block) total += work(inner);
+  }
+  return total;
+}
+
+bool CodeLayout::is_hot_loop(const Step& step) const {
+  double steps = 0;
+  for (const Block* block : blocks_of(step)) steps += static_cast<double>(block->size());
+  return repeats(step) && trip_work(step) < kMinColdStepWork * steps;
+}
+
+std::int64_t CodeLayout::place(const Block& block, int depth, bool is_hot) {
   std::vector<Routine> pieces;
   for (const Step& step : block) {
-    const std::int64_t size = place(step, depth, in_loop);
+    const std::int64_t size = place(step, depth, is_hot);
     if (pieces.empty() || pieces.back().size + size > kMaxFunctionSize) {
       pieces.push_back(
-          {.kind = Kind::kPiece, .steps = {&step, 0}, .depth = depth, .in_loop = in_loop});
+          {.kind = Kind::kPiece, .steps = {&step, 0}, .depth = depth, .is_hot = is_hot});
     }
     Routine& piece = pieces.back();
     piece.steps = {piece.steps.data(), &step + 1};
@@ -130,33 +176,37 @@ std::int64_t CodeLayout::place(const Block& block, int depth, bool in_loop) {
   return kCallSize * std::ssize(pieces);
 }
 
-std::int64_t CodeLayout::place(const Step& step, int depth, bool in_loop) {
-  if (const auto* launch = std::get_if<Launch>(&step.action)) return place(*launch, in_loop);
+std::int64_t CodeLayout::place(const Step& step, int depth, bool is_hot) {
+  if (const auto* launch = std::get_if<Launch>(&step.action)) return place(*launch, is_hot);
   if (const auto* call = std::get_if<HostCall>(&step.action)) {
     host_numbers_.emplace(call, ir::count(host_functions_));
     host_functions_.push_back(call->function);
     return call_size(call->arguments.size());
   }
   const auto* loop = std::get_if<Loop>(&step.action);
-  const bool repeats = loop != nullptr || std::holds_alternative<While>(step.action);
-  std::int64_t size = kCallSize;
+  Routine own{.size = kCallSize, .depth = depth, .is_hot = is_hot || is_hot_loop(step)};
   for (const Block* block : blocks_of(step)) {
-    size += place(*block, depth + (loop != nullptr ? 1 : 0), in_loop || repeats);
+    own.size += place(*block, depth + (loop != nullptr ? 1 : 0), own.is_hot);
   }
-  if (loop == nullptr || workers(*loop) <= 1) return size;
-  const std::string name = loop_regions_[loop] = ir::cat("parallel_loop", routines_.size());
-  add({.kind = Kind::kParallelLoop,
-       .name = name,
-       .size = size,
-       .block = &loop->body,
-       .depth = depth});
+  if (loop != nullptr && workers(*loop) > 1) {
+    own.kind = Kind::kParallelLoop;
+    own.name = loop_regions_[loop] = ir::cat("parallel_loop", routines_.size());
+    own.block = &loop->body;
+  } else if (own.is_hot && !is_hot) {
+    own.kind = Kind::kHotLoop;
+    own.name = hot_regions_[&step] = ir::cat("hot_loop", routines_.size());
+    own.steps = {&step, 1};
+  } else {
+    return own.size;
+  }
+  add(std::move(own));
   return call_size(depth);
 }
 
-std::int64_t CodeLayout::place(const Launch& launch, bool in_loop) {
+std::int64_t CodeLayout::place(const Launch& launch, bool is_hot) {
   const int k = launch.kernel;
   const std::int64_t size = std::ssize(plan_.kernels[k].code);
-  if (in_loop && inlines_[k]) return size;
+  if (is_hot && inlines_[k]) return size;
   add({.kind = Kind::kKernel, .name = kernel_name(k), .size = size, .kernel = k});
   if (workers(launch) > 1) add({.kind = Kind::kTasks, .name = region_of(launch), .kernel = k});
   return call_size(launch.arguments.size());
@@ -164,6 +214,7 @@ std::int64_t CodeLayout::place(const Launch& launch, bool in_loop) {
 
 /// Unless there is one of that name.
 void CodeLayout::add(Routine routine) {
+  if (routine.is_cold()) routine.size /= kColdSpeedup;
   routine.size += kRoutineOverhead;
   if (names_.insert(routine.name).second) routines_.push_back(std::move(routine));
 }

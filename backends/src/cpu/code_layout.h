@@ -21,6 +21,7 @@ struct Routine {
   enum class Kind : std::uint8_t {
     kEntry,         // runs `block`
     kParallelLoop,  // a Region that runs trips of `block`
+    kHotLoop,       // a Region that runs the action of its one step
     kPiece,         // a Region that runs `steps`
     kKernel,        // `kernel`, for the launches that do not inline it
     kTasks,         // a Region that calls any kernel with as many pointers as `kernel`
@@ -28,32 +29,43 @@ struct Routine {
 
   Kind kind{};
   std::string name;
-  std::int64_t size = 0;  // roughly, in kernel instructions
+  std::int64_t size = 0;  // for the time to compile it, roughly; in kernel instructions
   const Block* block = nullptr;
   Steps steps;
   int kernel = -1;
-  int depth = 0;         // how many Loops are around it
-  bool in_loop = false;  // of either kind
+  int depth = 0;  // how many Loops are around it
+  /// Whether it is, or is inside, a loop of steps so short that the code between them matters.
+  bool is_hot = false;
+
+  bool is_cold() const { return kind != Kind::kKernel && kind != Kind::kTasks && !is_hot; }
 };
 
-using Module = std::vector<const Routine*>;
+/// Routines that are compiled together.
+struct Module {
+  std::vector<const Routine*> routines;
+  /// It is for LLVM's unoptimising code generator, which cannot be chosen function by function.
+  bool is_cold = false;
+};
 
 class CodeLayout {
  public:
   CodeLayout(const Plan& plan, int threads);
 
-  /// Shares out the routines, for threads to compile at once. A small plan is one module.
-  std::vector<Module> modules() const;
-  Module all_routines() const;
+  /// Shares out the routines, for `threads` to compile at once. A small plan is one module.
+  /// Whether a routine's module is cold does not depend on `threads`.
+  std::vector<Module> modules(int threads) const;
+  const std::vector<Routine>& routines() const { return routines_; }
 
   std::int64_t workers(const Loop& loop) const;
   std::int64_t workers(const Launch& launch) const;
-  bool inlines_in_loops(const Launch& launch) const { return inlines_[launch.kernel]; }
+  bool inlines_when_hot(const Launch& launch) const { return inlines_[launch.kernel]; }
 
   /// The names of the routines that hold a block that is too long for one function; else none.
   std::vector<std::string> pieces_of(const Block& block) const;
   /// For a loop with several workers.
   const std::string& region_of(const Loop& loop) const { return loop_regions_.at(&loop); }
+  /// For a hot loop in cold code; else null.
+  const std::string* hot_region_of(const Step& step) const;
   /// For a launch with several workers.
   std::string region_of(const Launch& launch) const;
 
@@ -62,18 +74,24 @@ class CodeLayout {
 
  private:
   /// These make the routines that are needed, and return the size of what stays with the caller.
-  std::int64_t place(const Block& block, int depth, bool in_loop);
-  std::int64_t place(const Step& step, int depth, bool in_loop);
-  std::int64_t place(const Launch& launch, bool in_loop);
+  std::int64_t place(const Block& block, int depth, bool is_hot);
+  std::int64_t place(const Step& step, int depth, bool is_hot);
+  std::int64_t place(const Launch& launch, bool is_hot);
+  /// The kernel instructions that one execution takes, roughly.
+  double work(const Step& step) const;
+  double trip_work(const Step& step) const;
+  bool is_hot_loop(const Step& step) const;
   void add(Routine routine);
 
   const Plan& plan_;
   int threads_;
-  std::vector<bool> inlines_;  // for each kernel
+  std::vector<double> work_;   // for each kernel
+  std::vector<bool> inlines_;  // likewise
   std::vector<Routine> routines_;
   absl::flat_hash_set<std::string> names_;
   absl::flat_hash_map<const Block*, std::vector<std::string>> pieces_;
   absl::flat_hash_map<const Loop*, std::string> loop_regions_;
+  absl::flat_hash_map<const Step*, std::string> hot_regions_;
   std::vector<HostFunction> host_functions_;
   absl::flat_hash_map<const HostCall*, int> host_numbers_;
 };

@@ -29,7 +29,7 @@ constexpr const char* kPipeline =
 
 using Machine = std::unique_ptr<llvm::TargetMachine>;
 
-Machine make_machine(const Host& host) {
+Machine make_machine(const Host& host, llvm::CodeGenOptLevel level) {
   std::string error;
   const llvm::Target* target = llvm::TargetRegistry::lookupTarget(host.triple, error);
   if (target == nullptr) {
@@ -38,32 +38,33 @@ Machine make_machine(const Host& host) {
   llvm::TargetOptions options;
   options.AllowFPOpFusion = llvm::FPOpFusion::Strict;
   return Machine(target->createTargetMachine(host.triple, host.cpu, host.features, options,
-                                             llvm::Reloc::PIC_, llvm::CodeModel::Small,
-                                             llvm::CodeGenOptLevel::Less));
+                                             llvm::Reloc::PIC_, llvm::CodeModel::Small, level));
 }
 
 /// A target machine is slow to set up and serves one thread at a time, so idle ones are kept.
 class MachinePool {
  public:
+  using Kind = std::pair<IsaLimit, llvm::CodeGenOptLevel>;
+
   MachinePool() {
     llvm::InitializeNativeTarget();
     llvm::InitializeNativeTargetAsmPrinter();
   }
 
-  Machine take(IsaLimit limit) {
+  Machine take(Kind kind) {
     const std::lock_guard lock(mutex_);
-    auto idle = idle_.extract(limit);
-    return idle ? std::move(idle.mapped()) : make_machine(host(limit));
+    auto idle = idle_.extract(kind);
+    return idle ? std::move(idle.mapped()) : make_machine(host(kind.first), kind.second);
   }
 
-  void give(IsaLimit limit, Machine machine) {
+  void give(Kind kind, Machine machine) {
     const std::lock_guard lock(mutex_);
-    idle_.emplace(limit, std::move(machine));
+    idle_.emplace(kind, std::move(machine));
   }
 
  private:
   std::mutex mutex_;
-  std::multimap<IsaLimit, Machine> idle_;
+  std::multimap<Kind, Machine> idle_;
 };
 
 /// Never destroyed, so that a static object's destructor may still compile.
@@ -89,9 +90,11 @@ void optimise(llvm::Module& module, llvm::TargetMachine& machine) {
   builder.registerLoopAnalyses(loops);
   builder.crossRegisterProxies(loops, functions, call_graphs, modules);
 
-  llvm::ModulePassManager passes;
+  llvm::FunctionPassManager passes;
   llvm::cantFail(builder.parsePassPipeline(passes, kPipeline));
-  passes.run(module, modules);
+  for (llvm::Function& function : module) {
+    if (!function.isDeclaration() && !function.hasOptNone()) passes.run(function, functions);
+  }
 }
 
 std::string emit_file(llvm::Module& module, llvm::TargetMachine& machine,
@@ -121,32 +124,39 @@ std::string print_ir(llvm::Module& module, llvm::TargetMachine& /*machine*/) {
   return text;
 }
 
-std::string compile_module(const Module& routines, const Plan& plan, const CodeLayout& layout,
+std::string compile_module(const Module& part, const Plan& plan, const CodeLayout& layout,
                            const CompileOptions& options, Printer print) {
-  Machine machine = machines().take(options.isa);
+  const MachinePool::Kind kind{
+      options.isa, part.is_cold ? llvm::CodeGenOptLevel::None : llvm::CodeGenOptLevel::Less};
+  Machine machine = machines().take(kind);
   llvm::LLVMContext context;
   llvm::Module module("weft", context);
   module.setTargetTriple(host(options.isa).triple);
   module.setDataLayout(machine->createDataLayout());
 
-  for (const Routine* routine : routines) emit_routine(module, *routine, plan, layout, options);
+  for (const Routine* routine : part.routines) {
+    emit_routine(module, *routine, plan, layout, options);
+  }
   if (options.check_bounds) verify(module);
   optimise(module, *machine);
   std::string file = print(module, *machine);
-  machines().give(options.isa, std::move(machine));
+  machines().give(kind, std::move(machine));
   return file;
 }
 
 std::string listing(const Plan& plan, const CompileOptions& options, Printer print) {
   const CodeLayout layout(plan, options.threads);
-  return compile_module(layout.all_routines(), plan, layout, options, print);
+  std::string text;
+  for (const Module& part : layout.modules(1))
+    text += compile_module(part, plan, layout, options, print);
+  return text;
 }
 
 }  // namespace
 
 ObjectCode generate_code(const Plan& plan, const CompileOptions& options) {
   const CodeLayout layout(plan, options.threads);
-  const std::vector<Module> modules = layout.modules();
+  const std::vector<Module> modules = layout.modules(options.threads);
   ObjectCode code{std::vector<std::string>(modules.size()), layout.host_functions()};
   const ir::CallSite site = ir::call_site();
   std::atomic<int> next = 0;

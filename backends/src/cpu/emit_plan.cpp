@@ -5,9 +5,12 @@
 // then forward one kernel's stores to the next one's loads, and keep carries in registers although
 // the plan puts them in memory. Every other kernel is compiled once and called.
 //
-// Two kinds of code are moved out of line, into a Region that finds the driver's variables in a
-// frame: the body of a parallel loop, and the pieces of a long block, since LLVM's time grows
-// faster than the size of a function.
+// Only such hot loops repay optimisation. The rest of the driver is cold: it is most of a deep
+// model's code, and takes none of its time, so LLVM translates it in the quickest way it has.
+//
+// Three kinds of code are moved out of line, into a Region that finds the driver's variables in a
+// frame: a hot loop in cold code, the body of a parallel loop, and the pieces of a long block,
+// since LLVM's time grows faster than the size of a function.
 #include "backends/src/cpu/emit_plan.h"
 
 #include <llvm/IR/MDBuilder.h>
@@ -134,10 +137,16 @@ class DriverEmitter {
     finish();
   }
 
+  void emit_hot_loop() {
+    read_captures();
+    emit_action(routine_.steps.front());
+    finish();
+  }
+
   void emit_piece() {
     read_captures();
     std::optional<AliasTags> tags;
-    if (routine_.in_loop) tags_ = &tags.emplace(AliasTags(program_, {routine_.steps}));
+    if (routine_.is_hot) tags_ = &tags.emplace(AliasTags(program_, {routine_.steps}));
     emit_steps(routine_.steps);
     finish();
   }
@@ -161,8 +170,7 @@ class DriverEmitter {
 
   void finish() {
     b_.CreateRet(b_.getInt32(kSuccess));
-    if (!routine_.in_loop && !has_loop_) {
-      // It makes a few calls, once. This selects LLVM's quick instruction selector.
+    if (!routine_.is_hot) {
       b_.function()->addFnAttr(llvm::Attribute::OptimizeNone);
       b_.function()->addFnAttr(llvm::Attribute::NoInline);
     }
@@ -177,10 +185,16 @@ class DriverEmitter {
   void emit_block(const Block& block) {
     const std::vector<std::string> pieces = program_.layout.pieces_of(block);
     if (pieces.empty()) return emit_steps(block);
+    for (const std::string& piece : pieces) call_region(piece);
+  }
+
+  void call_region(const std::string& name) {
     Value* frame = make_frame(b_, captures());
-    for (const std::string& piece : pieces) {
-      stop_unless_success(b_.CreateCall(region(piece), {frame, index(0), index(1), worker_}));
-    }
+    stop_unless_success(b_.CreateCall(region(name), {frame, index(0), index(1), worker_}));
+  }
+
+  void emit_action(const Step& step) {
+    std::visit([&](const auto& action) { emit(action); }, step.action);
   }
 
   void emit_steps(Steps steps) {
@@ -188,7 +202,11 @@ class DriverEmitter {
       if (step.probe >= 0) {
         b_.call_runtime(kEnterProbeSymbol, b_.getVoidTy(), {run_, index(step.probe), worker_});
       }
-      std::visit([&](const auto& action) { emit(action); }, step.action);
+      if (const std::string* hot_loop = program_.layout.hot_region_of(step)) {
+        call_region(*hot_loop);
+      } else {
+        emit_action(step);
+      }
       if (step.probe >= 0) b_.call_runtime(kLeaveProbeSymbol, b_.getVoidTy(), {run_, worker_});
     }
   }
@@ -198,7 +216,7 @@ class DriverEmitter {
     WEFT_CHECK(launch.arguments.size() == kernel.may_alias.size());
     if (kernel.tasks == 0) return;
     Values arguments = kernel_arguments(launch);
-    const bool inlines = tags_ != nullptr && program_.layout.inlines_in_loops(launch);
+    const bool inlines = routine_.is_hot && program_.layout.inlines_when_hot(launch);
     llvm::Function* callee =
         inlines ? program_.new_kernel(launch.kernel, /*name=*/"", tags_->of(launch.arguments))
                 : declare(program_.module, kernel_name(launch.kernel),
@@ -222,7 +240,6 @@ class DriverEmitter {
   void emit_trips(const Block& body, Value* begin, Value* end) {
     const AliasTags tags(program_, {body});
     const AliasTags* outer_tags = std::exchange(tags_, &tags);
-    has_loop_ = true;
     llvm::PHINode* counter = b_.open_loop(begin);
     counters_.push_back(counter);
     emit_block(body);
@@ -234,7 +251,6 @@ class DriverEmitter {
   void emit(const While& loop) {
     const AliasTags tags(program_, {loop.test, loop.body});
     const AliasTags* outer_tags = std::exchange(tags_, &tags);
-    has_loop_ = true;
     llvm::BasicBlock* test = b_.new_block();
     llvm::BasicBlock* body = b_.new_block();
     llvm::BasicBlock* after = b_.new_block();
@@ -308,6 +324,8 @@ class DriverEmitter {
   Value* index(std::int64_t value) { return b_.getInt64(value); }
 
   Value* buffer_start(int id) {
+    // Values that live long are slow to allocate registers for.
+    if (!routine_.is_hot) return locate(program_.plan.buffers[id]);
     Value*& start = starts_[id];
     if (start == nullptr) start = b_.in_prologue([&] { return locate(program_.plan.buffers[id]); });
     return start;
@@ -318,7 +336,10 @@ class DriverEmitter {
       Value* slot = b_.CreateConstGEP1_64(b_.getPtrTy(), buffers_, buffer.external);
       return b_.CreateLoad(b_.getPtrTy(), slot);
     }
-    Value* own = b_.CreatePtrAdd(arena_, b_.CreateMul(worker_, index(buffer.worker_stride)));
+    Value* own = arena_;
+    if (buffer.worker_stride != 0) {
+      own = b_.CreatePtrAdd(own, b_.CreateMul(worker_, index(buffer.worker_stride)));
+    }
     return b_.CreatePtrAdd(own, index(buffer.offset));
   }
 
@@ -354,7 +375,6 @@ class DriverEmitter {
   Value* worker_ = nullptr;
   Values counters_;                  // of the Loops around, outermost first
   const AliasTags* tags_ = nullptr;  // of the innermost loop around, if there is one
-  bool has_loop_ = false;
   absl::flat_hash_map<int, Value*> starts_;
   std::vector<llvm::CallInst*> calls_to_inline_;
 };
@@ -367,6 +387,7 @@ void emit_routine(llvm::Module& module, const Routine& routine, const Plan& plan
   switch (routine.kind) {
     case Routine::Kind::kEntry: return DriverEmitter(program, routine).emit_entry();
     case Routine::Kind::kParallelLoop: return DriverEmitter(program, routine).emit_parallel_loop();
+    case Routine::Kind::kHotLoop: return DriverEmitter(program, routine).emit_hot_loop();
     case Routine::Kind::kPiece: return DriverEmitter(program, routine).emit_piece();
     case Routine::Kind::kKernel: program.new_kernel(routine.kernel, routine.name); return;
     case Routine::Kind::kTasks: return emit_tasks(program, routine);
