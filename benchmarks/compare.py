@@ -83,20 +83,26 @@ def run_weft(program: Path, names: set[str], device: str) -> Results:
     return results
 
 
-def run_jax(names: set[str], *flags: str) -> Results:
+def set_peer_environment(device: str) -> None:
+    os.environ.update(JAX_PLATFORMS=device, JAX_DEFAULT_MATMUL_PRECISION="highest")
+    for name in ("OPENBLAS_CORETYPE", "OPENBLAS_L2_SIZE"):  # these can halve a peer's speed
+        os.environ.pop(name, None)
+
+
+def run_jax(python: str, names: set[str], *flags: str) -> Results:
     if not names:
         return {}
     with tempfile.NamedTemporaryFile() as file:
         script = Path(__file__).with_name("run_peers.py")
         options = ["--peer", "jax", "--only", ",".join(sorted(names)), "--json", file.name, *flags]
-        subprocess.run([sys.executable, script, *options], check=True, stdout=subprocess.DEVNULL)
+        subprocess.run([python, script, *options], check=True, stdout=subprocess.DEVNULL)
         return json.load(file)["results"]
 
 
-def best_of_jax(names: set[str], device: str) -> Results:
-    best = run_jax(names, "--keep-memory")
+def best_of_jax(names: set[str], device: str, python: str = sys.executable) -> Results:
+    best = run_jax(python, names, "--keep-memory")
     loops = names & FASTER_WITH_FUSED_LOOPS if device == "cpu" else set()
-    for name, fused in run_jax(loops, "--keep-memory", "--fuse-loops").items():
+    for name, fused in run_jax(python, loops, "--keep-memory", "--fuse-loops").items():
         best[name]["steady_s"] = min(best[name]["steady_s"], fused["steady_s"])
     return best
 
@@ -151,9 +157,7 @@ def main() -> int:
     parser.add_argument("--only", help="comma-separated benchmark names (default: all)")
     parser.add_argument("--device", choices=("cpu", "cuda"), default="cpu")
     options = parser.parse_args()
-    os.environ.update(JAX_PLATFORMS=options.device, JAX_DEFAULT_MATMUL_PRECISION="highest")
-    for name in ("OPENBLAS_CORETYPE", "OPENBLAS_L2_SIZE"):  # these can halve a peer's speed
-        os.environ.pop(name, None)
+    set_peer_environment(options.device)
 
     every = set(TARGETS) | {name for _, this, that, _ in RATIOS for name in (this, that)}
     names = set(options.only.split(",")) if options.only else every - NOT_PORTED
