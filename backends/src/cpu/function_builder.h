@@ -29,6 +29,9 @@ class FunctionBuilder : public llvm::IRBuilder<> {
       : IRBuilder(module.getContext()), function_(declare(module, name, type)) {
     // Some processors' tuning would otherwise split 512-bit vectors in two.
     function_->addFnAttr("prefer-vector-width", "512");
+    // Otherwise vectors are spilled across cache lines, where a reload cannot take them from the
+    // store.
+    function_->addFnAttr(llvm::Attribute::getWithStackAlignment(getContext(), llvm::Align(64)));
     llvm::BasicBlock* prologue = new_block();
     llvm::BasicBlock* body = new_block();
     prologue_end_ = llvm::BranchInst::Create(body, prologue);

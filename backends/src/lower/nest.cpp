@@ -66,14 +66,16 @@ struct Census {
   }
 };
 
-bool fits_one_kernel(const std::vector<Store>& stores) {
+/// A reduction's register tile suits one layout, so it takes no stores in another.
+bool fits_one_kernel(const std::vector<Store>& stores, bool same_layout) {
   Census census;
   for (const Store& store : stores) {
     census.add(store.target);
     census.add(store.value);
   }
   return census.nodes.size() <= kMaxFormulaSize &&
-         (census.reductions == 0 || (census.reductions == 1 && census.cost <= kMaxEpilogueCost));
+         (census.reductions == 0 ||
+          (census.reductions == 1 && same_layout && census.cost <= kMaxEpilogueCost));
 }
 
 }  // namespace
@@ -91,8 +93,7 @@ bool commute(const Nest& a, const Nest& b) {
 }
 
 bool try_fuse(Nest& earlier, const Nest& later) {
-  if (earlier.shape != later.shape || ir::contains(ir::join(earlier.serial, later.serial), true) ||
-      fastest_axis(earlier) != fastest_axis(later)) {
+  if (earlier.shape != later.shape || ir::contains(ir::join(earlier.serial, later.serial), true)) {
     return false;
   }
   const bool tiny = Type{f32, later.shape}.size() <= kTinyNestPoints;
@@ -109,7 +110,7 @@ bool try_fuse(Nest& earlier, const Nest& later) {
   for (const Store& store : later.stores) {
     stores.push_back({store.target, substitute(store.value, forward)});
   }
-  if (!fits_one_kernel(stores)) return false;
+  if (!fits_one_kernel(stores, fastest_axis(earlier) == fastest_axis(later))) return false;
   earlier.stores = std::move(stores);
   return true;
 }

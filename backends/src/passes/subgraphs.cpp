@@ -48,9 +48,12 @@ double work(const ir::Graph& graph, const ir::Equation& equation) {
   if (equation.op == ir::Op::kScatter) return size(equation.inputs[1]);
   double inside = 0;
   for (const ir::GraphPtr& body : equation.bodies) inside += work(*body);
-  if (equation.op == ir::Op::kScan)
-    return inside * static_cast<double>(equation.as<ir::ScanAttrs>().length);
-  return equation.op == ir::Op::kWhile ? inside * kAssumedWhileTrips : inside;
+  return inside * trips(equation);
+}
+
+double trips(const ir::Equation& equation) {
+  if (equation.op == ir::Op::kScan) return static_cast<double>(equation.as<ir::ScanAttrs>().length);
+  return equation.op == ir::Op::kWhile ? kAssumedWhileTrips : 1;
 }
 
 std::int64_t contracted_size(const ir::Graph& graph, const ir::Equation& dot) {

@@ -21,6 +21,9 @@ bool has_bodies(const ir::Graph& graph);
 double work(const ir::Graph& graph);
 double work(const ir::Graph& graph, const ir::Equation& equation);
 
+/// How often an equation runs its bodies; a guess for a while.
+double trips(const ir::Equation& equation);
+
 /// The number of terms in each result of a product.
 std::int64_t contracted_size(const ir::Graph& graph, const ir::Equation& dot);
 

@@ -92,6 +92,25 @@ struct Survey {
   std::int64_t length_for_terms = 1;
 };
 
+/// The work that does not involve the dimension, which every tile would repeat.
+double repeated_work(const Dimensions& dimensions, int dimension, const Dimensions::Scope& scope) {
+  const ir::Graph& graph = *scope.graph;
+  double total = 0;
+  for (int i = 0; i < ir::count(graph.equations); ++i) {
+    const Equation& equation = graph.equations[i];
+    for (const Dimensions::Scope& body : scope.bodies[i])
+      total += trips(equation) * repeated_work(dimensions, dimension, body);
+    const ir::Vars vars = ir::join(equation.inputs, equation.outputs);
+    const bool is_cut = std::any_of(vars.begin(), vars.end(), [&](Var v) {
+      return dimensions.axis_of(scope, v, dimension) >= 0;
+    });
+    // Additions are left out: they are how a loop keeps a partial sum.
+    if (!is_cut && equation.bodies.empty() && !equation.is(ir::ScalarOp::kAdd))
+      total += work(graph, equation);
+  }
+  return total;
+}
+
 bool is_mostly_loops(const ir::Graph& graph) {
   double in_loops = 0;
   for (const Equation& equation : graph.equations)
@@ -121,8 +140,12 @@ std::int64_t tile_length(const Dimensions& dimensions, int dimension, std::int64
                ceil_div(tuning.min_elements, width));
   if (2 * least > total) return 0;
   std::int64_t length = std::max({fitting, ceil_div(good_rows, survey.rows), least});
-  if (tuning.large_bytes > 0) length = std::max(length, survey.length_for_terms);
-  return even_chunk(total, std::min(length, std::max(total / kPreferredTiles, least)));
+  length = std::max(length, survey.length_for_terms);
+  length = even_chunk(total, std::min(length, std::max(total / kPreferredTiles, least)));
+
+  const double repeated = repeated_work(dimensions, dimension, dimensions.root()) *
+                          static_cast<double>(ceil_div(total, length) - 1);
+  return repeated > tuning.max_repeated_share * work(*dimensions.root().graph) ? 0 : length;
 }
 
 std::int64_t shared_factor_bytes(const Dimensions& dimensions, int dimension) {

@@ -12,6 +12,8 @@ struct Tuning {
   std::int64_t large_bytes = 256 << 10;
   /// A loop of this many operations, about 30 microseconds of them, is worth a second thread.
   double min_loop_work = 1e6;
+  /// How much tiling may add to a region's work, by repeating in each tile what they all share.
+  double max_repeated_share = 0.25;
 
   /// How many elements a tile's widest value should have: in a loop's step, in a region with matrix
   /// products, and in any other region.
@@ -28,7 +30,7 @@ struct Tuning {
   std::int64_t max_chunk_steps = 256;
 
   /// Makes every pass act on tiny shapes, for tests.
-  static Tuning eager() { return {0, 0, 4, 4, 4, 1, 1, 2, 1, 3}; }
+  static Tuning eager() { return {0, 0, 1e3, 4, 4, 4, 1, 1, 2, 1, 3}; }
 };
 
 }  // namespace weft::backends

@@ -29,6 +29,10 @@ constexpr std::int64_t kCachedFactorElements = 32 << 10;
 constexpr int kScalar = -1;
 constexpr int kInnermost = -2;
 
+int knob(const char* n, int d) {
+  const char* s = getenv(n);
+  return s ? atoi(s) : d;
+}
 std::int64_t ceil_div(std::int64_t a, std::int64_t b) { return (a + b - 1) / b; }
 
 class Scheduler {
@@ -125,7 +129,7 @@ class Scheduler {
     const int lanes = schedule_.lanes;
     if (nest_.reductions.empty()) {
       const int cost = vector_cost(-1, schedule_.vector_axis, length_of(schedule_.vector_axis));
-      schedule_.width = schedule_.piece = lanes * (4 * cost <= kMaxLoopCost ? 4 : 2);
+      schedule_.width = schedule_.piece = lanes * (cost <= kMaxLoopCost ? 4 : 2);
       if (cost <= kMaxTransposingCost) block_transposes();
       return;
     }
@@ -140,7 +144,7 @@ class Scheduler {
       const auto results = static_cast<unsigned>(std::min({most, lanes, kChainsToFillPipes}));
       schedule_.width = schedule_.piece = static_cast<int>(std::bit_floor(results));
     } else {
-      schedule_.piece = 4 * lanes;
+      schedule_.piece = knob("PIECE", 4) * lanes;
       choose_row_axis();
       choose_register_tile(most);
     }
@@ -187,7 +191,9 @@ class Scheduler {
     };
     std::int64_t best = std::numeric_limits<std::int64_t>::max();
     for (int rows = 1; rows <= std::min<std::int64_t>(all_rows, kMaxTileRows); ++rows) {
-      for (int vectors = 1; vectors <= std::min<std::int64_t>(all_vectors, kMaxTileVectors);
+      for (int vectors = 1;
+           vectors <= std::min<std::int64_t>(all_vectors, all_rows > 8 ? knob("NV", kMaxTileVectors)
+                                                                       : kMaxTileVectors);
            ++vectors) {
         const int registers = rows * vectors + (rows > 1 ? vectors : 0) + 1;
         if (registers > target_.vector_registers || rows * vectors > most_accumulators) break;
@@ -221,7 +227,7 @@ class Scheduler {
     const std::int64_t steps = std::max<std::int64_t>(reduction.extents.back() / mine.lanes, 1);
     mine.groups = std::max(std::min(kChainsToFillPipes / chains, kMaxLoopCost / cost), 1);
     mine.groups = static_cast<int>(std::min<std::int64_t>(mine.groups, ceil_div(steps, 2)));
-    mine.repeat = std::max(kMinLoopCost / (cost * mine.groups), 1);
+    mine.repeat = std::max(knob("MINLOOP", kMinLoopCost) / (cost * mine.groups), 1);
   }
 
   void choose_tasks(int threads) {
