@@ -56,12 +56,19 @@ Array Stream::philox_draw(const Shape& shape, DType dtype) const {
   const std::int64_t size = Type{dtype, shape}.size();
   const std::int64_t per_half = dtype == u64 ? 1 : 2;
   const std::int64_t columns = std::clamp<std::int64_t>(size, 1, 2 * per_half);
-  const Shape table{(size + columns - 1) / columns, columns};
-  const Array rows = counters({table[0]});
+  // If the last axis holds whole hashes, the others stay as they are, and can be tiled.
+  Shape hashes{(size + columns - 1) / columns};
+  if (!shape.empty() && shape.back() % columns == 0) {
+    hashes = shape;
+    hashes.back() /= columns;
+  }
+  const Shape table = ir::join(hashes, Shape{columns});
+  const Array rows = counters(hashes);
   const auto half = [&](bool first) {
-    return ir::broadcast(philox(rows, Purpose::kDraw, first), table, {0});
+    return ir::broadcast(philox(rows, Purpose::kDraw, first), table,
+                         ir::range(0, ir::count(hashes)));
   };
-  const Array column = ir::iota(u64, table, 1);
+  const Array column = ir::iota(u32, table, ir::count(hashes));
   Array pieces = half(true);
   if (columns > per_half) pieces = where(column < per_half, pieces, half(false));
   if (dtype == u32) pieces = ir::convert(where((column & 1) == 0, pieces >> 32, pieces), u32);

@@ -105,6 +105,8 @@ class KernelEmitter {
       case Opcode::kJoin: return join(in);
       case Opcode::kLoad: return load(in);
       case Opcode::kStore: store(in); return nullptr;
+      case Opcode::kPrefetch: prefetch(in); return nullptr;
+      case Opcode::kInterleave: return interleave(in);
       case Opcode::kVariable: return variable(in);
       case Opcode::kRead: return b_.CreateLoad(type_of(in), value(in, 0));
       case Opcode::kWrite: return b_.CreateStore(arg(in, 1), value(in, 0));
@@ -288,6 +290,21 @@ class KernelEmitter {
         write(in, address, b_.CreateExtractElement(x, lane));
       }
     }
+  }
+
+  void prefetch(const Instruction& in) {
+    // For reading data, into the second level of cache.
+    Value* address = b_.CreateGEP(stored_type(in.dtype), b_.parameter(in.pointer), value(in, 0));
+    b_.CreateIntrinsic(llvm::Intrinsic::prefetch, {b_.getPtrTy()},
+                       {address, b_.getInt32(0), b_.getInt32(2), b_.getInt32(1)});
+  }
+
+  Value* interleave(const Instruction& in) {
+    const auto runs = static_cast<int>(in.immediate);
+    std::vector<int> sources(in.lanes);
+    for (int lane = 0; lane < in.lanes; ++lane)
+      sources[lane] = lane % runs * (in.lanes / runs) + lane / runs;
+    return b_.CreateShuffleVector(value(in, 0), sources);
   }
 
   Place locate(const Instruction& in) {

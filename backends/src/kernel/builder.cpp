@@ -12,7 +12,9 @@ namespace {
 /// Whether the value depends on the operands alone, and nothing else on the instruction.
 bool is_pure(Opcode opcode) { return opcode < Opcode::kLoad; }
 
-bool must_stay(Opcode opcode) { return opcode == Opcode::kStore || opcode >= Opcode::kWrite; }
+bool must_stay(Opcode opcode) {
+  return opcode == Opcode::kStore || opcode == Opcode::kPrefetch || opcode >= Opcode::kWrite;
+}
 
 std::optional<std::int64_t> known_index(Term x) {
   const Instruction& instruction = (*x.builder)[x];
@@ -90,6 +92,16 @@ Term KernelBuilder::load(int pointer, DType dtype, int lanes, Term offset, std::
 
 void KernelBuilder::store(int pointer, int lanes, Term offset, std::int64_t stride, Term value) {
   emit({Opcode::kStore, value.dtype(), lanes, {offset.id, value.id, -1}, stride, pointer});
+}
+
+void KernelBuilder::prefetch(int pointer, DType dtype, Term offset) {
+  emit({Opcode::kPrefetch, register_dtype(dtype), 1, {offset.id, -1, -1}, 0, pointer});
+}
+
+Term KernelBuilder::interleave(const std::vector<Term>& runs) {
+  Term all = runs[0];
+  for (const Term run : ir::sublist(runs, 1)) all = join(all, run);
+  return apply(Opcode::kInterleave, all.dtype(), {all}, ir::count(runs));
 }
 
 Term KernelBuilder::extract(Term vector, int first, int lanes) {

@@ -41,6 +41,8 @@ class KernelBuilder {
 
   Term load(int pointer, DType dtype, int lanes, Term offset, std::int64_t stride);
   void store(int pointer, int lanes, Term offset, std::int64_t stride, Term value);
+  void prefetch(int pointer, DType dtype, Term offset);
+  Term interleave(const std::vector<Term>& runs);
   Term extract(Term vector, int first, int lanes);
   Term join(Term low, Term high);
 

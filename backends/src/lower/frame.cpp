@@ -18,19 +18,31 @@ bool is_heavy(const Equation& equation) {
   return equation.op == Op::kDot || equation.op == Op::kReduce || !equation.bodies.empty();
 }
 
-/// Program order, but a scatter waits for the other readers of its operand, so as to find it dead.
-std::vector<const Equation*> reads_before_updates(const ir::Graph& graph) {
+/// Whether it is a view, or adds to a parameter that nothing else reads, as to a loop's running
+/// sum.
+bool follows_at_once(const ir::Graph& graph, const Equation& equation,
+                     const std::vector<int>& uses) {
+  const auto is_total = [&](Var v) { return v < graph.num_params && uses[v] == 1; };
+  return equation.op == Op::kTranspose ||
+         (equation.is(ir::ScalarOp::kAdd) && is_total(equation.inputs[0]));
+}
+
+/// Program order, with two exceptions. A scatter waits for the other readers of its operand, so as
+/// to find it dead; and what can fuse with a product comes right after it.
+std::vector<const Equation*> lowering_order(const ir::Graph& graph) {
   const int count = ir::count(graph.equations);
   std::vector<int> last_use(graph.types.size());
   for (int i = 0; i < count; ++i) {
     for (const Var v : graph.equations[i].inputs) last_use[v] = i;
   }
+  const std::vector<int> uses = ir::use_counts(graph);
   std::vector<int> ready(graph.types.size());
   std::vector<std::pair<int, const Equation*>> timed;
   for (int i = 0; i < count; ++i) {
     const Equation& equation = graph.equations[i];
     int time = 2 * i;
     if (equation.op == Op::kScatter) time = 2 * last_use[equation.inputs[0]] + 1;
+    if (follows_at_once(graph, equation, uses)) time = 0;
     for (const Var v : equation.inputs) time = std::max(time, ready[v]);
     for (const Var v : equation.outputs) ready[v] = time;
     timed.emplace_back(time, &equation);
@@ -73,7 +85,7 @@ Var update_source(const Equation& equation, Var v) {
 Frame::Frame(PlanBuilder& plan, const ir::Graph& graph, std::vector<View> destinations)
     : plan_(plan),
       graph_(graph),
-      order_(reads_before_updates(graph)),
+      order_(lowering_order(graph)),
       heavy_before_(1),
       values_(graph.types.size()),
       uses_(graph.types.size()),

@@ -47,6 +47,7 @@ class TiledRegion {
   TiledRegion(const Region& region, Arrays inputs, bool in_parallel, const Tuning& tuning)
       : region_(region),
         inputs_(std::move(inputs)),
+        in_parallel_(in_parallel),
         tuning_(tuning),
         dimensions_(region.graph),
         tile_(dimensions_, dimensions_.of(dimensions_.root(), region.anchor, region.anchor_axis)),
@@ -56,10 +57,10 @@ class TiledRegion {
     for (Var v = 0; v < region.graph.num_params; ++v) {
       if (tile_.axis(v) >= 0) cut_.push_back(v);
     }
-    groups_ = count_groups(in_parallel);
+    groups_ = count_groups();
     parallel_ = !in_parallel && groups_ > 1;
-    // With one group, each tile's kernels are threaded instead, and update the sums in place.
-    retile_ = in_parallel || parallel_;
+    // A tile is cut further only if it could not be made smaller, and is more than one large sum.
+    retile_ = region.length == 1 && ir::contains(partial_, false);
     tiles_ = tiles_ / groups_ * groups_;
   }
 
@@ -97,20 +98,21 @@ class TiledRegion {
   }
 
  private:
-  std::int64_t count_groups(bool in_parallel) const {
+  std::int64_t count_groups() const {
     std::int64_t bytes = 0;
     for (const Type& type : ir::filter(region_.graph.result_types(), partial_))
       bytes += type.bytes();
     if (bytes == 0) return tiles_;
     const std::int64_t most = std::min({tiles_, kMaxGroups, kMaxGroupedBytes / bytes});
-    if (in_parallel || most < std::min<std::int64_t>(tiles_, kMaxGroups / 2)) return 1;
+    // With one group the kernels inside are threaded instead, and there is one copy of the sums.
+    if (in_parallel_ || most < std::min<std::int64_t>(tiles_, kMaxGroups / 2)) return 1;
     return even_chunk(tiles_, most);
   }
 
   /// `slices` are the flag that marks the first tile, and then the cut inputs.
   Arrays run_tile(const Arrays& slices, std::int64_t length) const {
     Arrays arguments = inputs_;
-    Surroundings around{ir::Mask(inputs_.size(), true), true};
+    Surroundings around{ir::Mask(inputs_.size(), true), in_parallel_ || parallel_};
     for (int i = 0; i < ir::count(cut_); ++i) {
       arguments[cut_[i]] = slices[i + 1];
       around.resident[cut_[i]] = false;
@@ -150,6 +152,14 @@ class TiledRegion {
 
   /// As `run_each`, but a partial sum has a row for each group instead of each tile.
   Arrays run_grouped(const Arrays& xs) const {
+    if (groups_ == 1) {
+      Arrays outputs = run_group(xs);
+      for (int k = 0; k < ir::count(outputs); ++k) {
+        if (partial_[k])
+          outputs[k] = ir::reshape(outputs[k], ir::inserted(outputs[k].shape(), 0, 1));
+      }
+      return outputs;
+    }
     const Arrays grouped =
         ir::each(xs, [&](const Array& x) { return split_chunks(x, 0, groups_, tiles_ / groups_); });
     Arrays outputs =
@@ -162,6 +172,7 @@ class TiledRegion {
 
   const Region& region_;
   Arrays inputs_;
+  bool in_parallel_;
   const Tuning& tuning_;
   Dimensions dimensions_;
   Tile tile_;

@@ -4,6 +4,7 @@
 #include "backends/src/passes/regions.h"
 
 #include <absl/container/flat_hash_map.h>
+#include <absl/container/flat_hash_set.h>
 
 #include <algorithm>
 #include <map>
@@ -30,6 +31,8 @@ constexpr int kMaxGap = 192;
 /// Each group of tiles has its own copy of the partial sums; larger ones make a region of their
 /// own.
 constexpr std::int64_t kMaxPartialBytes = 768 << 10;
+constexpr std::int64_t kMaxInnerPartialBytes = 32 << 10;
+constexpr std::int64_t kMaxUncutTerms = 1024;
 /// What a region leaves for equations that it passed over is all live at once. It ends when that is
 /// this many times its largest value.
 constexpr std::int64_t kMaxExportRatio = 4;
@@ -41,12 +44,14 @@ constexpr std::int64_t kHeavyStepSharedBytes = 128 << 10;
 /// How one equation takes part.
 struct Fit {
   AxisList inputs, outputs;
+  int place = -1;  // among the units, if it joined going forwards
 };
 
 struct Candidate {
   std::map<int, Fit> members;                // by equation
   absl::flat_hash_map<Var, int> axes;        // of the members' outputs
   absl::flat_hash_map<Var, int> input_axes;  // of what they cut from outside
+  absl::flat_hash_set<int> kept_outside;     // members that are computed outside as well
   std::vector<int> waiting;                  // places of the units that need its results
   int last = 0;                              // the place of its last member
   std::int64_t partial_bytes = 0, largest_bytes = 0;
@@ -216,8 +221,12 @@ class Finder {
       if (fit->inputs[k] >= 0 && is_prepared(equation, k)) return false;
     }
     const std::int64_t added = new_partial_bytes(*fit, equation);
-    const bool stands_alone = region.members.empty() && equation.op == Op::kDot;
-    if (added > 0 && region.partial_bytes + added > kMaxPartialBytes && !stands_alone) return false;
+    const bool stands_alone = region.members.empty() && equation.op == Op::kDot &&
+                              (!in_parallel_ || contracted_size(graph_, equation) > kMaxUncutTerms);
+    if (added > 0 &&
+        region.partial_bytes + added > (in_parallel_ ? kMaxInnerPartialBytes : kMaxPartialBytes) &&
+        !stands_alone)
+      return false;
 
     region.partial_bytes += added;
     for (int k = 0; k < ir::count(equation.inputs); ++k) {
@@ -246,7 +255,7 @@ class Finder {
                                [&](Var v) { return late.contains(v) && late[v]; });
       if (!waits && equation != nullptr && !equation->inputs.empty() &&
           try_join(region, *equation, fit_after(region, *equation))) {
-        region.last = place;
+        region.last = region.members[number(*equation)].place = place;
         continue;
       }
       for (const Var v : inputs) {
@@ -289,6 +298,25 @@ class Finder {
       region.input_axes.erase(equation->outputs[0]);
       found = std::min(found, place);
     }
+  }
+
+  /// A view that left the region would be copied, so its source leaves instead.
+  void keep_views_outside(Candidate& region) const {
+    for (auto member = region.members.rbegin(); member != region.members.rend(); ++member) {
+      const Equation& equation = graph_.equations[member->first];
+      if (member->second.place < 0 || !(is_view(equation) || equation.op == Op::kBroadcast) ||
+          !is_exported(region, equation.outputs[0]))
+        continue;
+      region.kept_outside.insert(member->first);
+      region.waiting.push_back(member->second.place);
+    }
+    std::sort(region.waiting.begin(), region.waiting.end());
+  }
+
+  bool is_exported(const Candidate& region, Var v) const {
+    return std::any_of(users_[v].begin(), users_[v].end(), [&](int user) {
+      return !region.members.contains(user) || region.kept_outside.contains(user);
+    });
   }
 
   /// The bytes that its sums and loops no longer take whole. Cutting a last axis counts for less,
@@ -337,8 +365,7 @@ class Finder {
       for (int k = 0; k < ir::count(equation.outputs); ++k) {
         const Var v = equation.outputs[k];
         equation.outputs[k] = define(v, fit.outputs[k]);
-        const auto is_member = [&](int user) { return candidate.members.contains(user); };
-        if (std::all_of(users_[v].begin(), users_[v].end(), is_member)) continue;
+        if (candidate.kept_outside.contains(index) || !is_exported(candidate, v)) continue;
         region.outputs.push_back(v);
         graph.results.push_back(equation.outputs[k]);
       }
@@ -358,9 +385,13 @@ class Finder {
         if (graph.types[v].shape[axis] < 2 || ir::contains(tried, dimension)) continue;
         tried.push_back(dimension);
         Candidate region{.last = seed};
-        if (!try_join(region, equation, fit(equation, v, axis))) continue;
+        const std::optional<Fit> seed_fit = fit(equation, v, axis);
+        if (!seed_fit || !try_join(region, equation, seed_fit) ||
+            hopeless_.contains(std::pair(number(equation), seed_fit->inputs)))
+          continue;
         if (region.partial_bytes <= kMaxPartialBytes) grow_forwards(region);
         grow_backwards(region, seed);
+        keep_views_outside(region);
         found.push_back(std::move(region));
       }
     }
@@ -382,25 +413,27 @@ class Finder {
       region.length =
           tile_length(dimensions, dimension,
                       region.graph.types[region.anchor].shape[region.anchor_axis], tuning_);
-      if (region.length == 0) continue;
-      commit(found[i], std::move(region), seed);
-      return true;
+      if (region.length > 0) {
+        commit(found[i], std::move(region), seed);
+        return true;
+      }
+      for (const auto& [index, fit] : found[i].members) hopeless_.emplace(index, fit.inputs);
     }
     return false;
   }
 
-  /// The region takes its last member's place, and what waits for it moves behind.
+  /// The region goes after what it passed over, and before what waits for it.
   void commit(const Candidate& candidate, Region region, int seed) {
-    for (const auto& [index, fit] : candidate.members) absorbed_[index] = true;
-    units_[candidate.last] = {nullptr, std::move(region)};
+    for (const auto& [index, fit] : candidate.members)
+      absorbed_[index] = !candidate.kept_outside.contains(index);
     std::vector<Unit> behind;
+    behind.push_back({nullptr, std::move(region)});
     int next = seed;
-    for (int place = seed; place <= candidate.last; ++place) {
-      Unit unit = std::move(units_[place]);
+    for (int place = seed + 1; place <= candidate.last; ++place) {
       if (std::binary_search(candidate.waiting.begin(), candidate.waiting.end(), place)) {
-        behind.push_back(std::move(unit));
+        behind.push_back(std::move(units_[place]));
       } else {
-        units_[next++] = std::move(unit);
+        units_[next++] = std::move(units_[place]);
       }
     }
     std::move(behind.begin(), behind.end(), units_.begin() + next);
@@ -418,6 +451,8 @@ class Finder {
   std::vector<std::unique_ptr<Alone>> alone_;
   ir::Mask absorbed_;  // for each equation, whether it is in a region
   std::vector<Unit> units_;
+  /// Equations, with the cuts of their inputs, that were part of a region not worth tiling.
+  absl::flat_hash_set<std::pair<int, AxisList>> hopeless_;
 };
 
 }  // namespace

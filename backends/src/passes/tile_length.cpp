@@ -18,7 +18,8 @@ using ir::Var;
 constexpr std::int64_t kFirstLevelBytes = 32 << 10;
 constexpr std::int64_t kSecondLevelBytes = 384 << 10;
 constexpr std::int64_t kRowsFromSecondLevel = 24;
-constexpr std::int64_t kRowsFromFarther = 64;
+constexpr std::int64_t kRowsFromFarther = 256;
+constexpr std::int64_t kMinRowsFromFarther = 32;  // for a loop, which otherwise pays at every step
 /// Likewise a partial sum is read and written once for each tile, which must have enough terms.
 constexpr std::int64_t kTermsInFirstLevel = 16;
 constexpr std::int64_t kTermsFromFarther = 256;
@@ -136,12 +137,15 @@ std::int64_t tile_length(const Dimensions& dimensions, int dimension, std::int64
                                  : survey.shared_bytes > kFirstLevelBytes ? kRowsFromSecondLevel
                                                                           : tuning.min_rows;
   const std::int64_t least =
-      std::max(ceil_div(is_far ? good_rows / 2 : tuning.min_rows, survey.rows),
+      std::max(ceil_div(is_far ? (steps ? kMinRowsFromFarther : kRowsFromFarther) : tuning.min_rows,
+                        survey.rows),
                ceil_div(tuning.min_elements, width));
   if (2 * least > total) return 0;
   std::int64_t length = std::max({fitting, ceil_div(good_rows, survey.rows), least});
   length = std::max(length, survey.length_for_terms);
-  length = even_chunk(total, std::min(length, std::max(total / kPreferredTiles, least)));
+  length =
+      even_chunk(total, std::min(length, std::max({total / kPreferredTiles, least,
+                                                   std::min(survey.length_for_terms, total / 2)})));
 
   const double repeated = repeated_work(dimensions, dimension, dimensions.root()) *
                           static_cast<double>(ceil_div(total, length) - 1);

@@ -65,14 +65,39 @@ class NestEmitter {
   void emit_tile() {
     const std::vector<Site> tile = sites();
     Evaluator evaluator(builder_, nest_, schedule_, corner_);
+    if (schedule_.prefetches_tile) prefetch_tile(evaluator);
     for (int r = 0; r < ir::count(nest_.reductions); ++r) {
       emit_reduction(evaluator, nest_.reductions[r], schedule_.reductions[r], tile);
     }
     for (const Site& site : tile) {
-      const std::vector<Term> values = ir::each(
-          nest_.stores, [&](const auto& store) { return evaluator.value(store.value, site); });
+      if (schedule_.interleaves && site.row > 0) break;
+      const int rows = schedule_.interleaves ? schedule_.rows : 1;
+      const auto values = ir::each(nest_.stores, [&](const FlatNest::Store& store) {
+        return ir::each(ir::range(site.row, site.row + rows), [&](int row) {
+          return evaluator.value(store.value, {row, site.column, site.lanes});
+        });
+      });
       for (int i = 0; i < ir::count(values); ++i)
-        evaluator.store(nest_.stores[i].target, site, values[i]);
+        store(evaluator, nest_.stores[i].target, site, values[i]);
+    }
+  }
+
+  void store(Evaluator& evaluator, int target, Site site, const std::vector<Term>& rows) const {
+    const Node& leaf = nest_.nodes[target];
+    if (rows.size() > 1 && leaf.args.empty() && leaf.strides[schedule_.row_axis] == 1 &&
+        leaf.strides[schedule_.vector_axis] == ir::count(rows)) {
+      return evaluator.store_rows(target, site, rows);
+    }
+    for (const Term row : rows) {
+      evaluator.store(target, site, row);
+      ++site.row;
+    }
+  }
+
+  void prefetch_tile(Evaluator& evaluator) const {
+    for (const Node& x : nest_.nodes) {
+      if (x.reduction >= 0 || !x.varies_along(schedule_.row_axis)) continue;
+      for (int row = 0; row < tile_[schedule_.row_axis]; ++row) evaluator.prefetch(x, {row});
     }
   }
 

@@ -8,6 +8,8 @@
 namespace weft::backends {
 namespace {
 
+constexpr int kCacheLineBytes = 64;
+
 Term lane_offsets(KernelBuilder& builder, DType dtype, int lanes, std::int64_t stride) {
   return builder.emit({Opcode::kLaneIndex, dtype, lanes}) * stride;
 }
@@ -85,6 +87,25 @@ Term Evaluator::compute(const Node& node, const Site& site) {
     case Expr::Kind::kReduce: break;
   }
   ir::unreachable("reductions are emitted before their uses");
+}
+
+void Evaluator::prefetch(const Node& load, Site site) {
+  if (load.kind != Expr::Kind::kLoad || !load.args.empty() ||
+      load.strides[schedule_.vector_axis] != 1)
+    return;
+  const int end = site.column + schedule_.width;
+  for (; site.column < end; site.column += kCacheLineBytes / ir::byte_width(load.dtype)) {
+    builder_.prefetch(load.pointer, load.dtype, locate(load, site).offset);
+  }
+}
+
+void Evaluator::store_rows(int target, const Site& site, const std::vector<Term>& rows) {
+  const Node& leaf = nest_.nodes[target];
+  const auto full = [&](Term row) {
+    return row.lanes() == site.lanes ? row : builder_.read(builder_.variable(row, site.lanes));
+  };
+  const Term all = builder_.interleave(ir::each(rows, full));
+  builder_.store(leaf.pointer, all.lanes(), locate(leaf, site).offset, 1, all);
 }
 
 void Evaluator::store(int target, const Site& site, Term value) {

@@ -41,6 +41,11 @@ class Evaluator {
   /// Supplies a reduction's value at an essential site.
   void set(int node, const Site& site, Term value);
   void store(int target, const Site& site, Term value);
+  /// Stores the values of all the rows at `site`'s columns, which are adjacent in memory.
+  void store_rows(int target, const Site& site, const std::vector<Term>& rows);
+  /// Prefetches a tile's width of a load from `site` on, if that is contiguous.
+  void prefetch(const Node& load, Site site);
+  const Schedule& schedule() const { return schedule_; }
 
  private:
   struct Access {

@@ -18,12 +18,14 @@ constexpr int kMinLoopCost = 48;
 constexpr int kMaxTileRows = 8;
 constexpr int kMaxTileVectors = 12;
 constexpr int kHorizontalCost = 8;
+constexpr int kInterleavingCost = 3;
+constexpr int kMaxInterleavedRows = 4;
 constexpr int kMaxTransposingCost = 48;
-/// Below about 15 microseconds, waking a second thread costs what it saves.
-constexpr double kMinThreadedCost = 1e5;
+/// Below about 30 microseconds, waking a second thread costs what it saves.
+constexpr double kMinThreadedCost = 2e5;
 constexpr int kTasksPerThread = 4;
-/// A factor larger than this is read once, by the outer loop.
-constexpr std::int64_t kCachedFactorElements = 32 << 10;
+constexpr int kCachedElements = 32 << 10;
+constexpr double kMinTermsToPrefetch = 32;
 
 /// The direction of vectors: one of the nest's axes, kScalar, or kInnermost reduced axis.
 constexpr int kScalar = -1;
@@ -66,6 +68,16 @@ class Scheduler {
     return direction == kInnermost ? node.varies_innermost : node.varies_along(direction);
   }
 
+  bool is_interleaved_store(const Node& node, int axis) const {
+    const auto is_target = [&](const FlatNest::Store& store) {
+      return &nest_.nodes[store.target] == &node;
+    };
+    return nest_.reductions.empty() && axis >= 0 && axis == ir::count(nest_.shape) - 2 &&
+           !nest_.serial.back() && nest_.shape.back() <= kMaxInterleavedRows &&
+           node.strides.back() == 1 && node.strides[axis] == nest_.shape.back() &&
+           std::any_of(nest_.stores.begin(), nest_.stores.end(), is_target);
+  }
+
   /// Of one vector of `node` alone.
   int node_cost(const Node& node, int direction, int lanes) const {
     if (node.kind == Expr::Kind::kApply) return ir::info(node.op).cost;
@@ -74,6 +86,7 @@ class Scheduler {
     const std::int64_t stride =
         direction == kInnermost ? node.reduced_strides.back() : node.strides[direction];
     const bool scattered = !node.args.empty() && varies(nest_.nodes[node.args[0]], direction);
+    if (!scattered && is_interleaved_store(node, direction)) return kInterleavingCost;
     return std::abs(stride) == 1 && !scattered ? 1 : 2 * lanes;
   }
 
@@ -130,7 +143,17 @@ class Scheduler {
     if (nest_.reductions.empty()) {
       const int cost = vector_cost(-1, schedule_.vector_axis, length_of(schedule_.vector_axis));
       schedule_.width = schedule_.piece = lanes * (cost <= kMaxLoopCost ? 4 : 2);
-      if (cost <= kMaxTransposingCost) block_transposes();
+      const auto interleaved = [&](const Node& node) {
+        return is_interleaved_store(node, schedule_.vector_axis);
+      };
+      if (std::any_of(nest_.nodes.begin(), nest_.nodes.end(), interleaved)) {
+        schedule_.interleaves = true;
+        schedule_.row_axis = schedule_.vector_axis + 1;
+        schedule_.rows = static_cast<int>(nest_.shape.back());
+        schedule_.width = schedule_.piece = lanes * (cost <= kMaxTransposingCost ? 1 : 2);
+      } else if (cost <= kMaxTransposingCost) {
+        block_transposes();
+      }
       return;
     }
     int cost = 0;
@@ -147,6 +170,7 @@ class Scheduler {
       schedule_.piece = knob("PIECE", 4) * lanes;
       choose_row_axis();
       choose_register_tile(most);
+      if (schedule_.row_axis >= 0) order_product();
     }
   }
 
@@ -208,13 +232,19 @@ class Scheduler {
         schedule_.width = vectors * schedule_.lanes;
       }
     }
-    const std::int64_t columns = length_of(schedule_.vector_axis);
-    const bool wide_factor = columns > all_rows && static_cast<double>(columns) *
-                                                           terms(nest_.nodes[nest_.reductions[0]]) >
-                                                       kCachedFactorElements;
-    if (schedule_.row_axis >= 0 && wide_factor == (schedule_.row_axis < schedule_.vector_axis)) {
+  }
+
+  /// A wide factor that does not stay in cache is read once, a few columns at a time, by all the
+  /// rows.
+  void order_product() {
+    const auto columns = static_cast<double>(length_of(schedule_.vector_axis));
+    const double depth = terms(nest_.nodes[nest_.reductions[0]]);
+    const bool columns_outside = columns * depth > knob("CF", kCachedElements);
+    if (columns_outside == (schedule_.row_axis < schedule_.vector_axis)) {
       std::swap(schedule_.order[schedule_.row_axis], schedule_.order[schedule_.vector_axis]);
     }
+    schedule_.prefetches_factor = columns_outside && knob("PF", 1);
+    schedule_.prefetches_tile = columns_outside && depth >= kMinTermsToPrefetch && knob("PT", 1);
   }
 
   void choose_unrolling(const Node& reduction) {
@@ -231,10 +261,11 @@ class Scheduler {
   }
 
   void choose_tasks(int threads) {
-    const auto points = static_cast<double>(Type{f32, nest_.shape}.size());
-    if (threads == 1 || ir::contains(nest_.serial, true) ||
-        points * point_cost(schedule_.vector_axis) < kMinThreadedCost)
-      return;
+    double cost =
+        static_cast<double>(Type{f32, nest_.shape}.size()) * point_cost(schedule_.vector_axis);
+    if (!nest_.reductions.empty())
+      cost /= std::min(schedule_.rows, 3);  // the rows share their loads
+    if (threads == 1 || ir::contains(nest_.serial, true) || cost < kMinThreadedCost) return;
     for (const int axis : schedule_.order) {
       const std::int64_t tiles = nest_.shape[axis] / schedule_.tile_length(axis);
       if (tiles <= schedule_.tasks) continue;
