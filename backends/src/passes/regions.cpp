@@ -241,6 +241,33 @@ class Finder {
     return true;
   }
 
+  /// Whether a sum that it passed over reads an array that a later member turned out to cut.
+  bool missed_a_sum(const Candidate& region, int seed) const {
+    for (int place = seed + 1; place < region.last; ++place) {
+      const Equation* equation = free_equation(place);
+      if (equation == nullptr || equation->op != Op::kReduce ||
+          region.members.contains(number(*equation)))
+        continue;
+      if (region.input_axes.contains(equation->inputs[0]) && is_large(equation->inputs[0]))
+        return true;
+    }
+    return false;
+  }
+
+  void grow(Candidate& region, int seed) {
+    const Candidate start = region;
+    if (region.partial_bytes <= kMaxPartialBytes) grow_forwards(region);
+    grow_backwards(region, seed);
+    if (missed_a_sum(region, seed)) {
+      auto cuts = std::move(region.input_axes);
+      region = start;
+      region.input_axes.merge(cuts);
+      grow_forwards(region);
+      grow_backwards(region, seed);
+    }
+    keep_views_outside(region);
+  }
+
   void grow_forwards(Candidate& region) {
     absl::flat_hash_map<Var, bool>
         late;  // needs the region to have finished; if false, is exported
@@ -389,9 +416,7 @@ class Finder {
         if (!seed_fit || !try_join(region, equation, seed_fit) ||
             hopeless_.contains(std::pair(number(equation), seed_fit->inputs)))
           continue;
-        if (region.partial_bytes <= kMaxPartialBytes) grow_forwards(region);
-        grow_backwards(region, seed);
-        keep_views_outside(region);
+        grow(region, seed);
         found.push_back(std::move(region));
       }
     }

@@ -45,7 +45,6 @@ class Evaluator {
   void store_rows(int target, const Site& site, const std::vector<Term>& rows);
   /// Prefetches a tile's width of a load from `site` on, if that is contiguous.
   void prefetch(const Node& load, Site site);
-  const Schedule& schedule() const { return schedule_; }
 
  private:
   struct Access {

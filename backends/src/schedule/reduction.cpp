@@ -98,7 +98,6 @@ class ReductionEmitter {
     coordinates_.back() = first * schedule_.lanes;
     Evaluator terms = evaluator_.at_terms(coordinates_);
     for (int step = 0; step < count + (then_leftover ? 1 : 0); ++step) {
-      if (terms.schedule().prefetches_factor) prefetch_next_columns(terms, step);
       for (const Result& result : results_) {
         const Term accumulator =
             step < count ? result.groups[step % schedule_.groups] : result.groups.back();
@@ -106,13 +105,6 @@ class ReductionEmitter {
                         std::int64_t{step} * schedule_.lanes, along()};
         builder_.write(accumulator, accumulate(terms, site, builder_.read(accumulator)));
       }
-    }
-  }
-
-  void prefetch_next_columns(Evaluator& terms, int step) const {
-    for (const Node& x : terms.nest().nodes) {
-      if (x.reduction != node_.reduction || x.varies_along(terms.schedule().row_axis)) continue;
-      terms.prefetch(x, {.column = terms.schedule().width, .term = step});
     }
   }
 

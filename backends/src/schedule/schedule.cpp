@@ -142,7 +142,8 @@ class Scheduler {
     const int lanes = schedule_.lanes;
     if (nest_.reductions.empty()) {
       const int cost = vector_cost(-1, schedule_.vector_axis, length_of(schedule_.vector_axis));
-      schedule_.width = schedule_.piece = lanes * (cost <= kMaxLoopCost ? 4 : 2);
+      schedule_.width = schedule_.piece =
+          lanes * (cost <= knob("EC", kMaxLoopCost) ? 4 : knob("EW", 2));
       const auto interleaved = [&](const Node& node) {
         return is_interleaved_store(node, schedule_.vector_axis);
       };
@@ -167,7 +168,7 @@ class Scheduler {
       const auto results = static_cast<unsigned>(std::min({most, lanes, kChainsToFillPipes}));
       schedule_.width = schedule_.piece = static_cast<int>(std::bit_floor(results));
     } else {
-      schedule_.piece = knob("PIECE", 4) * lanes;
+      schedule_.piece = 4 * lanes;
       choose_row_axis();
       choose_register_tile(most);
       if (schedule_.row_axis >= 0) order_product();
@@ -215,9 +216,7 @@ class Scheduler {
     };
     std::int64_t best = std::numeric_limits<std::int64_t>::max();
     for (int rows = 1; rows <= std::min<std::int64_t>(all_rows, kMaxTileRows); ++rows) {
-      for (int vectors = 1;
-           vectors <= std::min<std::int64_t>(all_vectors, all_rows > 8 ? knob("NV", kMaxTileVectors)
-                                                                       : kMaxTileVectors);
+      for (int vectors = 1; vectors <= std::min<std::int64_t>(all_vectors, kMaxTileVectors);
            ++vectors) {
         const int registers = rows * vectors + (rows > 1 ? vectors : 0) + 1;
         if (registers > target_.vector_registers || rows * vectors > most_accumulators) break;
@@ -239,12 +238,13 @@ class Scheduler {
   void order_product() {
     const auto columns = static_cast<double>(length_of(schedule_.vector_axis));
     const double depth = terms(nest_.nodes[nest_.reductions[0]]);
-    const bool columns_outside = columns * depth > knob("CF", kCachedElements);
+    const bool columns_outside = columns * depth > kCachedElements;
     if (columns_outside == (schedule_.row_axis < schedule_.vector_axis)) {
       std::swap(schedule_.order[schedule_.row_axis], schedule_.order[schedule_.vector_axis]);
     }
-    schedule_.prefetches_factor = columns_outside && knob("PF", 1);
-    schedule_.prefetches_tile = columns_outside && depth >= kMinTermsToPrefetch && knob("PT", 1);
+    const double results = columns * static_cast<double>(length_of(schedule_.row_axis));
+    schedule_.prefetches_tile =
+        (columns_outside || results >= knob("PT", kCachedElements)) && depth >= kMinTermsToPrefetch;
   }
 
   void choose_unrolling(const Node& reduction) {
@@ -257,7 +257,7 @@ class Scheduler {
     const std::int64_t steps = std::max<std::int64_t>(reduction.extents.back() / mine.lanes, 1);
     mine.groups = std::max(std::min(kChainsToFillPipes / chains, kMaxLoopCost / cost), 1);
     mine.groups = static_cast<int>(std::min<std::int64_t>(mine.groups, ceil_div(steps, 2)));
-    mine.repeat = std::max(knob("MINLOOP", kMinLoopCost) / (cost * mine.groups), 1);
+    mine.repeat = std::max(kMinLoopCost / (cost * mine.groups), 1);
   }
 
   void choose_tasks(int threads) {

@@ -31,9 +31,7 @@ struct Schedule {
   /// The rows are a whole short last axis, so stores can interleave them instead of scattering
   /// lanes.
   bool interleaves = false;
-  /// A product fetches ahead what is too large to be in cache: its next columns of the wide factor,
-  /// and before each tile's sums, what it will read and write after them.
-  bool prefetches_factor = false;
+  /// Before each tile's sums, a large product fetches what it will read and write after them.
   bool prefetches_tile = false;
   ir::AxisList order;  // of the loops, from the outermost
   int task_axis = -1;  // its tiles are dealt out to the tasks

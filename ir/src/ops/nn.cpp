@@ -41,9 +41,18 @@ Array sigmoid(const Operand& x) {
 
 Array softplus(const Operand& x) {
   return ir::rounded_once("softplus", x, ir::real_float, [](const Array& v) {
-    // Both sides of the choice are the same smooth function, so it is no kink at 0.
-    const Array positive = v > 0;
-    return where(positive, v, 0) + log1p(exp(where(positive, -v, v)));
+    const auto value = [](const Array& z) {
+      // Both sides of the choice are the same smooth function, so it is no kink at 0.
+      const Array positive = z > 0;
+      return where(positive, z, 0) + log1p(exp(where(positive, -z, z)));
+    };
+    // Its own rule halves the cost of the derivative.
+    const ir::GraphPtr primal =
+        ir::build_graph({v.type()}, [&](const ir::Arrays& in) { return ir::Arrays{value(in[0])}; });
+    const ir::GraphPtr rule = ir::build_graph({v.type(), v.type()}, [&](const ir::Arrays& in) {
+      return ir::Arrays{value(in[0]), ir::map(ScalarOp::kScale, {in[1], sigmoid(in[0])})};
+    });
+    return ir::bind_one({ir::Op::kCustom, ir::CustomAttrs{}, {primal, rule}}, {v});
   });
 }
 

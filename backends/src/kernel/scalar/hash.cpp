@@ -1,4 +1,4 @@
-// The counter-based generators of Salmon, Moraes, Dror and Shaw, on 32-bit lanes.
+// The counter-based generators of Salmon, Moraes, Dror and Shaw.
 #include "backends/src/kernel/scalar/exact.h"
 #include "backends/src/kernel/scalar/idioms.h"
 
@@ -34,17 +34,18 @@ Term threefry(Term key, Term counter) {
 }
 
 std::array<Term, 2> philox(Term key, Term counter_high, Term counter_low) {
-  std::array keys = {first_word(key), second_word(key)};
-  std::array words = {first_word(counter_high), second_word(counter_high), first_word(counter_low),
-                      second_word(counter_low)};
+  // Each word is the low half of a 64-bit lane, whose high half is junk: that is the form in which
+  // processors multiply 32 bits by 32, so the rounds need no shuffles.
+  constexpr std::uint64_t kLow = 0xffffffff;
+  std::array keys = {key >> 32, key};
+  std::array words = {counter_high >> 32, counter_high, counter_low >> 32, counter_low};
   for (int round = 0; round < 10; ++round) {
-    const Term p = cast(words[0], u64) * 0xd2511f53U;
-    const Term q = cast(words[2], u64) * 0xcd9e8d57U;
-    words = {first_word(q) ^ words[1] ^ keys[0], second_word(q), first_word(p) ^ words[3] ^ keys[1],
-             second_word(p)};
+    const Term p = (words[0] & kLow) * 0xd2511f53U;
+    const Term q = (words[2] & kLow) * 0xcd9e8d57U;
+    words = {(q >> 32) ^ (words[1] ^ keys[0]), q, (p >> 32) ^ (words[3] ^ keys[1]), p};
     keys = {keys[0] + 0x9e3779b9U, keys[1] + 0xbb67ae85U};
   }
-  return {pack(words[0], words[1]), pack(words[2], words[3])};
+  return {(words[0] << 32) | (words[1] & kLow), (words[2] << 32) | (words[3] & kLow)};
 }
 
 }  // namespace weft::backends::scalar
