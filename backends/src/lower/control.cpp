@@ -110,7 +110,8 @@ void lower_scan(Frame& frame, const ir::Equation& equation) {
   const ir::Vars consts = ir::sublist(equation.inputs, 0, scan.num_consts);
   const ir::Vars xs = ir::sublist(equation.inputs, first_x);
   for (const Var v : consts) {
-    if (frame[v].expr->kind != Expr::Kind::kLiteral) frame.stored(v);
+    const Expr& x = *frame[v].expr;
+    if (x.cost > 0 || x.reduces || !x.buffers.empty()) frame.stored(v);
   }
   for (const Var v : xs) frame.repeatable(v);
   const std::vector<View> carry =

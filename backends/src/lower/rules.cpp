@@ -19,6 +19,13 @@ Tensor map(Frame& frame, const Equation& equation) {
     return apply(op, frame.type(equation.outputs[0]).dtype,
                  ir::each(equation.inputs, [&](Var v) { return frame[v].expr; }));
   };
+  if (formula()->reduces) {
+    // A mask is better stored by the kernel that makes it than recomputed from wider data.
+    for (const Var v : equation.inputs) {
+      const Expr& x = *frame[v].expr;
+      if (x.dtype == boolean && !x.reduces && !is_cheap(frame[v].expr)) frame.stored(v);
+    }
+  }
   if (formula()->cost > kMaxEpilogueCost) {
     for (const Var v : equation.inputs) {
       if (frame[v].expr->reduces) frame.stored(v);

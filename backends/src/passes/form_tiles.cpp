@@ -59,8 +59,9 @@ class TiledRegion {
     }
     groups_ = count_groups();
     parallel_ = !in_parallel && groups_ > 1;
-    // A tile is cut further only if it could not be made smaller, and is more than one large sum.
-    retile_ = region.length == 1 && ir::contains(partial_, false);
+    // A tile is cut further only if it was sized for a loop's step or could be no smaller, and is
+    // more than one large sum.
+    retile_ = has_bodies(region.graph) || (region.length == 1 && ir::contains(partial_, false));
     tiles_ = tiles_ / groups_ * groups_;
   }
 

@@ -31,10 +31,6 @@ constexpr double kMinTermsToPrefetch = 32;
 constexpr int kScalar = -1;
 constexpr int kInnermost = -2;
 
-int knob(const char* n, int d) {
-  const char* s = getenv(n);
-  return s ? atoi(s) : d;
-}
 std::int64_t ceil_div(std::int64_t a, std::int64_t b) { return (a + b - 1) / b; }
 
 class Scheduler {
@@ -142,8 +138,7 @@ class Scheduler {
     const int lanes = schedule_.lanes;
     if (nest_.reductions.empty()) {
       const int cost = vector_cost(-1, schedule_.vector_axis, length_of(schedule_.vector_axis));
-      schedule_.width = schedule_.piece =
-          lanes * (cost <= knob("EC", kMaxLoopCost) ? 4 : knob("EW", 2));
+      schedule_.width = schedule_.piece = lanes * (cost <= kMaxLoopCost ? 4 : 2);
       const auto interleaved = [&](const Node& node) {
         return is_interleaved_store(node, schedule_.vector_axis);
       };
@@ -244,7 +239,7 @@ class Scheduler {
     }
     const double results = columns * static_cast<double>(length_of(schedule_.row_axis));
     schedule_.prefetches_tile =
-        (columns_outside || results >= knob("PT", kCachedElements)) && depth >= kMinTermsToPrefetch;
+        (columns_outside || results >= kCachedElements) && depth >= kMinTermsToPrefetch;
   }
 
   void choose_unrolling(const Node& reduction) {
