@@ -167,10 +167,11 @@ Arrays shuffle(Scope& scope) {
   const int axis = scope.below(x.rank());
   const std::int64_t length = x.shape(axis);
   const std::int64_t shift = scope.percent(50) ? 1 : scope.between(0, length);
-  switch (scope.below(5)) {
+  switch (scope.below(7)) {
     case 0: return {flip(x, axis)};
     case 1: return {roll(x, shift, axis)};
     case 2: return {transpose(x).reshape(x.shape())};
+    case 3: return {x.rank() > 1 ? tril(x, shift - 1) : pad(x, {{shift, 0}})[Slice{0, length}]};
     default: break;
   }
   Type incoming = x.type();
@@ -217,6 +218,9 @@ Arrays reduction(Scope& scope) {
   if (x.size() > 0 && takes_kinks(x) && scope.percent(25)) {
     const Array y = untied(scope, x);
     return {scope.percent(50) ? max(y, axes, keep) : min(y, axes, keep)};
+  }
+  if (x.rank() > 0 && !ir::is_half(x.dtype()) && scope.percent(8)) {
+    return {averaged(scope, cumsum(x, axes[0]), x.shape(axes[0]))};
   }
   if (ir::is_integer(x.dtype()) && scope.percent(10)) return {prod(x | 1, axes, keep)};
   const std::int64_t terms = Type{f32, ir::pick(x.shape(), axes)}.size();

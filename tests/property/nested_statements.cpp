@@ -21,6 +21,7 @@ using Pair = std::pair<Arrays, Arrays>;
 /// A few values, often of one type so that they can change places.
 Arrays any_operands(Scope& scope) {
   Arrays operands = {scope.percent(60) ? scope.any_array() : scope.any_value()};
+  if (scope.percent(10)) operands[0] = scope.constant(operands[0].type());
   while (operands.size() < 4 && scope.percent(50)) {
     operands.push_back(scope.percent(50) ? scope.value(operands[0].type()) : scope.any_value());
   }
@@ -130,6 +131,7 @@ Arrays scanned(Scope& scope) {
   if (scope.percent(25)) {
     sums.push_back(scope.value({scope.percent(70) ? scope.rounded() : i32, scope.any_shape()}));
   }
+  if (!sums.empty() && scope.percent(40)) sums[0] = zeros_like(sums[0]);
   Arrays xs = scope.percent(35) ? Arrays{arange(length)} : Arrays{};
   while (xs.size() < 3 && scope.percent(55)) xs.push_back(any_stack(scope, 0, length));
 

@@ -155,14 +155,16 @@ Menu menu_of(Family family, Choices& choices) {
   ir::unreachable("family");
 }
 
-/// A rare meeting of a few kinds of statement is likelier in a program that has no others.
-Menu thinned(Menu menu, Choices& choices) {
+/// A rare meeting of a few kinds of statement is likelier in a program that has no others. And only
+/// long bodies reach the limits on formulas, fusion and regions.
+Menu varied(Menu menu, Choices& choices) {
   if (choices.percent(60)) {
     Statements few(choices.between(2, 5));
     for (Statement& statement : few) statement = choices.one_of(menu.simple);
     menu.simple = few;
   }
   if (choices.percent(25)) menu.lengths = {choices.one_of(menu.lengths)};
+  if (choices.percent(12)) menu.max_statements *= 4;
   return menu;
 }
 
@@ -180,7 +182,7 @@ Theme any_theme(const Recipe& recipe, const Menu& menu, Choices& choices) {
 
 RandomProgram generate(const Recipe& recipe) {
   Choices choices(recipe.seed);
-  const Menu menu = thinned(menu_of(recipe.family, choices), choices);
+  const Menu menu = varied(menu_of(recipe.family, choices), choices);
   Theme theme = any_theme(recipe, menu, choices);
   const std::uint64_t seed = choices.seed();
   const Scope root(theme, seed, choices.one_of(menu.nestings));

@@ -131,7 +131,14 @@ Array Scope::any_array(std::optional<DType> dtype) {
   return value(type);
 }
 
+Array Scope::constant(const Type& type) {
+  if (ir::is_key(type.dtype)) return argument(type);
+  if (type.rank() == 0 || percent(60)) return ir::filled(type, percent(70) ? 0 : 1);
+  return converted(ir::iota(i32, type.shape, below(type.rank())), type.dtype);
+}
+
 Array Scope::value(const Type& type) {
+  if (percent(7)) return constant(type);
   if (percent(70)) {
     if (const auto x = find([&](const Type& other) { return other == type; })) return *x;
   }

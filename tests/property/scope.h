@@ -64,6 +64,8 @@ class Scope : public Choices {
 
   /// A new argument of the program.
   Array argument(const Type& type);
+  /// Zeros, ones or coordinates, which the compiler can see.
+  Array constant(const Type& type);
   /// A value that passes the test, most likely a recent or unused one; or nothing.
   std::optional<Array> find(const std::function<bool(const Type&)>& test);
   Array any_value();
