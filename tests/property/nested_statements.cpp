@@ -7,6 +7,8 @@
 #include <weft/vmap.h>
 
 #include <algorithm>
+#include <functional>
+#include <optional>
 #include <utility>
 
 #include "ir/src/build.h"
@@ -112,12 +114,49 @@ Array ticked(const Array& clock) {
   return clock.dtype() == i32 ? clock + 1 : clock * 0.875 + 0.25;
 }
 
-/// A term for a carry that only sums: often an outer product, as a weight's gradient is.
-Array any_term(Scope& body, const Type& type) {
-  if (type.rank() != 2 || body.percent(30)) return body.tamed(body.result(type));
-  const Array column = body.result({type.dtype, {type.shape[0]}});
-  return outer(column, body.result({type.dtype, {type.shape[1]}}));
-}
+/// A carry that sums values like `source` over the steps and over one of their axes, as a loss or
+/// a weight's gradient does. Tiling and fission each take such a sum apart, unless it is misused.
+struct Accumulator {
+  Accumulator(Scope& scope, const Array& like) : source(like.type()) {
+    if (!ir::is_integer(source.dtype)) source.dtype = scope.rounded();
+    source.shape = ir::join(Shape(std::max(2 - source.rank(), 0), 1), source.shape);
+    axis = scope.below(source.rank());
+    Shape shape = ir::erased(source.shape, axis);
+    of_products = shape.size() == 1 && shape[0] <= 40 && scope.percent(50);
+    const Type type{source.dtype, of_products ? ir::join(shape, shape) : shape};
+    start = scope.percent(30) ? zeros(type.shape, type.dtype) : scope.value(type);
+  }
+
+  Array term(Scope& body) const {
+    const Array x = body.tamed(body.result(source));
+    return of_products ? tensordot(x, body.result(source), {axis}, {axis}) : sum(x, axis);
+  }
+
+  Array next(Scope& body, const Array& total) const {
+    const Array added = term(body);
+    switch (body.below(12)) {
+      case 0: return total + added + term(body);
+      case 1: return total + added + body.value(total.type());
+      case 2: return body.tamed(total * 3) + added;
+      case 3: return added - flip(total);
+      case 4: return added;
+      case 5: {
+        const auto add = [&](const Array& x) { return x + added; };
+        const auto reset = [&](const Array&) { return start; };
+        const Array chosen = body.value({boolean, {}});
+        return body.percent(50) ? cond(chosen, add, reset, total)
+                                : cond(chosen, add, std::identity{}, total);
+      }
+      default: break;
+    }
+    return total + added;
+  }
+
+  Type source;
+  int axis = 0;
+  bool of_products = false;
+  Array start;
+};
 
 }  // namespace
 
@@ -127,11 +166,9 @@ Arrays scanned(Scope& scope) {
   const Arrays state = scope.percent(92) ? any_operands(scope) : Arrays{};
   Arrays clocks;
   while (clocks.size() < 2 && scope.percent(45)) clocks.push_back(any_clock(scope));
-  Arrays sums;
-  if (scope.percent(25)) {
-    sums.push_back(scope.value({scope.percent(70) ? scope.rounded() : i32, scope.any_shape()}));
-  }
-  if (!sums.empty() && scope.percent(40)) sums[0] = zeros_like(sums[0]);
+  std::optional<Accumulator> accumulator;
+  if (!state.empty() && scope.percent(40)) accumulator.emplace(scope, state[0]);
+  const Arrays sums = accumulator ? Arrays{accumulator->start} : Arrays{};
   Arrays xs = scope.percent(35) ? Arrays{arange(length)} : Arrays{};
   while (xs.size() < 3 && scope.percent(55)) xs.push_back(any_stack(scope, 0, length));
 
@@ -139,11 +176,11 @@ Arrays scanned(Scope& scope) {
     const Arrays seen = ir::sublist(carry, sums.size());
     Scope body = inner.run(ir::join(x, seen));
     const Arrays next = results_like(body, state);
-    const Arrays totals = ir::each(ir::sublist(carry, 0, sums.size()), [&](const Array& total) {
-      return total + any_term(body, total.type());
-    });
-    return Pair{ir::join(totals, ir::each(ir::sublist(seen, 0, clocks.size()), ticked), next),
-                carry.empty() || body.percent(65) ? body.results() : Arrays{}};
+    Arrays ys = carry.empty() || body.percent(65) ? body.results() : Arrays{};
+    const Arrays totals = accumulator ? Arrays{accumulator->next(body, carry[0])} : Arrays{};
+    if (accumulator && body.percent(25)) ys.push_back(body.percent(50) ? carry[0] : totals[0]);
+    const Arrays ticks = ir::each(ir::sublist(seen, 0, clocks.size()), ticked);
+    return Pair{ir::join(totals, ticks, next), ys};
   };
   const Arrays init = ir::join(sums, clocks, state);
   const auto [carry, ys] = scope.is_spelled(Spelling::kUnrolledScans) && length > 0
@@ -163,7 +200,17 @@ Arrays repeated_while(Scope& scope) {
     Scope body = inner.run(ir::inserted(carry, 0, i));
     return results_like(body, carry);
   };
-  return fori_loop(0, trips, step, init);
+  if (scope.percent(70)) return fori_loop(0, trips, step, init);
+
+  // The loop also stops on a sum over its carry, which no tile knows alone.
+  const Accumulator tally(scope, scope.value({i32, init[0].shape()}));
+  const auto test = [&](const Arrays& all) { return all[0] < trips && sum(all[1]) % 4 != 3; };
+  const auto counted = [&, inner = scope.nested(most)](const Arrays& all) {
+    const Arrays carry = step(all[0], ir::sublist(all, 2));
+    Scope body = inner.run(carry);
+    return ir::join(Arrays{all[0] + 1, tally.next(body, all[1])}, carry);
+  };
+  return while_loop(test, counted, ir::join(Arrays{Array(0), tally.start}, init));
 }
 
 Arrays branched(Scope& scope) {
