@@ -68,9 +68,10 @@ class Scheduler {
     const auto is_target = [&](const FlatNest::Store& store) {
       return &nest_.nodes[store.target] == &node;
     };
-    return nest_.reductions.empty() && axis >= 0 && axis == ir::count(nest_.shape) - 2 &&
-           !nest_.serial.back() && nest_.shape.back() <= kMaxInterleavedRows &&
-           node.strides.back() == 1 && node.strides[axis] == nest_.shape.back() &&
+    return node.is_leaf() && nest_.reductions.empty() && axis >= 0 &&
+           axis == ir::count(nest_.shape) - 2 && !nest_.serial.back() &&
+           nest_.shape.back() <= kMaxInterleavedRows && node.strides.back() == 1 &&
+           node.strides[axis] == nest_.shape.back() &&
            std::any_of(nest_.stores.begin(), nest_.stores.end(), is_target);
   }
 
