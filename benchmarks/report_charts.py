@@ -4,7 +4,7 @@ from pathlib import Path
 
 import matplotlib as mpl
 from matplotlib.figure import Figure
-from matplotlib.ticker import FuncFormatter, NullLocator
+from matplotlib.ticker import FuncFormatter, LogLocator
 
 from compare import Results
 from report_tables import LOOP_FORMS
@@ -73,13 +73,10 @@ def against_loops(vmap: Results, path: Path) -> None:
             (line,) = axes.loglog(batches, each, marks, color=colour, markersize=3.5, label=label)
         lines.append(line)
     for function, axes in panels.items():
-        low, high = axes.get_ylim()
-        axes.set_ylim(
-            min(low, high / 20), high
-        )  # at least one labelled line, and no magnified noise
         axes.set_title(function)
         axes.set_xticks(vmap[function]["batch"][::2])
-        axes.xaxis.set_minor_locator(NullLocator())
+        axes.yaxis.set_major_locator(LogLocator(subs=(1, 2, 5)))
+        axes.minorticks_off()
         axes.xaxis.set_major_formatter(PLAIN)
         axes.yaxis.set_major_formatter(PLAIN)
         axes.grid()

@@ -6,7 +6,7 @@ from typing import Any
 
 from compare import TARGETS, Results
 
-LOOP_FORMS = {"vmap_s": "vmap", "loop_s": "C++ loop", "scan_s": "scan", "by_hand_s": "By hand"}
+LOOP_FORMS = {"vmap_s": "vmap", "loop_s": "C++ loop", "scan_s": "scan", "by_hand_s": "by hand"}
 
 
 def figure(value: float) -> str:
