@@ -37,7 +37,7 @@ int run(const char* trace_path) {
   std::cout << '\n' << batched.compile(network, inputs).plan() << '\n' << profile;
 
   if (trace_path == nullptr) return 0;
-  if (std::ofstream(trace_path) << wf::to_chrome_trace(profile) << std::endl) return 0;
+  if (std::ofstream(trace_path) << wf::to_chrome_trace(profile) << '\n' << std::flush) return 0;
   std::cerr << "cannot write " << trace_path << '\n';
   return 1;
 }
