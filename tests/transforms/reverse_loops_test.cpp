@@ -297,6 +297,16 @@ TEST_CASE("a while loop over a large carry goes back to a checkpoint once a bloc
   }
 }
 
+TEST_CASE("a while loop that reads all of its carry is not padded to a block of trips") {
+  // It is linear, so it has no residuals to limit a block, and each idle trip would run the test.
+  const Flat halving = [](const Arrays& x) {
+    const auto test = [](const Array& y) { return norm(y) > 1; };
+    return Arrays{while_loop(test, [](const Array& y) { return y * 0.5; }, x[0])};
+  };
+  const Arrays in = random_arrays({{f64, {1000}}}, 5);
+  CHECK(find_all(*program(gradient(halving), in), Op::kScan).empty());
+}
+
 TEST_CASE("the gradient of a while loop is exact after millions of trips") {
   // Every trip has its own slope, so replaying one from the wrong checkpoint changes the sum.
   constexpr std::int64_t kTrips = (std::int64_t{1} << 22) + 77;

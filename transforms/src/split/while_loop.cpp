@@ -19,12 +19,31 @@ std::int64_t bytes_of(const Types& types) {
   return total;
 }
 
-/// How many trips' residuals take as much room as the known carry.
-std::int64_t trips_per_carry(const SplitBody& step, const Types& params) {
+/// The most bytes that one op in these bodies goes through. A gather or a scatter touches only its
+/// windows, and a view nothing.
+std::int64_t widest_op(const std::vector<GraphPtr>& bodies) {
+  const std::vector<Op> views = {Op::kBroadcast, Op::kReshape, Op::kTranspose, Op::kSlice};
+  std::int64_t widest = 1;
+  for (const GraphPtr& body : bodies) {
+    for (const Equation& equation : body->equations) {
+      widest = std::max(widest, widest_op(equation.bodies));
+      if (!equation.bodies.empty() || contains(views, equation.op)) continue;
+      const Vars touched = equation.op == Op::kGather    ? equation.outputs
+                           : equation.op == Op::kScatter ? Vars{equation.inputs[1]}
+                                                         : join(equation.inputs, equation.outputs);
+      for (const Var v : touched) widest = std::max(widest, body->types[v].bytes());
+    }
+  }
+  return widest;
+}
+
+/// How many trips' residuals take as much room as the known carry. A block's idle trips still run
+/// the test, and under vmap the step, so all of them together must not touch more than that either.
+std::int64_t trips_per_carry(const Primitive& loop, const SplitBody& step, const Types& params) {
   const Mask is_carry = each(step.params, [](Stage stage) { return stage == Stage::kKnown; });
   const Types residuals = join(filter(filter(params, is_carry), filter(step.passed, is_carry)),
                                saved_of(step, step.first->result_types()));
-  return bytes_of(filter(params, is_carry)) / std::max<std::int64_t>(bytes_of(residuals), 1);
+  return bytes_of(filter(params, is_carry)) / std::max(bytes_of(residuals), widest_op(loop.bodies));
 }
 
 /// A step that takes up to `trips` steps of the loop. Going back to a checkpoint copies the whole
@@ -55,7 +74,7 @@ Staged split_while(const Primitive& loop, const Staged& in) {
   const SplitBody step = split_step(loop.bodies[1]);
   const Split test = split(loop.bodies[0], step.params, {false}, Policy::kSaveInlined);
   if (test.linear[0]) fail_nonlinear("a loop's test");
-  const std::int64_t trips = trips_per_carry(step, types_of(in.values));
+  const std::int64_t trips = trips_per_carry(loop, step, types_of(in.values));
   const SplitBody block = trips < kMinBlock ? step : split_step(block_of(loop, trips));
 
   const Arrays known_consts = filter(consts, linear_flags(step.params), false);
