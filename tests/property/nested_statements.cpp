@@ -133,7 +133,7 @@ struct Accumulator {
   }
 
   Array next(Scope& body, const Array& total) const {
-    const Array added = term(body);
+    Array added = term(body);
     switch (body.below(12)) {
       case 0: return total + added + term(body);
       case 1: return total + added + body.value(total.type());
