@@ -22,8 +22,10 @@ constexpr std::int64_t kMinSharedCarryBytes = 4096;
 
 }  // namespace
 
+/// Whether a carry is better off in a buffer of its own, at the price of one copy after the loop.
 bool Frame::keeps_carry_private(Var v) const {
-  return plan_.in_parallel_loop() && type(v).bytes() < kMinSharedCarryBytes;
+  return swaps_last_axes(type(v)) ||
+         (plan_.in_parallel_loop() && type(v).bytes() < kMinSharedCarryBytes);
 }
 
 std::optional<View> Frame::claim(const std::optional<Offer>& offer, const Request& request) {

@@ -130,6 +130,11 @@ void Frame::run(const std::vector<Tensor>& arguments,
   write_results();
 }
 
+std::optional<std::vector<const Equation*>> Frame::only_users(Var v) const {
+  if (!uses_[v].slots.empty()) return std::nullopt;
+  return ir::pick(order_, uses_[v].equations);
+}
+
 void Frame::define(Var v, Tensor tensor) {
   if (type(v).size() == 0) tensor = {literal(ir::Literal{type(v).dtype})};
   for (const int buffer : tensor.expr->buffers) readers_[buffer].push_back(v);

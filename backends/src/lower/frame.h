@@ -41,6 +41,9 @@ class Frame {
   /// Lowers the body, with `rule` defining the outputs of each equation.
   void run(const std::vector<Tensor>& arguments, absl::FunctionRef<void(const ir::Equation&)> rule);
 
+  /// The equations that use `v`; nothing if it is also a result.
+  std::optional<std::vector<const ir::Equation*>> only_users(ir::Var v) const;
+
   void define(ir::Var v, Tensor tensor);
 
   /// The value in memory, computing it if it is not there yet.

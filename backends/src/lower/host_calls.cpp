@@ -1,9 +1,9 @@
 // Primitives that run as C++ code on row-major buffers: sorting, and the user's own.
 #include <algorithm>
 #include <cmath>
-#include <numeric>
 
 #include "backends/src/lower/rules.h"
+#include "backends/src/lower/sorting.h"
 
 namespace weft::backends {
 namespace {
@@ -11,33 +11,21 @@ namespace {
 using ir::Var;
 using Buffers = std::span<std::byte* const>;
 
-template <class T>
-HostCall sort_rows(std::int64_t rows, std::int64_t length) {
-  return {[rows, length](Buffers buffers) {
-    for (std::int64_t row = 0; row < rows; ++row) {
-      const T* keys = reinterpret_cast<const T*>(buffers[0]) + row * length;
-      std::int32_t* order = reinterpret_cast<std::int32_t*>(buffers[1]) + row * length;
-      std::iota(order, order + length, 0);
-      std::stable_sort(order, order + length, [keys](std::int32_t i, std::int32_t j) {
-        return keys[i] < keys[j] || (std::isnan(keys[j]) && !std::isnan(keys[i]));  // NaN is last
-      });
-    }
-  }};
-}
-
-/// A dtype that keeps every value of `dtype` and its order.
-DType key_dtype(DType dtype) {
-  if (ir::is_float(dtype)) return dtype == f64 ? f64 : f32;
-  return dtype == u64 ? u64 : i64;
-}
-
-HostCall sort_rows(const Type& keys) {
-  const std::int64_t length = keys.shape.back();
-  const std::int64_t rows = keys.size() / length;
-  if (keys.dtype == f32) return sort_rows<float>(rows, length);
-  if (keys.dtype == f64) return sort_rows<double>(rows, length);
-  return keys.dtype == u64 ? sort_rows<std::uint64_t>(rows, length)
-                           : sort_rows<std::int64_t>(rows, length);
+/// The ranks that anything reads, which are all that need to be in order.
+Ranks ranks_read(const Frame& frame, Var sorted, int axis) {
+  const std::int64_t length = frame.type(sorted).shape[axis];
+  const auto users = frame.only_users(sorted);
+  if (!users) return {0, length};
+  Ranks ranks{length, 0};
+  for (const ir::Equation* user : *users) {
+    if (user->op != ir::Op::kSlice) return {0, length};
+    const auto& [starts, sizes, steps] = user->as<ir::SliceAttrs>();
+    if (sizes[axis] == 0) continue;
+    const std::int64_t last = starts[axis] + (sizes[axis] - 1) * steps[axis];
+    ranks = {std::min({ranks.begin, starts[axis], last}),
+             std::max({ranks.end, starts[axis] + 1, last + 1})};
+  }
+  return ranks;
 }
 
 }  // namespace
@@ -48,15 +36,16 @@ void lower_argsort(Frame& frame, const ir::Equation& equation) {
   const Type& type = frame.type(x);
   const int axis = equation.as<ir::AxisAttrs>().axis;
   const ir::AxisList order = ir::join(ir::other_axes(type.rank(), {axis}), ir::AxisList{axis});
-  const Type rows{key_dtype(type.dtype), ir::pick(type.shape, order)};
+  const Type rows{sort_key_dtype(type.dtype), ir::pick(type.shape, order)};
   const View keys = plan.allocate(rows);
   const View sorted = plan.allocate({i32, rows.shape});
   plan.emit(type.shape,
             {move_axes(load(keys), order, type.rank()), converted(frame[x].expr, rows.dtype)});
 
-  HostCall call = sort_rows(rows);
-  call.arguments = {keys.base, sorted.base};
-  plan.emit({std::move(call)});
+  const auto sort = [rows, ranks = ranks_read(frame, equation.outputs[0], axis)](Buffers buffers) {
+    argsort_rows(rows, buffers[0], ranks, reinterpret_cast<std::int32_t*>(buffers[1]));
+  };
+  plan.emit({HostCall{sort, {keys.base, sorted.base}}});
   frame.define(equation.outputs[0], {move_axes(load(sorted), order, type.rank()), true});
 }
 

@@ -19,6 +19,18 @@ constexpr int kFusionWindow = 12;
 constexpr std::int64_t kMaxShortAxis = 7;
 constexpr std::int64_t kMinLongAxis = 16;
 
+ir::AxisList vector_order(const Type& type, int fixed) {
+  ir::AxisList order = ir::range(0, type.rank());
+  ir::AxisList movable = ir::range(fixed, type.rank());
+  std::erase_if(movable, [&](int axis) { return type.shape[axis] == 1; });
+  if (movable.size() < 2) return order;
+  const int last = movable.back();
+  const int before = movable[movable.size() - 2];
+  if (type.shape[last] <= kMaxShortAxis && type.shape[before] >= kMinLongAxis)
+    std::swap(order[last], order[before]);
+  return order;
+}
+
 /// Turns the nests of a finished plan into kernels.
 class KernelMaker {
  public:
@@ -87,16 +99,12 @@ View PlanBuilder::allocate(const Type& type, int external) {
   return dense_view(type, ir::count(plan_.buffers) - 1);
 }
 
+bool swaps_last_axes(const Type& type) {
+  return vector_order(type, 0) != ir::range(0, type.rank());
+}
+
 View PlanBuilder::allocate_for_vectors(const Type& type, int fixed) {
-  ir::AxisList order = ir::range(0, type.rank());
-  ir::AxisList movable = ir::range(fixed, type.rank());
-  std::erase_if(movable, [&](int axis) { return type.shape[axis] == 1; });
-  if (movable.size() >= 2) {
-    const int last = movable.back();
-    const int before = movable[movable.size() - 2];
-    if (type.shape[last] <= kMaxShortAxis && type.shape[before] >= kMinLongAxis)
-      std::swap(order[last], order[before]);
-  }
+  const ir::AxisList order = vector_order(type, fixed);
   return move_axes(load(allocate({type.dtype, ir::pick(type.shape, order)})), order, type.rank())
       ->view;
 }

@@ -19,6 +19,9 @@ struct Nesting {
   std::vector<int> written;  // the buffers from outside that it may write
 };
 
+/// Whether `allocate_for_vectors` departs from row-major order.
+bool swaps_last_axes(const Type& type);
+
 class PlanBuilder {
  public:
   PlanBuilder(const Target& target, const CompileOptions& options);

@@ -23,7 +23,7 @@ constexpr int kMinCostlyOp = 16;
 constexpr std::int64_t kMaxStagedBytes = 16 << 10;
 constexpr std::int64_t kMaxAheadBytes = 512;
 
-bool is_view(const Equation& equation) {
+bool reorders(const Equation& equation) {
   return equation.op == Op::kTranspose || equation.op == Op::kReshape;
 }
 
@@ -178,7 +178,7 @@ class Planner {
       const Equation& equation = *definitions_[v];
       path.insert(path.begin(), equation);
       if (is_thin_outer_product(equation)) return {carry, term, path, equation.inputs};
-      if (!is_view(equation)) break;
+      if (!reorders(equation)) break;
     }
     return {carry, term, {}, {term}};
   }
@@ -252,7 +252,7 @@ class Planner {
     for (Var v : late_inputs) {
       // A view is made again from its source, which is no larger and may be at hand already.
       const auto is_free = [](const Equation* e) {
-        return e != nullptr && (is_view(*e) || e->op == Op::kBroadcast);
+        return e != nullptr && (reorders(*e) || e->op == Op::kBroadcast);
       };
       while (!early_[v] && is_free(definitions_[v])) v = definitions_[v]->inputs[0];
       saved[v] = changes_[v] && !early_[v] && !plan_.is_late[v] && !ir::contains(stacked, v);

@@ -8,8 +8,8 @@
 
 #include <algorithm>
 #include <map>
-#include <memory>
 
+#include "backends/src/passes/fits.h"
 #include "backends/src/passes/subgraphs.h"
 #include "backends/src/passes/tile.h"
 #include "backends/src/passes/tile_length.h"
@@ -22,10 +22,6 @@ using ir::Equation;
 using ir::Op;
 using ir::Var;
 
-/// Where a value has the dimension, or one of these.
-constexpr int kShared = -1;
-constexpr int kPartial = -2;
-
 /// How far a search goes without finding a member. It keeps the pass linear.
 constexpr int kMaxGap = 192;
 /// Each group of tiles has its own copy of the partial sums; larger ones make a region of their
@@ -33,22 +29,15 @@ constexpr int kMaxGap = 192;
 constexpr std::int64_t kMaxPartialBytes = 768 << 10;
 constexpr std::int64_t kMaxInnerPartialBytes = 32 << 10;
 constexpr std::int64_t kMaxUncutTerms = 1024;
+/// A slice this many times smaller than its source is the cheaper of the two to store.
+constexpr std::int64_t kSmallSliceRatio = 8;
 /// What a region leaves for equations that it passed over is all live at once. It ends when that is
 /// this many times its largest value.
 constexpr std::int64_t kMaxExportRatio = 4;
-/// A loop whose step is this heavy, and reads this much that all tiles share, is tiled step by
-/// step.
-constexpr double kHeavyStepWork = 3e7;
-constexpr std::int64_t kHeavyStepSharedBytes = 128 << 10;
-
-/// How one equation takes part.
-struct Fit {
-  AxisList inputs, outputs;
-  int place = -1;  // among the units, if it joined going forwards
-};
 
 struct Candidate {
   std::map<int, Fit> members;                // by equation
+  absl::flat_hash_map<int, int> places;      // of the members that joined going forwards
   absl::flat_hash_map<Var, int> axes;        // of the members' outputs
   absl::flat_hash_map<Var, int> input_axes;  // of what they cut from outside
   absl::flat_hash_set<int> kept_outside;     // members that are computed outside as well
@@ -57,44 +46,20 @@ struct Candidate {
   std::int64_t partial_bytes = 0, largest_bytes = 0;
 };
 
-/// An equation as a graph of its own, with a parameter for each operand.
-struct Alone {
-  Alone(const ir::Graph& whole, const Equation& equation)
-      : graph(wrap(whole, equation)), dimensions(graph) {}
-
-  static ir::Graph wrap(const ir::Graph& whole, Equation equation) {
-    ir::Graph graph{ir::count(equation.inputs),
-                    ir::pick(whole.types, ir::join(equation.inputs, equation.outputs))};
-    equation.inputs = ir::range(0, graph.num_params);
-    graph.results = equation.outputs = ir::range(graph.num_params, ir::count(graph.types));
-    graph.equations.push_back(std::move(equation));
-    return graph;
-  }
-
-  ir::Graph graph;
-  Dimensions dimensions;
-};
-
 class Finder {
  public:
   Finder(const ir::Graph& graph, const Surroundings& around, const Tuning& tuning)
       : graph_(graph),
         tuning_(tuning),
         in_parallel_(around.in_parallel),
-        resident_(around.resident),
+        fitter_(graph, around, tuning),
         definitions_(ir::definitions(graph)),
         users_(graph.types.size()),
-        alone_(graph.equations.size()),
+
         absorbed_(graph.equations.size()) {
-    resident_.resize(graph.types.size());
-    never_stored_.resize(graph.types.size());
     for (const Equation& equation : graph.equations) {
       units_.push_back({&equation});
       for (const Var v : equation.inputs) users_[v].push_back(number(equation));
-      const Var result = equation.outputs[0];
-      if (is_view(equation)) resident_[result] = resident_[equation.inputs[0]];
-      never_stored_[result] =
-          is_view(equation) ? never_stored_[equation.inputs[0]] : is_outer_product(equation);
     }
     for (const Var v : graph.results) users_[v].push_back(kResult);
   }
@@ -102,7 +67,7 @@ class Finder {
   std::vector<Unit> run() {
     for (int place = 0; place < ir::count(units_);) {
       const Equation* equation = free_equation(place);
-      if (equation == nullptr || !is_seed(*equation) || !form_region(place)) ++place;
+      if (equation == nullptr || !fitter_.is_seed(*equation) || !form_region(place)) ++place;
     }
     std::erase_if(units_, [&](const Unit& unit) {
       return !unit.region && absorbed_[number(*unit.equation)];
@@ -113,84 +78,32 @@ class Finder {
  private:
   static constexpr int kResult = -1;
 
-  static bool is_view(const Equation& e) {
-    return e.op == Op::kTranspose || e.op == Op::kReshape || e.op == Op::kSlice;
-  }
-  static bool is_loop(const Equation& e) { return e.op == Op::kScan || e.op == Op::kWhile; }
-  static bool is_sum(const Equation& e) { return e.op == Op::kReduce || e.op == Op::kDot; }
-
   int number(const Equation& equation) const {
     return static_cast<int>(&equation - graph_.equations.data());
   }
   std::int64_t bytes(Var v) const { return graph_.types[v].bytes(); }
-  bool is_large(Var v) const {
-    return bytes(v) > 0 && bytes(v) >= tuning_.large_bytes && !never_stored_[v];
-  }
-
-  bool is_outer_product(const Equation& e) const {
-    return e.op == Op::kDot && contracted_size(graph_, e) == 1 &&
-           bytes(e.outputs[0]) > 2 * (bytes(e.inputs[0]) + bytes(e.inputs[1]));
-  }
 
   const Equation* free_equation(int place) const {
     const Equation* equation = units_[place].equation;
     return equation != nullptr && !absorbed_[number(*equation)] ? equation : nullptr;
   }
 
-  /// Whether a product would prepare operand `k` once for many uses.
-  bool is_prepared(const Equation& equation, int k) const {
-    if (equation.op != Op::kDot || !resident_[equation.inputs[k]]) return false;
-    const auto size = static_cast<double>(graph_.types[equation.inputs[k]].size());
-    return work(graph_, equation) >= static_cast<double>(tuning_.min_rows) * size;
-  }
-
-  bool is_seed(const Equation& equation) const {
-    if (is_loop(equation)) return !in_parallel_ && work(graph_, equation) >= tuning_.min_loop_work;
-    if (!is_sum(equation)) return false;
-    for (int k = 0; k < ir::count(equation.inputs); ++k) {
-      if (is_large(equation.inputs[k]) && !is_prepared(equation, k)) return true;
-    }
-    return is_large(equation.outputs[0]);
-  }
-
-  const Alone& alone(const Equation& equation) {
-    std::unique_ptr<Alone>& made = alone_[number(equation)];
-    if (!made) made = std::make_unique<Alone>(graph_, equation);
-    return *made;
-  }
-
-  /// The fit in which its value number `k`, counting inputs and then outputs, is cut along `axis`.
-  std::optional<Fit> fit(const Equation& equation, int k, int axis) {
-    const auto& [graph, dimensions] = alone(equation);
-    const int dimension = dimensions.of(dimensions.root(), k, axis);
-    const Tile tile(dimensions, dimension);
-    if (!tile.is_valid()) return std::nullopt;
-    if (equation.op == Op::kScan) {
-      const double step_work = work(*equation.bodies[0]);
-      if (step_work >= kHeavyStepWork &&
-          shared_factor_bytes(dimensions, dimension) > kHeavyStepSharedBytes)
-        return std::nullopt;
-    }
-    const auto label = [&](Var v) { return tile.is_partial(v) ? kPartial : tile.axis(v); };
-    return Fit{ir::each(ir::range(0, graph.num_params), label), ir::each(graph.results, label)};
-  }
-
   std::optional<Fit> fit_after(const Candidate& region, const Equation& equation) {
     const auto is_partial = [&](Var v) {
-      return region.axes.contains(v) && region.axes.at(v) == kPartial;
+      return region.axes.contains(v) && region.axes.at(v) == Fit::kPartial;
     };
     if (std::all_of(equation.inputs.begin(), equation.inputs.end(), is_partial) &&
         (equation.is(ir::ScalarOp::kAdd) || equation.op == Op::kTranspose)) {
-      return Fit{AxisList(equation.inputs.size(), kPartial), {kPartial}};
+      return Fit{AxisList(equation.inputs.size(), Fit::kPartial), {Fit::kPartial}};
     }
     for (int k = 0; k < ir::count(equation.inputs); ++k) {
       const Var v = equation.inputs[k];
       if (const auto own = region.axes.find(v); own != region.axes.end() && own->second >= 0)
-        return fit(equation, k, own->second);
+        return fitter_.fit(equation, k, own->second);
       // A sum over an array that the region reads anyway.
       const auto read = region.input_axes.find(v);
-      if (read != region.input_axes.end() && is_sum(equation) && is_large(v))
-        return fit(equation, k, read->second);
+      if (read != region.input_axes.end() && is_sum(equation) && fitter_.is_large(v))
+        return fitter_.fit(equation, k, read->second);
     }
     return std::nullopt;
   }
@@ -198,27 +111,24 @@ class Finder {
   std::int64_t new_partial_bytes(const Fit& fit, const Equation& equation) const {
     std::int64_t total = 0;
     for (int k = 0; k < ir::count(fit.outputs); ++k)
-      total += fit.outputs[k] == kPartial ? bytes(equation.outputs[k]) : 0;
+      total += fit.outputs[k] == Fit::kPartial ? bytes(equation.outputs[k]) : 0;
     for (int k = 0; k < ir::count(fit.inputs); ++k)
-      total -= fit.inputs[k] == kPartial ? bytes(equation.inputs[k]) : 0;
+      total -= fit.inputs[k] == Fit::kPartial ? bytes(equation.inputs[k]) : 0;
     return total;
   }
 
   /// Tiles write their results afresh, so an update of an array from outside would become a copy.
   bool updates_outside(const Candidate& region, const Equation& equation) const {
-    if (equation.op == Op::kCond) return true;
     if (equation.op != Op::kScatter || region.axes.contains(equation.inputs[0])) return false;
     const Equation* source = definitions_[equation.inputs[0]];
     return source == nullptr || source->op != Op::kBroadcast;
   }
 
   bool try_join(Candidate& region, const Equation& equation, const std::optional<Fit>& fit) const {
-    if (!fit || never_stored_[equation.outputs[0]] || updates_outside(region, equation))
-      return false;
+    if (!fit || updates_outside(region, equation)) return false;
     for (int k = 0; k < ir::count(equation.inputs); ++k) {
       const auto own = region.axes.find(equation.inputs[k]);
       if (own != region.axes.end() && own->second != fit->inputs[k]) return false;
-      if (fit->inputs[k] >= 0 && is_prepared(equation, k)) return false;
     }
     const std::int64_t added = new_partial_bytes(*fit, equation);
     const bool stands_alone = region.members.empty() && equation.op == Op::kDot &&
@@ -248,7 +158,7 @@ class Finder {
       if (equation == nullptr || equation->op != Op::kReduce ||
           region.members.contains(number(*equation)))
         continue;
-      if (region.input_axes.contains(equation->inputs[0]) && is_large(equation->inputs[0]))
+      if (region.input_axes.contains(equation->inputs[0]) && fitter_.is_large(equation->inputs[0]))
         return true;
     }
     return false;
@@ -282,7 +192,7 @@ class Finder {
                                [&](Var v) { return late.contains(v) && late[v]; });
       if (!waits && equation != nullptr && !equation->inputs.empty() &&
           try_join(region, *equation, fit_after(region, *equation))) {
-        region.last = region.members[number(*equation)].place = place;
+        region.last = region.places[number(*equation)] = place;
         continue;
       }
       for (const Var v : inputs) {
@@ -320,7 +230,8 @@ class Finder {
         continue;
       const std::optional<int> axis =
           equation->outputs.size() == 1 ? private_axis(region, equation->outputs[0]) : std::nullopt;
-      if (!axis || !try_join(region, *equation, fit(*equation, ir::count(equation->inputs), *axis)))
+      if (!axis ||
+          !try_join(region, *equation, fitter_.fit(*equation, ir::count(equation->inputs), *axis)))
         continue;
       region.input_axes.erase(equation->outputs[0]);
       found = std::min(found, place);
@@ -331,11 +242,14 @@ class Finder {
   void keep_views_outside(Candidate& region) const {
     for (auto member = region.members.rbegin(); member != region.members.rend(); ++member) {
       const Equation& equation = graph_.equations[member->first];
-      if (member->second.place < 0 || !(is_view(equation) || equation.op == Op::kBroadcast) ||
-          !is_exported(region, equation.outputs[0]))
+      const auto place = region.places.find(member->first);
+      if (place == region.places.end() || !(is_view(equation) || equation.op == Op::kBroadcast))
+        continue;
+      const Var view = equation.outputs[0];
+      if (!is_exported(region, view) || bytes(view) * kSmallSliceRatio < bytes(equation.inputs[0]))
         continue;
       region.kept_outside.insert(member->first);
-      region.waiting.push_back(member->second.place);
+      region.waiting.push_back(place->second);
     }
     std::sort(region.waiting.begin(), region.waiting.end());
   }
@@ -352,7 +266,7 @@ class Finder {
     double total = 0;
     for (const auto& [index, fit] : region.members) {
       const Equation& equation = graph_.equations[index];
-      if (!is_sum(equation) && !is_loop(equation)) continue;
+      if (!is_sum(equation) && !is_loop(equation) && equation.op != Op::kArgsort) continue;
       const ir::Vars vars = ir::join(equation.inputs, equation.outputs);
       const AxisList axes = ir::join(fit.inputs, fit.outputs);
       for (int k = 0; k < ir::count(vars); ++k) {
@@ -403,22 +317,14 @@ class Finder {
 
   std::vector<Candidate> candidates(int seed) {
     const Equation& equation = *units_[seed].equation;
-    const auto& [graph, dimensions] = alone(equation);
     std::vector<Candidate> found;
-    std::vector<int> tried;
-    for (Var v = 0; v < ir::count(graph.types); ++v) {
-      for (int axis = 0; axis < graph.types[v].rank(); ++axis) {
-        const int dimension = dimensions.of(dimensions.root(), v, axis);
-        if (graph.types[v].shape[axis] < 2 || ir::contains(tried, dimension)) continue;
-        tried.push_back(dimension);
-        Candidate region{.last = seed};
-        const std::optional<Fit> seed_fit = fit(equation, v, axis);
-        if (!seed_fit || !try_join(region, equation, seed_fit) ||
-            hopeless_.contains(std::pair(number(equation), seed_fit->inputs)))
-          continue;
-        grow(region, seed);
-        found.push_back(std::move(region));
-      }
+    for (const Fit& fit : fitter_.all_fits(equation)) {
+      Candidate region{.last = seed};
+      if (hopeless_.contains(std::pair(number(equation), fit.inputs)) ||
+          !try_join(region, equation, fit))
+        continue;
+      grow(region, seed);
+      found.push_back(std::move(region));
     }
     return found;
   }
@@ -467,13 +373,10 @@ class Finder {
   const ir::Graph& graph_;
   const Tuning& tuning_;
   bool in_parallel_;
-  ir::Mask resident_;
-  /// Outer products and views of them. Lowering recomputes one wherever it is used, unless it is a
-  /// region's result, so they stay outside.
-  ir::Mask never_stored_;
+  Fitter fitter_;
   std::vector<const Equation*> definitions_;
   std::vector<std::vector<int>> users_;  // equations' numbers, and kResult
-  std::vector<std::unique_ptr<Alone>> alone_;
+
   ir::Mask absorbed_;  // for each equation, whether it is in a region
   std::vector<Unit> units_;
   /// Equations, with the cuts of their inputs, that were part of a region not worth tiling.

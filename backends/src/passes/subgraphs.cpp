@@ -7,6 +7,7 @@ namespace weft::backends {
 namespace {
 
 constexpr double kAssumedWhileTrips = 16;
+constexpr double kSortCost = 100;  // for each element
 
 }  // namespace
 
@@ -44,6 +45,7 @@ double work(const ir::Graph& graph, const ir::Equation& equation) {
   if (equation.op == ir::Op::kDot)
     return size(equation.outputs[0]) * static_cast<double>(contracted_size(graph, equation));
   if (equation.op == ir::Op::kReduce) return size(equation.inputs[0]);
+  if (equation.op == ir::Op::kArgsort) return size(equation.inputs[0]) * kSortCost;
   if (equation.op == ir::Op::kGather) return size(equation.outputs[0]);
   if (equation.op == ir::Op::kScatter) return size(equation.inputs[1]);
   double inside = 0;

@@ -44,7 +44,7 @@ struct Survey {
       for (const Dimensions::Scope& body : scope.bodies[i])
         add(body, in_loop || equation.op != Op::kCond);
       const bool sums = equation.op == Op::kDot || equation.op == Op::kReduce;
-      if (!sums && equation.op != Op::kMap) continue;
+      if (!sums && equation.op != Op::kMap && equation.op != Op::kArgsort) continue;
       std::int64_t& widest = in_loop ? widest_in_loop : widest_outside;
       for (const Var v : ir::join(equation.inputs, equation.outputs))
         widest = std::max(widest, width(scope, v));
