@@ -13,8 +13,10 @@ using ir::AxisList;
 using ir::ScalarOp;
 using ir::Var;
 
-/// Copying an operand into a better layout pays once each element is used this often.
+/// Copying an operand into a better layout pays once each element is used often enough: sooner if
+/// the sums are short, since it saves a horizontal step for each.
 constexpr std::int64_t kMinPackedReuse = 4;
+constexpr std::int64_t kSurePackedReuse = 32;
 /// Copying it only to avoid cache conflicts needs several register tiles to pass over it in turn.
 constexpr std::int64_t kMinPaddedRows = 12;
 constexpr std::int64_t kMinPaddedReuse = 48;
@@ -139,8 +141,9 @@ void pack_if_reused(PlanBuilder& plan, std::array<Factor, 2>& factors) {
     const int axis = factor.longest_kept_axis();
     if (axis < 0 || factor.shape[axis] < lanes || !factor.expr->varies_along(axis)) continue;
     const std::int64_t rows = factors.at(1 - side).free_size();
+    const std::int64_t terms = product(ir::pick(factor.shape, factor.contracted));
     const std::int64_t reuse = rows * plan.repeats(factor.expr);
-    if ((!streams && reuse >= kMinPackedReuse) ||
+    if ((!streams && reuse >= std::clamp(terms / 2, kMinPackedReuse, kSurePackedReuse)) ||
         (factor.conflicts() && rows >= kMinPaddedRows && reuse >= kMinPaddedReuse)) {
       factor.expr = pack(plan, factor, axis, lanes);
       streams = true;
