@@ -1,0 +1,113 @@
+// Programs at the edge of what tiling and fission may do, and what those passes save.
+#include <weft/weft.h>
+
+#include <functional>
+#include <utility>
+
+#include "backends/src/settings.h"
+#include "tests/support/arrays.h"
+#include "tests/support/catch.h"
+#include "tests/support/programs.h"
+
+namespace weft::test {
+namespace {
+
+/// Compares with the interpreter, with the passes acting on every shape.
+void check_eagerly(const Flat& f, const Arrays& inputs) {
+  const Arrays want = jit(f, {.backend = Backend::kInterpreter})(inputs);
+  backends::CompileOptions options = backends::compile_options();
+  options.eager_passes = true;
+  const backends::OptionsScope scope(options);
+  CHECK(close(jit(f)(inputs), want, 1e-10));
+}
+
+/// Scans a batch of states `h` beside a `total` that is shared by the batch and starts non-zero.
+void check_with_total(const std::function<Array(const Array& total, const Array& h)>& update) {
+  const Flat f = [&](const Arrays& in) {
+    const auto step = [&](const Arrays& carry, const Array& x) {
+      const Array h = tanh(matmul(carry[0], in[2]) + x);
+      return std::pair{Arrays{h, update(carry[1], h)}, none};
+    };
+    return scan(step, Arrays{in[0], in[1]}, in[3]).first;
+  };
+  check_eagerly(f,
+                random_arrays({{f64, {11, 3}}, {f64, {3}}, {f64, {3, 3}}, {f64, {7, 11, 3}}}, 1));
+}
+
+TEST_CASE("Tiles count a loop's initial total once", "[passes]") {
+  check_with_total([](const Array& total, const Array& h) { return total + sum(h, 0); });
+  check_with_total([](const Array& total, const Array& h) { return sum(h, 0) - total; });
+}
+
+TEST_CASE("A sum across the batch is whole before anything but addition sees it", "[passes]") {
+  check_with_total([](const Array& total, const Array& h) { return total + tanh(sum(h, 0)); });
+  check_with_total([](const Array& total, const Array& h) { return total * sum(h, 0); });
+  check_with_total([](const Array& total, const Array& h) { return total + sum(h, 0) + 1; });
+  check_with_total([](const Array& total, const Array& h) { return total + max(h, 0); });
+  check_with_total([](const Array& total, const Array& h) {
+    return cond(sum(h) > 0, [&] { return total + sum(h, 0); }, [&] { return total; });
+  });
+}
+
+TEST_CASE("Tiles do not cut an axis whose entries meet", "[passes]") {
+  const Arrays x = random_arrays({{f64, {9, 5}}}, 2);
+  check_eagerly([](const Arrays& in) { return Arrays{sum(square(in[0] - mean(in[0], 0)), 1)}; }, x);
+  check_eagerly([](const Arrays& in) { return Arrays{sum(in[0] * flip(in[0], 0), 1)}; }, x);
+  check_eagerly(
+      [](const Arrays& in) {
+        const Array y = softmax(in[0]);
+        return Arrays{sum(matmul(y, transpose(y)), 1)};
+      },
+      x);
+}
+
+TEST_CASE("Fission leaves a running sum in the step if anything reads it", "[passes]") {
+  const int reader = GENERATE(0, 1, 2, 3);
+  const bool reverse = GENERATE(false, true);
+  const Flat f = [&](const Arrays& in) {
+    const auto step = [&](const Arrays& carry, const Array& x) {
+      const Array h = tanh(carry[0] + x);
+      const Array midway = carry[1] + einsum("i,j->ij", {h, x});
+      const Array total = midway + einsum("i,j->ij", {x, h});
+      return std::pair{Arrays{h, total}, sum(Arrays{h, carry[1], midway, total}[reader])};
+    };
+    const auto [carry, ys] = scan(step, Arrays{in[0], in[1]}, in[2], {.reverse = reverse});
+    return Arrays{carry[1], ys};
+  };
+  check_eagerly(f, random_arrays({{f64, {4}}, {f64, {4, 4}}, {f64, {17, 4}}}, 3));
+}
+
+TEST_CASE("A sort that is only partly read gives those ranks", "[passes]") {
+  const Array x = random_array({GENERATE(f32, f64, i32, u8), {3, 200}}, 4, -20, 20);
+  const Flat f = [](const Arrays& in) {
+    return Arrays{top_k(in[0], 5).second, argsort(in[0][0])[Slice{2, 7}]};
+  };
+  check_eagerly(f, {x});
+}
+
+TEST_CASE("What passes between the ops of a tiled region takes little memory", "[passes]") {
+  const backends::OptionsScope scope({.threads = 2});
+  const auto scratch = [](const Flat& f, const ir::Types& types) {
+    return jit(f).compile(random_arrays(types, 5)).scratch_bytes();
+  };
+  constexpr std::int64_t kScoreBytes = std::int64_t{4} * 1024 * 1024 * 4;
+  const Flat attend = [](const Arrays& in) {
+    const Array scores = matmul(in[0], swapaxes(in[0], 1, 2));
+    const Array dropped = random::bernoulli(in[1], 0.1, scores.shape());
+    return Arrays{matmul(softmax(where(dropped, 0, scores)), in[0])};
+  };
+  CHECK(scratch(attend, {{f32, {4, 1024, 16}}, {DType::kKey, {}}}) < kScoreBytes / 8);
+
+  const Flat squared_norms = [](const Arrays& in) {
+    const auto of_one = [&](const Array& x) {
+      const Array g = grad([&](const Array& w) { return sum(tanh(matmul(x, w))); })(in[0]);
+      return vdot(g, g);
+    };
+    return Arrays{vmap(of_one)(in[1])};
+  };
+  constexpr std::int64_t kGradientBytes = std::int64_t{64} * 256 * 256 * 4;
+  CHECK(scratch(squared_norms, {{f32, {256, 256}}, {f32, {64, 256}}}) < kGradientBytes / 16);
+}
+
+}  // namespace
+}  // namespace weft::test
