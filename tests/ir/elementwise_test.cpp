@@ -96,6 +96,11 @@ TEST_CASE("real functions agree with the C library") {
   }
 }
 
+TEST_CASE("log2 of a power of two is exact") {
+  const Array exponents = arange(-149, 128, 1, f32);
+  CHECK(close(log2(power(2, exponents)), exponents, 0));
+}
+
 TEST_CASE("powers are right for whole, negative and fractional exponents") {
   const Array x = array({-2.0F, 0.0F, 4.0F});
   CHECK(close(power(x, 0), ones({3})));

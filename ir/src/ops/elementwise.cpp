@@ -79,8 +79,10 @@ Array other_leg(const Array& x) { return sqrt((1 - x) * (1 + x)); }
 
 /// exp(x) / 2, which is still finite where exp(x) has just overflowed.
 Array half_exp(const Array& x) {
-  const Array root = exp(0.5 * x);
-  return 0.5 * root * root;
+  constexpr double kShift = 64;  // taking it from a larger number is exact
+  const Array large = real(x) > kShift;
+  const Array grown = exp(where(large, x - kShift, x));
+  return where(large, grown * (0.5 * std::exp(kShift)), grown * 0.5);
 }
 
 Array repeated_product(const Array& x, std::uint64_t exponent) {
@@ -219,8 +221,13 @@ Array erf(const Operand& x) { return inexact("erf", ScalarOp::kErf, x); }
 Array erf_inv(const Operand& x) { return inexact("erf_inv", ScalarOp::kErfInv, x); }
 
 Array log2(const Operand& x) {
-  return ir::rounded_once("log2", x, ir::at_least_float,
-                          [](const Array& v) { return log(v) / std::numbers::ln2; });
+  return ir::rounded_once("log2", x, ir::at_least_float, [](const Array& v) {
+    Array y = log(v) / std::numbers::ln2;
+    if (v.dtype() == c64) return y;
+    // At a power of two the quotient can fall just short, and its floor would be one too low.
+    const Array whole = round(y);
+    return y + stop_gradient(where(isfinite(y) && power(2, whole) == v, whole - y, 0));
+  });
 }
 
 Array log10(const Operand& x) {
