@@ -3,12 +3,10 @@
 #include "ir/src/build.h"
 #include "ir/src/diagnostics.h"
 #include "ir/src/graph.h"
+#include "ir/src/limits.h"
 
 namespace weft::ir {
 namespace {
-
-/// Far above real use, and low enough that a set of axes fits in a machine word.
-constexpr int kMaxRank = 32;
 
 void check_axes(const AxisList& axes, const Type& of) {
   Mask seen(of.rank());

@@ -1,4 +1,6 @@
 // The error of the inline f32 functions, against the C library's doubles.
+#include <weft/weft.h>
+
 #include <array>
 #include <bit>
 #include <cmath>
@@ -8,6 +10,7 @@
 #include <numbers>
 
 #include "backends/src/interpreter/special.h"
+#include "backends/src/settings.h"
 #include "tests/support/catch.h"
 #include "tests/support/elementwise_program.h"
 
@@ -134,6 +137,54 @@ std::array<double, 2> worst_errors(const Reference& reference, std::uint32_t ste
     for (int n = 1; n < 170000; ++n) meter.add(static_cast<float>(n * std::numbers::pi / 2));
   }
   return meter.worst();
+}
+
+struct Composite {
+  const char* name;
+  Array (*function)(const Operand&);
+  double (*exact)(double);
+};
+
+constexpr std::array<Composite, 8> kComposites = {{
+    {"log2", log2, std::log2},
+    {"log10", log10, std::log10},
+    {"sinh", sinh, std::sinh},
+    {"cosh", cosh, std::cosh},
+    {"asin", asin, std::asin},
+    {"acos", acos, std::acos},
+    {"atan", atan, std::atan},
+    {"softplus", softplus,
+     [](double x) { return std::fmax(x, 0) + std::log1p(std::exp(-std::fabs(x))); }},
+}};
+
+double worst_error(const Composite& composite, IsaLimit isa, std::uint32_t step) {
+  Floats xs = special_values();
+  for (std::uint64_t bits = 0; bits <= 0xffffffff; bits += step) {
+    xs.push_back(std::bit_cast<float>(static_cast<std::uint32_t>(bits)));
+  }
+  const backends::OptionsScope scope({.isa = isa});
+  const Floats results = jit(composite.function)(array(xs)).to_vector<float>();
+  double worst = 0;
+  for (std::size_t i = 0; i < xs.size(); ++i)
+    worst = std::fmax(worst, ulps_off(results[i], composite.exact(xs[i])));
+  return worst;
+}
+
+TEST_CASE("Composite f32 functions are within 4 ULP") {
+  for (const Composite& composite : kComposites) {
+    INFO(composite.name);
+    for (const IsaLimit isa : {IsaLimit::kNone, IsaLimit::kSse2})
+      CHECK(worst_error(composite, isa, 20011) <= kMaxUlps);
+  }
+}
+
+TEST_CASE("Composite f32 functions are within 4 ULP on a dense sample", "[.accuracy]") {
+  for (const Composite& composite : kComposites) {
+    const double native = worst_error(composite, IsaLimit::kNone, 1009);
+    const double sse2 = worst_error(composite, IsaLimit::kSse2, 1009);
+    std::printf("| `%s` | %.2f | %.2f |\n", composite.name, native, sse2);
+    CHECK(std::max(native, sse2) <= kMaxUlps);
+  }
 }
 
 TEST_CASE("f32 functions are within 4 ULP") {

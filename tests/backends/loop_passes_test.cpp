@@ -77,6 +77,20 @@ TEST_CASE("Fission leaves a running sum in the step if anything reads it", "[pas
   check_eagerly(f, random_arrays({{f64, {4}}, {f64, {4, 4}}, {f64, {17, 4}}}, 3));
 }
 
+TEST_CASE("The passes add no axis to an array that has as many as it may", "[passes]") {
+  const Shape ones(GENERATE(28, 29, 30), 1);
+  const Flat f = [](const Arrays& in) {
+    const auto step = [](const Array& c, const Array& x) {
+      return std::pair{c * 0.5 + x, sum(tanh(c))};
+    };
+    return Arrays{sum(in[0]), softmax(in[0]), scan(step, in[1], in[2]).second};
+  };
+  check_eagerly(
+      f, random_arrays(
+             {{f64, ir::join(ones, Shape{40, 6})}, {f64, ir::join(ones, Shape{1, 2})}, {f64, {20}}},
+             6));
+}
+
 TEST_CASE("A sort that is only partly read gives those ranks", "[passes]") {
   const Array x = random_array({GENERATE(f32, f64, i32, u8), {3, 200}}, 4, -20, 20);
   const Flat f = [](const Arrays& in) {

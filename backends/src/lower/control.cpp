@@ -27,8 +27,9 @@ std::vector<int> buffers_of(const std::vector<View>& views) {
 std::vector<View> start_carry(Frame& frame, const ir::Equation& loop, const ir::Vars& initial) {
   std::vector<View> carry;
   carry.reserve(initial.size());
-  for (int i = 0; i < ir::count(initial); ++i)
+  for (int i = 0; i < ir::count(initial); ++i) {
     carry.push_back(frame.define_as_update(loop.outputs[i], initial[i]));
+  }
   return carry;
 }
 
@@ -50,8 +51,9 @@ View current_row(View stack, int depth, const ir::ScanAttrs& scan) {
 ExprPtr current_row(PlanBuilder& plan, const ExprPtr& stack, const ir::ScanAttrs& scan) {
   const int depth = plan.loop_depth();
   return substitute(stack, [&](const Expr& leaf) -> ExprPtr {
-    if (leaf.kind == Expr::Kind::kLoad)
+    if (leaf.kind == Expr::Kind::kLoad) {
       return load(current_row(leaf.view, depth, scan), leaf.args.empty() ? nullptr : leaf.args[0]);
+    }
     if (leaf.kind != Expr::Kind::kIndex) return nullptr;
     View row = leaf.view;
     row.strides = ir::erased(row.strides, 0);
@@ -162,8 +164,9 @@ void lower_cond(Frame& frame, const ir::Equation& equation) {
   const std::vector<int> sources = updated_operands(equation);
   std::vector<View> destinations(sources.size());
   for (int slot = 0; slot < ir::count(sources); ++slot) {
-    if (sources[slot] >= 0)
+    if (sources[slot] >= 0) {
       destinations[slot] = frame.define_as_update(equation.outputs[slot], operands[sources[slot]]);
+    }
   }
   Tensors arguments = read_only(frame, operands);
   for (int slot = 0; slot < ir::count(sources); ++slot) {

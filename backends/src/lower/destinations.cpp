@@ -29,10 +29,12 @@ bool Frame::keeps_carry_private(Var v) const {
 }
 
 std::optional<View> Frame::claim(const std::optional<Offer>& offer, const Request& request) {
-  if (!offer || (request.content && reads_across(request.content, offer->view)))
+  if (!offer || (request.content && reads_across(request.content, offer->view))) {
     return std::nullopt;
-  if (offer->index >= 0)
+  }
+  if (offer->index >= 0) {
     (offer->concat < 0 ? claimed_ : reservations_.at(offer->concat).claimed)[offer->index] = true;
+  }
   return offer->view;
 }
 
@@ -41,8 +43,9 @@ std::optional<View> Frame::claim_destination(Var v, const Request& request) {
 }
 
 std::optional<Frame::Offer> Frame::find_destination(Var v, Request request) {
-  if (!plan_.options().reuse_buffers || request.hops > kMaxHops || type(v).size() == 0)
+  if (!plan_.options().reuse_buffers || request.hops > kMaxHops || type(v).size() == 0) {
     return std::nullopt;
+  }
   const Uses& uses = uses_[v];
   for (const int slot : uses.slots) {
     if (std::optional<Offer> offer = offer_result(slot, request)) return offer;

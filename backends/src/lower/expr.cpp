@@ -178,8 +178,9 @@ bool reads_across(const ExprPtr& x, const View& view) {
 ExprPtr move_axes(const ExprPtr& x, const ir::AxisList& targets, int rank) {
   return remap(x, ir::count(targets), rank, [&](View& view) {
     Shape strides(rank);
-    for (int axis = 0; axis < ir::count(targets); ++axis)
+    for (int axis = 0; axis < ir::count(targets); ++axis) {
       strides[targets[axis]] = view.strides[axis];
+    }
     view.strides = std::move(strides);
   });
 }

@@ -54,8 +54,9 @@ std::vector<const Equation*> lowering_order(const ir::Graph& graph) {
 /// The inputs that the first outputs are updates of.
 ir::Vars updated_inputs(const Equation& equation) {
   if (equation.op == Op::kScatter) return {equation.inputs[0]};
-  if (equation.op == Op::kWhile)
+  if (equation.op == Op::kWhile) {
     return ir::sublist(equation.inputs, equation.as<ir::WhileAttrs>().num_consts);
+  }
   if (equation.op != Op::kScan) return {};
   const auto& scan = equation.as<ir::ScanAttrs>();
   return ir::sublist(equation.inputs, scan.num_consts, scan.num_consts + scan.num_carry);

@@ -87,8 +87,9 @@ void lower_scatter(Frame& frame, const ir::Equation& equation) {
 
   const int index_rank = frame.type(indices[0]).rank();
   ir::Mask serial(type.rank());
-  for (const int axis : ir::other_axes(index_rank, attrs.index_batch))
+  for (const int axis : ir::other_axes(index_rank, attrs.index_batch)) {
     serial[axis] = type.shape[axis] > 1;
+  }
   // Points that run one at a time would deny a product its register tile.
   if (frame[update].expr->reduces && ir::contains(serial, true)) frame.stored(update);
   prepare_indices(frame, indices);

@@ -16,8 +16,9 @@ Plan form_kernels(const ir::Graph& graph, const Aliases& aliases, const Target& 
   PlanBuilder plan(target, options);
   std::vector<Tensor> arguments;
   arguments.reserve(graph.num_params);
-  for (ir::Var v = 0; v < graph.num_params; ++v)
+  for (ir::Var v = 0; v < graph.num_params; ++v) {
     arguments.push_back({load(plan.allocate(graph.types[v], v))});
+  }
   std::vector<View> destinations;
   for (int slot = 0; slot < ir::count(graph.results); ++slot) {
     if (!aliases.empty() && aliases[slot] >= 0) {

@@ -26,8 +26,9 @@ ir::AxisList vector_order(const Type& type, int fixed) {
   if (movable.size() < 2) return order;
   const int last = movable.back();
   const int before = movable[movable.size() - 2];
-  if (type.shape[last] <= kMaxShortAxis && type.shape[before] >= kMinLongAxis)
+  if (type.shape[last] <= kMaxShortAxis && type.shape[before] >= kMinLongAxis) {
     std::swap(order[last], order[before]);
+  }
   return order;
 }
 

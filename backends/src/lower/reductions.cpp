@@ -157,8 +157,9 @@ void lower_reduce(Frame& frame, const ir::Equation& equation) {
   const auto& [op, axes] = equation.as<ir::ReduceAttrs>();
   const Var x = equation.inputs[0];
   const Type& type = frame.type(x);
-  if (type.size() == 0)
+  if (type.size() == 0) {
     return frame.define(equation.outputs[0], {literal(ir::identity_of(op, type.dtype))});
+  }
   if (frame[x].expr->reduces) frame.stored(x);
   const AxisList order = ir::join(ir::other_axes(type.rank(), axes), axes);
   define_reduction(frame, equation.outputs[0], op, ir::pick(type.shape, axes),

@@ -58,11 +58,13 @@ void argsort_as(const Type& rows, const std::byte* bytes, Ranks ranks, std::int3
   const std::int64_t length = rows.shape.back();
   std::vector<decltype(entry(ordered_bits(T{}), 0))> entries(length);
   for (std::int64_t first = 0; first < rows.size(); first += length) {
-    for (std::int64_t i = 0; i < length; ++i)
+    for (std::int64_t i = 0; i < length; ++i) {
       entries[i] = entry(ordered_bits(keys[first + i]), static_cast<std::uint32_t>(i));
+    }
     order_ranks(entries, ranks);
-    for (std::int64_t i = ranks.begin; i < ranks.end; ++i)
+    for (std::int64_t i = ranks.begin; i < ranks.end; ++i) {
       order[first + i] = position_of(entries[i]);
+    }
   }
 }
 

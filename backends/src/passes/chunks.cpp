@@ -1,6 +1,9 @@
 #include "backends/src/passes/chunks.h"
 
+#include <algorithm>
+
 #include "ir/src/build.h"
+#include "ir/src/limits.h"
 
 namespace weft::backends {
 
@@ -9,6 +12,11 @@ std::int64_t even_chunk(std::int64_t total, std::int64_t preferred) {
     if (total % length == 0) return length;
   }
   return preferred;
+}
+
+bool can_chunk(const std::vector<Type>& types) {
+  return std::all_of(types.begin(), types.end(),
+                     [](const Type& type) { return type.rank() + 2 <= ir::kMaxRank; });
 }
 
 Array split_chunks(const Array& x, int axis, std::int64_t chunks, std::int64_t length) {

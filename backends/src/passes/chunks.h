@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <vector>
 
 #include "ir/src/value.h"
 
@@ -10,6 +11,9 @@ namespace weft::backends {
 /// The longest divisor of `total` that is over half of `preferred` and at most all of it, which
 /// saves compiling a shorter last piece; or `preferred` if there is none.
 std::int64_t even_chunk(std::int64_t total, std::int64_t preferred);
+
+/// Whether arrays of these types can take the two more axes that chunks and their groups need.
+bool can_chunk(const std::vector<Type>& types);
 
 /// The first `chunks * length` entries along `axis`, as [chunks, ..., length, ...].
 Array split_chunks(const Array& x, int axis, std::int64_t chunks, std::int64_t length);

@@ -181,8 +181,9 @@ class Dimensions::Rules {
         tie(out, results(bodies[1]));
         return tie(out, ir::sublist(in, equation.as<ir::WhileAttrs>().num_consts));
       case Op::kCond:
-        for (const Scope& body : bodies)
+        for (const Scope& body : bodies) {
           tie(ir::join(ir::sublist(in, 1), out), ir::join(params(body), results(body)));
+        }
         return;
       case Op::kIota:
       case Op::kAssociativeScan:

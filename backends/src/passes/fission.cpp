@@ -46,8 +46,9 @@ class Planner {
   std::optional<Fission> run() {
     find_early();
     find_late();
-    if (!ir::contains(early_, true) && !ir::contains(plan_.is_late, true) && additions_.empty())
+    if (!ir::contains(early_, true) && !ir::contains(plan_.is_late, true) && additions_.empty()) {
       return std::nullopt;
+    }
     remove_deferred_additions();
     find_boundaries();
     return std::move(plan_);
@@ -204,8 +205,9 @@ class Planner {
     for (const Equation& equation : body_.equations) {
       const bool can_move =
           is_movable(equation) && is_small(ir::join(equation.inputs, equation.outputs));
-      if (!can_move && !summed[equation.outputs[0]])
+      if (!can_move && !summed[equation.outputs[0]]) {
         stay = ir::join(std::move(stay), equation.outputs);
+      }
     }
     const Mask stays = ir::needed_by(body_, stay);
     plan_.is_late = Mask(body_.types.size());
@@ -227,8 +229,9 @@ class Planner {
       plan_.sums.push_back(addition->sum);
     }
     plan_.body = body_;
-    for (Equation& equation : plan_.body.equations)
+    for (Equation& equation : plan_.body.equations) {
       equation.inputs = ir::pick(replacement, equation.inputs);
+    }
     plan_.next_carry = ir::pick(replacement, plan_.next_carry);
   }
 
@@ -240,12 +243,14 @@ class Planner {
       const Var v = equation.outputs[0];
       if (!early_[v]) set(prepared, equation.inputs);
       if (plan_.is_late[v]) late_inputs = ir::join(std::move(late_inputs), equation.inputs);
-      if (early_[v] || plan_.is_late[v])
+      if (early_[v] || plan_.is_late[v]) {
         largest_temporary = std::max(largest_temporary, type(v).bytes());
+      }
     }
     set(prepared, body_.results);
-    for (const DeferredSum& sum : plan_.sums)
+    for (const DeferredSum& sum : plan_.sums) {
       late_inputs = ir::join(std::move(late_inputs), sum.operands);
+    }
 
     Mask saved(body_.types.size());
     const Vars stacked = ir::join(plan_.xs, ir::filter(plan_.carry, plan_.runs_ahead));

@@ -2,6 +2,7 @@
 
 #include <utility>
 
+#include "backends/src/passes/chunks.h"
 #include "backends/src/passes/subgraphs.h"
 #include "backends/src/passes/tile.h"
 #include "backends/src/passes/tile_length.h"
@@ -77,8 +78,9 @@ bool Fitter::spoils(const Equation& equation, int k, int axis) const {
 }
 
 bool Fitter::is_seed(const Equation& equation) const {
-  if (is_loop(equation) || equation.op == Op::kArgsort)
+  if (is_loop(equation) || equation.op == Op::kArgsort) {
     return !in_parallel_ && work(graph_, equation) >= tuning_.min_loop_work;
+  }
   if (!is_sum(equation)) return false;
   for (int k = 0; k < ir::count(equation.inputs); ++k) {
     if (is_large(equation.inputs[k]) && !is_prepared(equation, k)) return true;
@@ -95,6 +97,7 @@ const Fitter::Alone& Fitter::alone(const Equation& equation) {
 std::optional<Fit> Fitter::fit(const Equation& equation, int k, int axis) {
   if (never_stored_[equation.outputs[0]] || equation.op == Op::kCond) return std::nullopt;
   const Alone& own = alone(equation);
+  if (!can_chunk(own.graph.types)) return std::nullopt;
   const int dimension = own.dimensions.of(own.dimensions.root(), k, axis);
   const Tile tile(own.dimensions, dimension);
   if (!tile.is_valid()) return std::nullopt;

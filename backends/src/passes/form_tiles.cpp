@@ -69,8 +69,9 @@ class TiledRegion {
     const std::int64_t covered = tiles_ * region_.length;
     Arrays xs = {
         ir::map(ScalarOp::kEqual, {ir::iota(i32, tiles_), ir::filled({i32, {tiles_}}, 0)})};
-    for (const Var v : cut_)
+    for (const Var v : cut_) {
       xs.push_back(split_chunks(inputs_[v], tile_.axis(v), tiles_, region_.length));
+    }
     Arrays outputs = groups_ == tiles_ ? run_each(xs) : run_grouped(xs);
 
     Arrays rest;
@@ -101,8 +102,9 @@ class TiledRegion {
  private:
   std::int64_t count_groups() const {
     std::int64_t bytes = 0;
-    for (const Type& type : ir::filter(region_.graph.result_types(), partial_))
+    for (const Type& type : ir::filter(region_.graph.result_types(), partial_)) {
       bytes += type.bytes();
+    }
     if (bytes == 0) return tiles_;
     const std::int64_t most = std::min({tiles_, kMaxGroups, kMaxGroupedBytes / bytes});
     // With one group the kernels inside are threaded instead, and there is one copy of the sums.
@@ -142,8 +144,9 @@ class TiledRegion {
     const Arrays results = ir::scan(tiles, zeros, xs, [&](const Arrays& args) {
       const Arrays values = run_tile(ir::sublist(args, zeros.size()), region_.length);
       Arrays sums = ir::filter(values, partial_);
-      for (int i = 0; i < ir::count(sums); ++i)
+      for (int i = 0; i < ir::count(sums); ++i) {
         sums[i] = ir::map(ScalarOp::kAdd, {args[i], ir::convert(sums[i], args[i].dtype())});
+      }
       return ir::join(sums, ir::filter(values, partial_, false));
     });
     auto sum = results.begin();
@@ -156,8 +159,9 @@ class TiledRegion {
     if (groups_ == 1) {
       Arrays outputs = run_group(xs);
       for (int k = 0; k < ir::count(outputs); ++k) {
-        if (partial_[k])
+        if (partial_[k]) {
           outputs[k] = ir::reshape(outputs[k], ir::inserted(outputs[k].shape(), 0, 1));
+        }
       }
       return outputs;
     }
@@ -188,10 +192,12 @@ class TiledRegion {
 
 ir::Primitive tile_bodies(const ir::Equation& equation, bool in_parallel, const Tuning& tuning) {
   Surroundings around{{}, in_parallel};
-  if (equation.op == ir::Op::kScan)
+  if (equation.op == ir::Op::kScan) {
     around.resident.assign(equation.as<ir::ScanAttrs>().num_consts, true);
-  if (equation.op == ir::Op::kWhile)
+  }
+  if (equation.op == ir::Op::kWhile) {
     around.resident.assign(equation.as<ir::WhileAttrs>().num_consts, true);
+  }
   return with_bodies(equation, [&](const ir::GraphPtr& body) {
     return ir::build_graph(body->param_types(), [&](const Arrays& args) {
       return inline_tiled(*body, args, around, tuning);

@@ -27,6 +27,7 @@ constexpr int kMaxGap = 192;
 /// Each group of tiles has its own copy of the partial sums; larger ones make a region of their
 /// own.
 constexpr std::int64_t kMaxPartialBytes = 768 << 10;
+/// Inside a tile they must stay in cache, unless a product has more terms than one pass can hold.
 constexpr std::int64_t kMaxInnerPartialBytes = 32 << 10;
 constexpr std::int64_t kMaxUncutTerms = 1024;
 /// A slice this many times smaller than its source is the cheaper of the two to store.
@@ -55,7 +56,6 @@ class Finder {
         fitter_(graph, around, tuning),
         definitions_(ir::definitions(graph)),
         users_(graph.types.size()),
-
         absorbed_(graph.equations.size()) {
     for (const Equation& equation : graph.equations) {
       units_.push_back({&equation});
@@ -98,22 +98,26 @@ class Finder {
     }
     for (int k = 0; k < ir::count(equation.inputs); ++k) {
       const Var v = equation.inputs[k];
-      if (const auto own = region.axes.find(v); own != region.axes.end() && own->second >= 0)
+      if (const auto own = region.axes.find(v); own != region.axes.end() && own->second >= 0) {
         return fitter_.fit(equation, k, own->second);
+      }
       // A sum over an array that the region reads anyway.
       const auto read = region.input_axes.find(v);
-      if (read != region.input_axes.end() && is_sum(equation) && fitter_.is_large(v))
+      if (read != region.input_axes.end() && is_sum(equation) && fitter_.is_large(v)) {
         return fitter_.fit(equation, k, read->second);
+      }
     }
     return std::nullopt;
   }
 
   std::int64_t new_partial_bytes(const Fit& fit, const Equation& equation) const {
     std::int64_t total = 0;
-    for (int k = 0; k < ir::count(fit.outputs); ++k)
+    for (int k = 0; k < ir::count(fit.outputs); ++k) {
       total += fit.outputs[k] == Fit::kPartial ? bytes(equation.outputs[k]) : 0;
-    for (int k = 0; k < ir::count(fit.inputs); ++k)
+    }
+    for (int k = 0; k < ir::count(fit.inputs); ++k) {
       total -= fit.inputs[k] == Fit::kPartial ? bytes(equation.inputs[k]) : 0;
+    }
     return total;
   }
 
@@ -140,8 +144,9 @@ class Finder {
 
     region.partial_bytes += added;
     for (int k = 0; k < ir::count(equation.inputs); ++k) {
-      if (fit->inputs[k] >= 0 && !region.axes.contains(equation.inputs[k]))
+      if (fit->inputs[k] >= 0 && !region.axes.contains(equation.inputs[k])) {
         region.input_axes.emplace(equation.inputs[k], fit->inputs[k]);
+      }
     }
     for (int k = 0; k < ir::count(equation.outputs); ++k) {
       region.axes[equation.outputs[k]] = fit->outputs[k];
@@ -158,8 +163,10 @@ class Finder {
       if (equation == nullptr || equation->op != Op::kReduce ||
           region.members.contains(number(*equation)))
         continue;
-      if (region.input_axes.contains(equation->inputs[0]) && fitter_.is_large(equation->inputs[0]))
+      if (region.input_axes.contains(equation->inputs[0]) &&
+          fitter_.is_large(equation->inputs[0])) {
         return true;
+      }
     }
     return false;
   }
@@ -243,11 +250,14 @@ class Finder {
     for (auto member = region.members.rbegin(); member != region.members.rend(); ++member) {
       const Equation& equation = graph_.equations[member->first];
       const auto place = region.places.find(member->first);
-      if (place == region.places.end() || !(is_view(equation) || equation.op == Op::kBroadcast))
+      if (place == region.places.end() || !(is_view(equation) || equation.op == Op::kBroadcast)) {
         continue;
+      }
       const Var view = equation.outputs[0];
-      if (!is_exported(region, view) || bytes(view) * kSmallSliceRatio < bytes(equation.inputs[0]))
+      if (!is_exported(region, view) ||
+          bytes(view) * kSmallSliceRatio < bytes(equation.inputs[0])) {
         continue;
+      }
       region.kept_outside.insert(member->first);
       region.waiting.push_back(place->second);
     }
@@ -284,8 +294,9 @@ class Finder {
     ir::Graph& graph = region.graph;
     absl::flat_hash_map<std::pair<Var, int>, Var> renamed;
     const auto define = [&](Var v, int axis) {
-      if (axis >= 0 && region.anchor < 0)
+      if (axis >= 0 && region.anchor < 0) {
         std::tie(region.anchor, region.anchor_axis) = std::pair(ir::count(graph.types), axis);
+      }
       graph.types.push_back(graph_.types[v]);
       return renamed[{v, axis}] = ir::count(graph.types) - 1;
     };
@@ -301,8 +312,9 @@ class Finder {
     }
     for (const auto& [index, fit] : candidate.members) {
       Equation equation = graph_.equations[index];
-      for (int k = 0; k < ir::count(equation.inputs); ++k)
+      for (int k = 0; k < ir::count(equation.inputs); ++k) {
         equation.inputs[k] = renamed.at({equation.inputs[k], fit.inputs[k]});
+      }
       for (int k = 0; k < ir::count(equation.outputs); ++k) {
         const Var v = equation.outputs[k];
         equation.outputs[k] = define(v, fit.outputs[k]);
@@ -355,8 +367,9 @@ class Finder {
 
   /// The region goes after what it passed over, and before what waits for it.
   void commit(const Candidate& candidate, Region region, int seed) {
-    for (const auto& [index, fit] : candidate.members)
+    for (const auto& [index, fit] : candidate.members) {
       absorbed_[index] = !candidate.kept_outside.contains(index);
+    }
     std::vector<Unit> behind;
     behind.push_back({nullptr, std::move(region)});
     int next = seed;

@@ -100,8 +100,9 @@ class Chunk {
                            {shifted(one_step.lhs_batch), shifted(one_step.rhs_batch),
                             ir::inserted(shifted(one_step.lhs_contract), 0, 0),
                             ir::inserted(shifted(one_step.rhs_contract), 0, 0)});
-    for (const ir::Equation& view : ir::sublist(sum.product, 1))
+    for (const ir::Equation& view : ir::sublist(sum.product, 1)) {
       result = ir::bind_one(view, {result});
+    }
     return result;
   }
 
@@ -119,8 +120,9 @@ Arrays scan_in_chunks(const Fission& fission, const ir::ScanAttrs& scan, std::in
   const Arrays consts = ir::sublist(inputs, 0, scan.num_consts);
   const Arrays xs = ir::sublist(inputs, first_x);
   Arrays carry = ir::sublist(inputs, scan.num_consts, first_x);
-  if (scan.length < 2 * chunk)
+  if (scan.length < 2 * chunk) {
     return Chunk(fission, scan.length, scan.reverse).run(consts, carry, xs);
+  }
 
   chunk = even_chunk(scan.length, chunk);
   const std::int64_t chunks = scan.length / chunk;
@@ -156,9 +158,10 @@ Arrays split_loop(const ir::Equation& equation, const Arrays& inputs, const Tuni
       with_bodies(equation, [&](const ir::GraphPtr& body) { return split_loops(body, tuning); });
   if (loop.op != ir::Op::kScan) return ir::bind(loop, inputs);
   const auto& scan = loop.as<ir::ScanAttrs>();
-  const std::optional<Fission> fission = scan.parallel || scan.length < tuning.min_steps
-                                             ? std::nullopt
-                                             : plan_fission(*loop.bodies[0], scan, tuning);
+  if (scan.parallel || scan.length < tuning.min_steps || !can_chunk(loop.bodies[0]->types)) {
+    return ir::bind(loop, inputs);
+  }
+  const std::optional<Fission> fission = plan_fission(*loop.bodies[0], scan, tuning);
   if (!fission) return ir::bind(loop, inputs);
   const std::int64_t fitting = kChunkBytes / std::max<std::int64_t>(fission->bytes_per_step, 1);
   return scan_in_chunks(*fission, scan,

@@ -40,10 +40,12 @@ double work(const ir::Graph& graph) {
 
 double work(const ir::Graph& graph, const ir::Equation& equation) {
   const auto size = [&](ir::Var v) { return static_cast<double>(graph.types[v].size()); };
-  if (equation.op == ir::Op::kMap)
+  if (equation.op == ir::Op::kMap) {
     return size(equation.outputs[0]) * ir::info(equation.as<ir::MapAttrs>().op).cost;
-  if (equation.op == ir::Op::kDot)
+  }
+  if (equation.op == ir::Op::kDot) {
     return size(equation.outputs[0]) * static_cast<double>(contracted_size(graph, equation));
+  }
   if (equation.op == ir::Op::kReduce) return size(equation.inputs[0]);
   if (equation.op == ir::Op::kArgsort) return size(equation.inputs[0]) * kSortCost;
   if (equation.op == ir::Op::kGather) return size(equation.outputs[0]);

@@ -80,8 +80,9 @@ Mask Tile::propagate(const Equation& equation, const std::vector<Scope>& bodies,
   for (bool changed = true; changed;) {
     const Mask before = inputs;
     for (const Scope& body : bodies) outputs = propagate(body, inputs);
-    for (int k = 0; k < carried; ++k)
+    for (int k = 0; k < carried; ++k) {
       outputs[k] = inputs[first + k] = inputs[first + k] || outputs[k];
+    }
     changed = before != inputs;
   }
   return outputs;

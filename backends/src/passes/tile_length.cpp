@@ -41,13 +41,15 @@ struct Survey {
     const ir::Graph& graph = *scope.graph;
     for (int i = 0; i < ir::count(graph.equations); ++i) {
       const Equation& equation = graph.equations[i];
-      for (const Dimensions::Scope& body : scope.bodies[i])
+      for (const Dimensions::Scope& body : scope.bodies[i]) {
         add(body, in_loop || equation.op != Op::kCond);
+      }
       const bool sums = equation.op == Op::kDot || equation.op == Op::kReduce;
       if (!sums && equation.op != Op::kMap && equation.op != Op::kArgsort) continue;
       std::int64_t& widest = in_loop ? widest_in_loop : widest_outside;
-      for (const Var v : ir::join(equation.inputs, equation.outputs))
+      for (const Var v : ir::join(equation.inputs, equation.outputs)) {
         widest = std::max(widest, width(scope, v));
+      }
       if (equation.op == Op::kDot) add_product(scope, equation, in_loop);
     }
   }
@@ -99,23 +101,26 @@ double repeated_work(const Dimensions& dimensions, int dimension, const Dimensio
   double total = 0;
   for (int i = 0; i < ir::count(graph.equations); ++i) {
     const Equation& equation = graph.equations[i];
-    for (const Dimensions::Scope& body : scope.bodies[i])
+    for (const Dimensions::Scope& body : scope.bodies[i]) {
       total += trips(equation) * repeated_work(dimensions, dimension, body);
+    }
     const ir::Vars vars = ir::join(equation.inputs, equation.outputs);
     const bool is_cut = std::any_of(vars.begin(), vars.end(), [&](Var v) {
       return dimensions.axis_of(scope, v, dimension) >= 0;
     });
     // Additions are left out: they are how a loop keeps a partial sum.
-    if (!is_cut && equation.bodies.empty() && !equation.is(ir::ScalarOp::kAdd))
+    if (!is_cut && equation.bodies.empty() && !equation.is(ir::ScalarOp::kAdd)) {
       total += work(graph, equation);
+    }
   }
   return total;
 }
 
 bool is_mostly_loops(const ir::Graph& graph) {
   double in_loops = 0;
-  for (const Equation& equation : graph.equations)
+  for (const Equation& equation : graph.equations) {
     in_loops += equation.bodies.empty() ? 0 : work(graph, equation);
+  }
   return in_loops > kLoopShare * work(graph);
 }
 

@@ -77,8 +77,9 @@ class NestEmitter {
           return evaluator.value(store.value, {row, site.column, site.lanes});
         });
       });
-      for (int i = 0; i < ir::count(values); ++i)
+      for (int i = 0; i < ir::count(values); ++i) {
         store(evaluator, nest_.stores[i].target, site, values[i]);
+      }
     }
   }
 

@@ -56,10 +56,12 @@ Evaluator::Access Evaluator::locate(const Node& leaf, const Site& site) {
   // What changes least comes first and the constant last, for the compiler to hoist and fold.
   const Term computed = leaf.args.empty() ? builder_.index(0) : value(leaf.args[0], site);
   Term offset = computed.lanes() == 1 ? computed : builder_.index(0);
-  for (int axis = 0; axis < ir::count(corner_); ++axis)
+  for (int axis = 0; axis < ir::count(corner_); ++axis) {
     offset = offset + corner_[axis] * leaf.strides[axis];
-  for (int axis = 0; axis < ir::count(reduced_); ++axis)
+  }
+  for (int axis = 0; axis < ir::count(reduced_); ++axis) {
     offset = offset + reduced_[axis] * leaf.reduced_strides[axis];
+  }
   offset = offset + (leaf.constant + site.row * stride(schedule_.row_axis) +
                      site.column * stride(schedule_.vector_axis) + site.term * term_stride);
   if (computed.lanes() == 1) return {offset, site.lanes == 1 ? 1 : lane_stride};

@@ -109,8 +109,9 @@ void arrange_reduced_axes(FlatNest& nest, Node& reduction) {
   for (Node& node : nest.nodes) {
     if (!node.is_leaf() || node.reduction != reduction.reduction) continue;
     leaves.push_back(&node.reduced_strides);
-    for (int axis = 0; axis < ir::count(weight); ++axis)
+    for (int axis = 0; axis < ir::count(weight); ++axis) {
       weight[axis] += std::abs(node.reduced_strides[axis]);
+    }
   }
   arrange(reduction.extents, weight, leaves, ir::Mask(weight.size()));
 }

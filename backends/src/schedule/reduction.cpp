@@ -29,11 +29,13 @@ class ReductionEmitter {
     for (const Site& site : results) {
       Result result{site};
       const int lanes = along() ? schedule.lanes : site.lanes;
-      for (int g = 0; g < schedule.groups && steps_ > 0; ++g)
+      for (int g = 0; g < schedule.groups && steps_ > 0; ++g) {
         result.groups.push_back(builder_.variable(identity_, lanes));
+      }
       if (leftover_ > 0) result.groups.push_back(builder_.variable(identity_, leftover_));
-      if (flush_level_ > 0 || in_blocks_)
+      if (flush_level_ > 0 || in_blocks_) {
         result.total = builder_.variable(builder_.literal(f64, 0), site.lanes);
+      }
       results_.push_back(std::move(result));
     }
   }

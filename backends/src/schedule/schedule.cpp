@@ -37,16 +37,18 @@ class Scheduler {
  public:
   Scheduler(const FlatNest& nest, const Target& target) : nest_(nest), target_(target) {
     int widest = 4;
-    for (const int r : nest.reductions)
+    for (const int r : nest.reductions) {
       widest = std::max(widest, ir::byte_width(nest.nodes[r].dtype));
+    }
     schedule_.lanes = target.vector_bytes / widest;
     schedule_.order = ir::range(0, ir::count(nest.shape));
   }
 
   Schedule run(int threads) {
     for (const int axis : schedule_.order) {
-      if (!nest_.serial[axis] && point_cost(axis) <= point_cost(schedule_.vector_axis))
+      if (!nest_.serial[axis] && point_cost(axis) <= point_cost(schedule_.vector_axis)) {
         schedule_.vector_axis = axis;
+      }
     }
     for (const int r : nest_.reductions) {
       const Node& reduction = nest_.nodes[r];
@@ -123,8 +125,9 @@ class Scheduler {
 
   double point_cost(int axis) const {
     double cost = element_cost(-1, axis, length_of(axis));
-    for (const int r : nest_.reductions)
+    for (const int r : nest_.reductions) {
       cost += std::min(cost_across(nest_.nodes[r], axis), cost_along(nest_.nodes[r]));
+    }
     return cost;
   }
 
