@@ -1,4 +1,4 @@
-#include <weft/jit.h>
+#include <weft/weft.h>
 
 #include <atomic>
 #include <map>
@@ -33,6 +33,13 @@ class Compilations {
 struct Point {
   Array x, y;
 };
+
+TEST_CASE("a mutable lambda goes through every wrapper, and runs once") {
+  auto counted = [calls = 0](const Array& x) mutable { return x * x * ++calls; };
+  const auto slopes = jit(vmap(grad(remat(counted))));
+  for (int i = 0; i < 2; ++i)
+    CHECK(slopes(array({1.0F, 3.0F})).to_vector<float>() == std::vector{2.0F, 6.0F});
+}
 
 TEST_CASE("a jitted function takes and returns trees, and numbers as scalars") {
   const auto shift = jit([](const Point& p, const Array& by) {

@@ -4,6 +4,8 @@
 #include <functional>
 #include <utility>
 
+#include "backends/src/cpu/cpu.h"
+#include "backends/src/interpreter.h"
 #include "backends/src/settings.h"
 #include "tests/support/arrays.h"
 #include "tests/support/catch.h"
@@ -97,6 +99,21 @@ TEST_CASE("A sort that is only partly read gives those ranks", "[passes]") {
     return Arrays{top_k(in[0], 5).second, argsort(in[0][0])[Slice{2, 7}]};
   };
   check_eagerly(f, {x});
+}
+
+TEST_CASE("Schedules for 512-bit vectors are right on any processor", "[passes]") {
+  const ir::Types types = {{f32, {37, 150}}, {f32, {83, 150}}, {f32, {70, 3}}};
+  const ir::GraphPtr graph = ir::build_graph(types, [](const Arrays& in) {
+    return Arrays{softmax(matmul(in[0], transpose(in[1]))), max(in[0], 0), exp(transpose(in[1])),
+                  in[2] - mean(in[2], 1, true)};
+  });
+  const backends::CompileOptions options = backends::compile_options();
+  const backends::Target wide{64, 32, backends::cpu::host_target(options.isa).has_fma};
+  const Arrays inputs = random_arrays(types, 7, -0.5, 0.5);
+  const Arrays outputs = ir::each(graph->result_types(), ir::allocate);
+  backends::cpu::compile(backends::lower(graph, {}, wide, options), options)
+      ->run(ir::each(ir::join(inputs, outputs), ir::data_of));
+  CHECK(close(outputs, backends::interpret(*graph, inputs)));
 }
 
 TEST_CASE("What passes between the ops of a tiled region takes little memory", "[passes]") {

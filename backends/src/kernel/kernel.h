@@ -49,15 +49,13 @@ enum class Opcode : std::uint8_t {
 
   kExtract,     // `lanes` lanes of args[0], from lane `immediate`
   kJoin,        // the lanes of args[0], then those of args[1]
-  kInterleave,  // args[0] is `immediate` runs of lanes: the first of each, then the second, and so
-                // on
+  kInterleave,  // of `immediate` runs of lanes in args[0]: the first of each, the second, ...
 
   // Memory is addressed in elements from parameter `pointer`. With a scalar i64 offset in args[0],
   // lane i is at offset + i * immediate; an offset with lanes gives each its own. A bool is a byte.
   kLoad,
   kStore,     // of args[1]
-  kPrefetch,  // a hint that the element at a scalar offset, which may be out of bounds, is needed
-              // soon
+  kPrefetch,  // a hint, of a scalar offset that may be out of bounds
 
   kVariable,  // a mutable register, set to args[0] each time this is reached
   kRead,      // of variable args[0]

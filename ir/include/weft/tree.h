@@ -199,7 +199,7 @@ using AsTree = std::conditional_t<Number<std::remove_cvref_t<T>>, Array, std::re
 template <class T>
 decltype(auto) as_tree(const T& x) {
   if constexpr (Number<T>) {
-    return Array(x);
+    return Array(x, Location{});  // an error must not cite this header
   } else {
     return (x);
   }

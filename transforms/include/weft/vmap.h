@@ -5,6 +5,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <memory>
 #include <optional>
 #include <string>
 #include <tuple>
@@ -81,9 +82,10 @@ WEFT_API Leaves run_vmap(FlatCall& call, const MappedResult& result, const VmapO
 /// once, never loops over the batch, and does not copy what the examples share.
 template <class F>
 auto vmap(F f, VmapOptions options = {}, Location where = Location::here()) {
-  return [f = std::move(f), options = std::move(options), where](const auto&... args) {
+  return [f = std::make_shared<F>(std::move(f)), options = std::move(options),
+          where](const auto&... args) {
     return [&](const auto&... trees) {
-      detail::TreeCall call(f, trees...);
+      detail::TreeCall call(*f, trees...);
       return call.result(detail::run_vmap(call, detail::MappedResultOf(call), options, where));
     }(detail::as_tree(args)...);
   };

@@ -38,6 +38,9 @@ class WEFT_API FlatCall {
 template <class F, class... Args>
 class TreeCall final : public FlatCall {
  public:
+  static_assert(std::is_invocable_v<F&, Args...>,
+                "the function does not take these arguments: a number arrives as a weft::Array "
+                "unless it is wrapped in weft::Static, and default arguments need a lambda");
   using Result = AsTree<std::invoke_result_t<F&, Args...>>;
 
   explicit TreeCall(F& f, const Args&... args) : f_(f), args_(args...) {

@@ -107,9 +107,9 @@ Leaves leaves_of(const Args&... args) {
 /// A callable that takes numbers or trees, and gives `body` a TreeCall of `f` and the trees.
 template <class F, class Body>
 auto wrap(F f, Body body) {
-  return [f = std::move(f), body = std::move(body)](const auto&... args) {
+  return [f = std::make_shared<F>(std::move(f)), body = std::move(body)](const auto&... args) {
     return [&](const auto&... trees) {
-      TreeCall call(f, trees...);
+      TreeCall call(*f, trees...);
       return body(call, trees...);
     }(as_tree(args)...);
   };
