@@ -236,6 +236,17 @@ TEST_CASE("Long sums do not drift", "[plan]") {
   }
 }
 
+TEST_CASE("Many additions to one element do not drift, nor does a gather's gradient", "[plan]") {
+  constexpr std::int64_t kTerms = 1'000'000;
+  const Flat f = [](const Arrays& in) {
+    const auto total = [&](const Array& table) { return sum(0.1 * take(table, in[1], 0)); };
+    return Arrays{scatter_add(in[0], in[1], full({kTerms}, 0.1F), 0), grad(total)(in[0])};
+  };
+  for (const Array& totals : jit(f)(Arrays{zeros({2}), zeros({kTerms}, i32)})) {
+    CHECK(close(totals, array({0.1F * kTerms, 0.0F}), 1e-6));
+  }
+}
+
 TEST_CASE("Results have the same bits on one thread and on two", "[plan]") {
   const auto check = [](const Flat& f, const ir::Types& params) {
     const Plan plan = plan_of(f, params);
