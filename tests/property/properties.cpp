@@ -10,6 +10,8 @@
 #include "backends/src/interpreter/elements.h"
 #include "backends/src/launch.h"
 #include "backends/src/lower/lower.h"
+#include "backends/src/passes/subgraphs.h"
+#include "ir/src/build.h"
 #include "ir/src/diagnostics.h"
 #include "tests/property/choices.h"
 #include "tests/support/arrays.h"
@@ -34,15 +36,35 @@ Comparison agree(const Arrays& got, const Arrays& want, DType rounded, double al
 
 Array copy_of(const Array& x) { return Array::from_bytes(x.type(), ir::data_of(x)); }
 
+double epsilon_of(DType dtype) {
+  return dtype == f64 ? std::numeric_limits<double>::epsilon()
+                      : std::numeric_limits<float>::epsilon();
+}
+
 /// `x` with each element off by a few units in the last place.
 Array nudged(const Array& x, Choices& choices) {
-  const double epsilon = x.dtype() == f64 ? std::numeric_limits<double>::epsilon()
-                                          : std::numeric_limits<float>::epsilon();
+  const double epsilon = epsilon_of(x.dtype());
   const backends::interpreter::Elements elements(x);
   return backends::interpreter::tabulate(x.type(), [&](std::int64_t i) {
     const double factor = 1 + epsilon * static_cast<double>(choices.between(-8, 8));
     return ir::make_literal(x.dtype(), ir::to_scalar(elements[i]).real * factor);
   });
+}
+
+/// The graph with each sum off by a few units in the last place, as another order of its terms may
+/// leave it. Nudging the arguments misses a sum of constants, and mostly cancels in a long one.
+ir::GraphPtr with_nudged_sums(const ir::GraphPtr& graph) {
+  const auto rule = [](const ir::Equation& equation, const Arrays& in) {
+    Arrays out = ir::bind(backends::with_bodies(equation, with_nudged_sums), in);
+    const bool sums = equation.op == ir::Op::kDot || equation.op == ir::Op::kReduce;
+    if (sums && (out[0].dtype() == f32 || out[0].dtype() == f64)) {
+      const Array factor = ir::filled(out[0].type(), 1 + 8 * epsilon_of(out[0].dtype()));
+      out[0] = ir::map(ir::ScalarOp::kMul, {out[0], factor});
+    }
+    return out;
+  };
+  return ir::build_graph(graph->param_types(),
+                         [&](const Arrays& args) { return ir::rewrite(*graph, args, rule); });
 }
 
 bool overflowed(const Array& x) {
@@ -60,7 +82,8 @@ bool is_ill_conditioned(const RandomProgram& program, const Arrays& results) {
     const Arrays arguments = ir::each(program.arguments, [&](const Array& x) {
       return x.dtype() == program.rounded ? nudged(x, choices) : x;
     });
-    const Arrays moved = backends::interpret(*program.graph, arguments);
+    const ir::GraphPtr graph = attempt == 0 ? with_nudged_sums(program.graph) : program.graph;
+    const Arrays moved = backends::interpret(*graph, arguments);
     if (!agree(moved, results, program.rounded, tolerance(program.rounded) / 8)) return true;
   }
   return std::any_of(results.begin(), results.end(), overflowed);
