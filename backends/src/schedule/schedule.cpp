@@ -1,4 +1,4 @@
-// Costs here count instructions. The constants were tuned on the audio workloads on AVX2.
+// Costs here count instructions. The constants were tuned on the benchmarks, on AVX2.
 #include "backends/src/schedule/schedule.h"
 
 #include <algorithm>
