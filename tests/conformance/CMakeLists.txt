@@ -19,7 +19,7 @@ function(weft_add_conformance_test label backend file)
 endfunction()
 
 set(small_cases autodiff batching control edges errors ops programs random)
-set(large_cases cliffs fields large timed)
+set(large_cases cliffs everyday fields large timed)
 
 foreach(file IN LISTS small_cases)
   weft_add_conformance_test(interpreter interpreter ${file})
