@@ -22,7 +22,10 @@ struct DTypeRow {
 
 constexpr std::array<DTypeRow, kDTypeCount> kDTypes = {{
     {"bool", 1, kBoolKind},
+    {"i8", 1, kSignedKind},
     {"u8", 1, kUnsignedKind},
+    {"i16", 2, kSignedKind},
+    {"u16", 2, kUnsignedKind},
     {"i32", 4, kSignedKind},
     {"u32", 4, kUnsignedKind},
     {"i64", 8, kSignedKind},
@@ -32,6 +35,7 @@ constexpr std::array<DTypeRow, kDTypeCount> kDTypes = {{
     {"f32", 4, kFloatKind},
     {"f64", 8, kFloatKind},
     {"c64", 8, kComplexKind},
+    {"c128", 16, kComplexKind},
     {"key", 8, kKeyKind},
     {"philox_key", 8, kKeyKind},
 }};
@@ -121,6 +125,8 @@ Scalar to_scalar(const Literal& literal) {
   if (dtype == f32) return float_from(bits);
   if (dtype == f64) return std::bit_cast<double>(bits);
   if (dtype == c64) return std::complex(float_from(bits), float_from(bits >> 32));
+  if (dtype == i8) return static_cast<std::int8_t>(bits);
+  if (dtype == i16) return static_cast<std::int16_t>(bits);
   if (dtype == i32) return static_cast<std::int32_t>(bits);
   if (dtype == i64) return static_cast<std::int64_t>(bits);
   return bits;

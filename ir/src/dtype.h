@@ -35,9 +35,15 @@ inline bool is(DType dtype, Kinds kinds) { return (kind_of(dtype) & kinds) != 0;
 inline bool is_integer(DType dtype) { return is(dtype, kIntegerKinds); }
 inline bool is_float(DType dtype) { return is(dtype, kFloatKind); }
 inline bool is_half(DType dtype) { return dtype == f16 || dtype == bf16; }
+inline bool is_complex(DType dtype) { return is(dtype, kComplexKind); }
 inline bool is_key(DType dtype) { return is(dtype, kKeyKind); }
 /// Float or complex: the dtypes that have derivatives.
 inline bool is_inexact(DType dtype) { return is(dtype, kInexactKinds); }
+
+/// The dtype of each part of a complex number; any other dtype as it is.
+inline DType real_part(DType dtype) { return dtype == c64 ? f32 : dtype == c128 ? f64 : dtype; }
+/// The complex dtype whose parts hold a float.
+inline DType complex_of(DType part) { return part == f64 ? c128 : c64; }
 
 /// One element: its bytes in memory, zero-extended. A bool is 0 or 1; a c64 has its real part in
 /// the low word; a key is its first word times 2^32 plus its second.

@@ -102,7 +102,7 @@ DType result_dtype(ScalarOp op, std::span<const DType> operands, DType to) {
   switch (row.result) {
     case ResultRule::kSame: return dtype;
     case ResultRule::kBool: return boolean;
-    case ResultRule::kRealPart: return dtype == c64 ? f32 : dtype;
+    case ResultRule::kRealPart: return real_part(dtype);
     case ResultRule::kComplex: return c64;
     case ResultRule::kGiven: check_cast(op, dtype, to); return to;
   }

@@ -48,7 +48,7 @@ Mask leaves_to_vary(const FlatCall& call, const std::vector<std::size_t>& argnum
     if (!chosen[i] || is(type.dtype, kinds)) continue;
     fail("cannot differentiate with respect to ", call.argument_paths()[i], ", which is ", type,
          ".\n  ",
-         type.dtype == c64
+         ir::is_complex(type.dtype)
              ? "Pass its real and imaginary parts, or use jvp."
              : "Convert it to a float dtype with astype, or move it to another argument.");
   }

@@ -136,7 +136,7 @@ Arrays jacobian_by_rows(const GraphPtr& graph, const Arrays& in, const Mask& wrt
                         std::int64_t chunk_size) {
   const Types results = graph->result_types();
   for (const Type& type : results) {
-    if (type.dtype != c64) continue;
+    if (!ir::is_complex(type.dtype)) continue;
     fail("the function returns ", type, ".\n  Return its real and imaginary parts, or use jacfwd.");
   }
   const Linearization at(graph, in, wrt, Purpose::kTranspose);

@@ -46,13 +46,15 @@ constexpr DType dtype_of() {
   if constexpr (std::same_as<T, bool>) {
     return boolean;
   } else if constexpr (ComplexNumber<T>) {
-    static_assert(sizeof(T) == 8, "weft's complex dtype is std::complex<float>");
-    return c64;
+    static_assert(sizeof(T) <= 16, "weft has no dtype for complex long double");
+    return sizeof(T) == 8 ? c64 : c128;
   } else if constexpr (std::floating_point<T>) {
     static_assert(sizeof(T) <= 8, "weft has no dtype for long double");
     return sizeof(T) == 4 ? f32 : f64;
-  } else if constexpr (sizeof(T) == 1 && std::is_unsigned_v<T>) {
-    return u8;
+  } else if constexpr (sizeof(T) == 1) {
+    return std::is_signed_v<T> ? i8 : u8;
+  } else if constexpr (sizeof(T) == 2) {
+    return std::is_signed_v<T> ? i16 : u16;
   } else if constexpr (sizeof(T) == 4) {
     return std::is_signed_v<T> ? i32 : u32;
   } else {

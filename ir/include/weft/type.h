@@ -11,7 +11,10 @@ namespace weft {
 
 enum class DType : std::uint8_t {
   kBool,
+  kI8,
   kU8,
+  kI16,
+  kU16,
   kI32,
   kU32,
   kI64,
@@ -21,13 +24,17 @@ enum class DType : std::uint8_t {
   kF32,
   kF64,
   kC64,
+  kC128,
   kKey,        ///< A Threefry-2x32 key.
   kPhiloxKey,  ///< A Philox-4x32 key.
 };
 
 // NOLINTBEGIN(readability-identifier-naming): these read as the dtypes' names.
 inline constexpr DType boolean = DType::kBool;
+inline constexpr DType i8 = DType::kI8;
 inline constexpr DType u8 = DType::kU8;
+inline constexpr DType i16 = DType::kI16;
+inline constexpr DType u16 = DType::kU16;
 inline constexpr DType i32 = DType::kI32;
 inline constexpr DType u32 = DType::kU32;
 inline constexpr DType i64 = DType::kI64;
@@ -37,6 +44,7 @@ inline constexpr DType bf16 = DType::kBF16;
 inline constexpr DType f32 = DType::kF32;
 inline constexpr DType f64 = DType::kF64;
 inline constexpr DType c64 = DType::kC64;
+inline constexpr DType c128 = DType::kC128;
 // NOLINTEND(readability-identifier-naming)
 
 using Shape = std::vector<std::int64_t>;

@@ -27,7 +27,7 @@ Array half_exp(const Array& x) {
 Array log2(const Operand& x) {
   return ir::rounded_once("log2", x, ir::at_least_float, [](const Array& v) {
     Array y = log(v) / std::numbers::ln2;
-    if (v.dtype() == c64) return y;
+    if (ir::is_complex(v.dtype())) return y;
     // At a power of two the quotient can fall just short, and its floor would be one too low.
     const Array whole = round(y);
     return y + stop_gradient(where(isfinite(y) && power(2, whole) == v, whole - y, 0));

@@ -191,7 +191,7 @@ Array trunc(const Operand& x) {
 
 Array round(const Operand& x) {
   const OpScope scope("round", x.where());
-  if (ir::type_of(x).dtype == c64) return complex(round(real(x)), round(imag(x)));
+  if (ir::is_complex(ir::type_of(x).dtype)) return complex(round(real(x)), round(imag(x)));
   return rounding("round", ScalarOp::kRound, x);
 }
 
@@ -223,7 +223,8 @@ Array conj(const Operand& x) { return where_defined("conj", ScalarOp::kConj, x);
 
 Array imag(const Operand& x) {
   const OpScope scope("imag", x.where());
-  return ir::type_of(x).dtype == c64 ? ir::map(ScalarOp::kImag, {x.array()}) : zeros_like(x);
+  return ir::is_complex(ir::type_of(x).dtype) ? ir::map(ScalarOp::kImag, {x.array()})
+                                              : zeros_like(x);
 }
 
 Array equal(const Operand& a, const Operand& b) { return binary("equal", ScalarOp::kEqual, a, b); }
@@ -254,13 +255,13 @@ Array isnan(const Operand& x) {
 
 Array isinf(const Operand& x) {
   const OpScope scope("isinf", x.where());
-  if (ir::type_of(x).dtype == c64) return isinf(real(x)) || isinf(imag(x));
+  if (ir::is_complex(ir::type_of(x).dtype)) return isinf(real(x)) || isinf(imag(x));
   return abs(x) == INFINITY;
 }
 
 Array isfinite(const Operand& x) {
   const OpScope scope("isfinite", x.where());
-  if (ir::type_of(x).dtype == c64) return isfinite(real(x)) && isfinite(imag(x));
+  if (ir::is_complex(ir::type_of(x).dtype)) return isfinite(real(x)) && isfinite(imag(x));
   return abs(x) < INFINITY;
 }
 

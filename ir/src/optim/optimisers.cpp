@@ -23,12 +23,12 @@ bool is_trained(const Array& param) { return ir::is_inexact(param.dtype()); }
 Leaves zero_averages(const Leaves& params, bool real) {
   return ir::each(params, [&](const Array& param) {
     if (!is_trained(param)) return zeros({});
-    return zeros(param.shape(), real && param.dtype() == c64 ? f32 : working_dtype(param));
+    return zeros(param.shape(), real ? ir::real_part(working_dtype(param)) : working_dtype(param));
   });
 }
 
 Array squared_magnitude(const Array& x) {
-  return x.dtype() == c64 ? square(real(x)) + square(imag(x)) : square(x);
+  return ir::is_complex(x.dtype()) ? square(real(x)) + square(imag(x)) : square(x);
 }
 
 /// A hyperparameter in f64, from which each parameter's dtype is one rounding away.

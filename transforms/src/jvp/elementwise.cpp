@@ -58,7 +58,7 @@ Array jvp_map(const MapAttrs& attrs, const Duals& in, const Array& y) {
     case ScalarOp::kConj: return ir::map(attrs.op, {dx});
     case ScalarOp::kConvert: return convert(dx, attrs.to);
     case ScalarOp::kOpaque: return dx;
-    case ScalarOp::kSign: return x.dtype() == c64 ? jvp_complex_sign(x, dx, y) : Array();
+    case ScalarOp::kSign: return is_complex(x.dtype()) ? jvp_complex_sign(x, dx, y) : Array();
     case ScalarOp::kAbs: return along(dx, sign(x));
     case ScalarOp::kSqrt: return scale(dx, 0.5 / y);
     case ScalarOp::kRsqrt: return scale(dx, -0.5 * y / x);

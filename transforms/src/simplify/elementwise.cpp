@@ -72,7 +72,7 @@ Replacement evaluate(Folder& folder, const Primitive& map, const Arrays& in) {
   const ScalarOp op = map.as<MapAttrs>().op;
   if (!info(op).exact || op == ScalarOp::kOpaque) return std::nullopt;
   for (const Array& x : in) {
-    if (folder.made_by(Op::kConstant, x) == nullptr || x.dtype() == c64) return std::nullopt;
+    if (folder.made_by(Op::kConstant, x) == nullptr || is_complex(x.dtype())) return std::nullopt;
   }
   const Arrays operands = each(in, [&](const Array& x) {
     return Array::from_bytes(x.type(),

@@ -7,7 +7,9 @@ using namespace ir;
 
 namespace {
 
-Array conjugate(const Array& x) { return x.dtype() == c64 ? ir::map(ScalarOp::kConj, {x}) : x; }
+Array conjugate(const Array& x) {
+  return is_complex(x.dtype()) ? ir::map(ScalarOp::kConj, {x}) : x;
+}
 
 /// The linear operand of a product, which may have only one.
 int linear_factor(const Inputs& in) {
