@@ -17,7 +17,7 @@ Array filled(const Type& type, int number) {
 
 /// 0, 1, ..., size - 1 in any dtype.
 Array counting(std::int64_t size, DType dtype) {
-  const bool direct = ir::is_integer(dtype) && dtype != u8;
+  const bool direct = ir::is_integer(dtype) && ir::byte_width(dtype) >= 4;
   return ir::convert(ir::iota(direct ? dtype : size > INT32_MAX ? i64 : i32, size), dtype);
 }
 

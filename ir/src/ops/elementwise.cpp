@@ -214,8 +214,8 @@ Array atan2(const Operand& y, const Operand& x) {
 
 Array complex(const Operand& real, const Operand& imag) {
   const OpScope scope("complex", real.where());
-  ir::require(ir::common_dtype({real, imag}), ir::kOrderedKinds);
-  return apply(ScalarOp::kComplex, f32, real, imag);
+  const DType part = ir::widened(ir::real_float(ir::common_dtype({real, imag})));
+  return apply(ScalarOp::kComplex, part, real, imag);
 }
 
 Array real(const Operand& x) { return where_defined("real", ScalarOp::kReal, x); }

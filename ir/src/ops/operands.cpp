@@ -30,8 +30,8 @@ DType default_dtype(const Scalar& number) {
 DType promote_integers(DType a, DType b) {
   if (kind_of(a) == kind_of(b)) return byte_width(a) > byte_width(b) ? a : b;
   const auto [with_sign, without] = is(a, kSignedKind) ? std::pair{a, b} : std::pair{b, a};
-  if (without == u64) return f64;
-  return without == u32 ? i64 : with_sign;
+  if (byte_width(with_sign) > byte_width(without)) return with_sign;
+  return without == u8 ? i16 : without == u16 ? i32 : without == u32 ? i64 : f64;
 }
 
 void check_fits(const Scalar& number, DType dtype) {
@@ -48,6 +48,7 @@ DType promote(DType a, DType b) {
   if (is_key(a) || is_key(b)) {
     fail("cannot combine ", a, " and ", b, ".\n  Read a key's words with random::key_data.");
   }
+  if (is_complex(a) || is_complex(b)) return complex_of(promote(real_part(a), real_part(b)));
   if (tier_of(a) != tier_of(b)) return tier_of(a) > tier_of(b) ? a : b;
   if (is_integer(a)) return promote_integers(a, b);
   return a == f64 || b == f64 ? f64 : f32;

@@ -14,13 +14,13 @@ namespace weft::ir {
 
 using Operands = std::initializer_list<std::reference_wrapper<const Operand>>;
 
-/// The least upper bound in JAX's lattice. With no c128, f64 and c64 meet in c64.
+/// The least upper bound in JAX's lattice.
 DType promote(DType a, DType b);
 /// The arrays' common dtype, raised only by a number of a higher kind.
 DType common_dtype(Operands operands);
 DType common_dtype(const Arrays& arrays);
 
-/// From the operands' common dtype to the one that an op computes in. `real_float` refuses c64.
+/// From the operands' common dtype to the one that an op computes in. `real_float` refuses complex.
 using DTypeRule = DType (*)(DType);
 DType at_least_integer(DType dtype);
 DType at_least_float(DType dtype);

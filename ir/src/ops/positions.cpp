@@ -27,9 +27,8 @@ Array wrap_positions(const Array& indices, std::int64_t length) {
                           : "Convert them with astype.");
   }
   if (dtype == u64) return convert(minimum(indices, INT64_MAX), i64);
-  if (is(dtype, kUnsignedKind)) return convert(indices, dtype == u8 ? i32 : i64);
-  const Array wide = length > INT32_MAX ? convert(indices, i64) : indices;
-  return where(wide < 0, wide + length, wide);
+  const Array wide = convert(indices, promote(dtype, length > INT32_MAX ? i64 : i32));
+  return is(dtype, kUnsignedKind) ? wide : where(wide < 0, wide + length, wide);
 }
 
 }  // namespace weft::ir
