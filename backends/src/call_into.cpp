@@ -83,7 +83,8 @@ ir::Mask overlaps_input(const Layout& layout, const ir::Arrays& inputs, int num_
 }
 
 bool kernels_can_write(const Destination& to, const ir::Accelerator* home) {
-  const std::size_t alignment = home != nullptr ? cuda::kBufferAlignment : ir::byte_width(to.dtype);
+  const std::size_t alignment =
+      home != nullptr ? cuda::kBufferAlignment : ir::alignment_of(to.dtype);
   return to.size > 0 && ir::accelerator_for(to.device) == home &&
          ir::is_aligned(to.data, alignment);
 }

@@ -98,7 +98,7 @@ ExecutablePtr compile_flat(const Primitive& p, const Arrays& in, std::int64_t le
 
 Array map_in_blocks(const Primitive& p, const Arrays& in, const Type& type) {
   struct alignas(ir::Storage::kAlignment) Block {
-    std::array<std::byte, kBlockLength * sizeof(ir::Literal::bits)> bytes{};
+    std::array<std::byte, kBlockLength * 2 * sizeof(double)> bytes{};  // room for c128
   };
   std::vector<Block> blocks(in.size() + 1);
   std::vector<std::byte*> buffers(blocks.size());
@@ -122,7 +122,7 @@ Array map_in_blocks(const Primitive& p, const Arrays& in, const Type& type) {
 Arrays run_map(const Primitive& p, const Arrays& in, const Types& out) {
   const std::int64_t size = out[0].size();
   if (is_large(size)) return launch(*compile_flat(p, in, size, Device::cpu()), {}, in, out, {});
-  const bool exact = ir::info(p.as<ir::MapAttrs>().op).exact && in[0].dtype() != c64;
+  const bool exact = ir::info(p.as<ir::MapAttrs>().op).exact && !ir::is_complex(in[0].dtype());
   return exact ? interpret(p, in, out) : Arrays{map_in_blocks(p, in, out[0])};
 }
 

@@ -109,17 +109,14 @@ void Array::read(const char* op, DType dtype, void* out, std::int64_t count, Loc
   if (ir::is_key(this->dtype()))
     ir::fail("a key is not a number.\n  Read it with random::key_data.");
   if (count == 0) return;
-  const std::size_t from_width = ir::byte_width(this->dtype());
-  const std::size_t to_width = ir::byte_width(dtype);
   if (dtype == this->dtype()) {
-    std::memcpy(out, elements, count * to_width);
+    std::memcpy(out, elements, type().bytes());
     return;
   }
+  const DType own = this->dtype();
   for (std::int64_t i = 0; i < count; ++i) {
-    ir::Literal element{this->dtype()};
-    std::memcpy(&element.bits, elements + i * from_width, from_width);
-    const ir::Literal converted = ir::make_literal(dtype, ir::to_scalar(element));
-    std::memcpy(static_cast<std::byte*>(out) + i * to_width, &converted.bits, to_width);
+    const ir::Literal element = ir::load_literal(own, elements, i);
+    ir::store_literal(ir::make_literal(dtype, ir::to_scalar(element)), out, i);
   }
 }
 

@@ -5,6 +5,7 @@
 #include <bit>
 #include <cmath>
 #include <complex>
+#include <cstring>
 #include <ostream>
 
 #include "ir/src/diagnostics.h"
@@ -100,31 +101,71 @@ float float_from(std::uint64_t bits) {
   return std::bit_cast<float>(static_cast<std::uint32_t>(bits));
 }
 
+/// With a constant length, memcpy is one instruction instead of a call.
+void copy_word(void* to, const void* from, std::int64_t width) {
+  if (width >= 8) {
+    std::memcpy(to, from, 8);
+  } else if (width == 4) {
+    std::memcpy(to, from, 4);
+  } else {
+    std::memcpy(to, from, width == 2 ? 2 : 1);
+  }
+}
+
 }  // namespace
 
 Kinds kind_of(DType dtype) { return row(dtype).kind; }
 int byte_width(DType dtype) { return row(dtype).bytes; }
+
+Literal load_literal(DType dtype, const void* elements, std::int64_t i) {
+  const std::int64_t width = byte_width(dtype);
+  const std::byte* element = static_cast<const std::byte*>(elements) + i * width;
+  Literal value{dtype};
+  copy_word(&value.bits, element, width);
+  if (dtype == c128) copy_word(&value.high_bits, element + 8, 8);
+  return value;
+}
+
+void store_literal(const Literal& value, void* elements, std::int64_t i) {
+  const std::int64_t width = byte_width(value.dtype);
+  std::byte* element = static_cast<std::byte*>(elements) + i * width;
+  copy_word(element, &value.bits, width);
+  if (value.dtype == c128) copy_word(element + 8, &value.high_bits, 8);
+}
+
+std::array<Literal, 2> parts_of(const Literal& z) {
+  if (z.dtype == c128) return {{{f64, z.bits}, {f64, z.high_bits}}};
+  return {{{f32, z.bits & mask(f32)}, {f32, z.bits >> 32}}};
+}
+
+Literal complex_literal(const Literal& real, const Literal& imag) {
+  if (real.dtype == f64) return {c128, real.bits, imag.bits};
+  return {c64, real.bits | imag.bits << 32};
+}
 
 Literal make_literal(DType dtype, const Scalar& number) {
   if (dtype == boolean) return {dtype, number.real != 0 || number.imag != 0 ? 1U : 0U};
   if (is_half(dtype)) return {dtype, encode_half(to_float(number), HalfFormat(dtype))};
   if (dtype == f32) return {dtype, float_bits(to_float(number))};
   if (dtype == f64) return {dtype, std::bit_cast<std::uint64_t>(number.real)};
-  if (dtype == c64) {
-    return {dtype, float_bits(to_float(number)) | float_bits(static_cast<float>(number.imag))
-                                                      << 32};
+  if (is_complex(dtype)) {
+    const DType part = real_part(dtype);
+    return complex_literal(make_literal(part, number), make_literal(part, number.imag));
   }
   const bool inexact = number.kind >= Scalar::Kind::kFloat;
   return {dtype, (inexact ? saturate(number.real, dtype) : number.integer) & mask(dtype)};
 }
 
 Scalar to_scalar(const Literal& literal) {
-  const auto [dtype, bits] = literal;
+  const auto [dtype, bits, high_bits] = literal;
   if (dtype == boolean) return bits != 0;
   if (is_half(dtype)) return decode_half(bits, HalfFormat(dtype));
   if (dtype == f32) return float_from(bits);
   if (dtype == f64) return std::bit_cast<double>(bits);
   if (dtype == c64) return std::complex(float_from(bits), float_from(bits >> 32));
+  if (dtype == c128) {
+    return std::complex(std::bit_cast<double>(bits), std::bit_cast<double>(high_bits));
+  }
   if (dtype == i8) return static_cast<std::int8_t>(bits);
   if (dtype == i16) return static_cast<std::int16_t>(bits);
   if (dtype == i32) return static_cast<std::int32_t>(bits);

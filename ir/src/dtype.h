@@ -4,6 +4,7 @@
 #include <weft/array.h>
 #include <weft/type.h>
 
+#include <array>
 #include <cstdint>
 
 namespace weft::ir {
@@ -45,14 +46,26 @@ inline DType real_part(DType dtype) { return dtype == c64 ? f32 : dtype == c128 
 /// The complex dtype whose parts hold a float.
 inline DType complex_of(DType part) { return part == f64 ? c128 : c64; }
 
-/// One element: its bytes in memory, zero-extended. A bool is 0 or 1; a c64 has its real part in
-/// the low word; a key is its first word times 2^32 plus its second.
+/// What the address of an element must be a multiple of. Nothing is loaded in wider pieces.
+inline int alignment_of(DType dtype) { return byte_width(dtype == c128 ? f64 : dtype); }
+
+/// One element: its bytes in memory, zero-extended. A bool is 0 or 1; a complex number has its real
+/// part first; a key is its first word times 2^32 plus its second.
 struct Literal {
   DType dtype = f32;
   std::uint64_t bits = 0;
+  std::uint64_t high_bits = 0;  // the imaginary part of a c128
 
   bool operator==(const Literal&) const = default;
 };
+
+/// Element `i` of an array in host memory.
+Literal load_literal(DType dtype, const void* elements, std::int64_t i = 0);
+void store_literal(const Literal& value, void* elements, std::int64_t i = 0);
+
+/// The real and imaginary parts of a complex number, bit for bit, and the inverse.
+std::array<Literal, 2> parts_of(const Literal& z);
+Literal complex_literal(const Literal& real, const Literal& imag);
 
 /// The number as an element of `dtype`: floats round to nearest even, integers wrap, and a float
 /// saturates into an integer, with NaN as 0.

@@ -25,6 +25,7 @@ struct FieldHasher {
   void operator()(const char* /*name*/, const Literal& x) const {
     hash->mix(static_cast<std::uint64_t>(x.dtype));
     hash->mix(x.bits);
+    hash->mix(x.high_bits);
   }
   void operator()(const char* /*name*/, const ExtensionPtr& x) const { hash->mix(x->id()); }
   template <class T>

@@ -94,7 +94,7 @@ DType result_dtype(ScalarOp op, std::span<const DType> operands, DType to) {
   }
   const bool is_hash = op >= ScalarOp::kThreefry;
   if (!is(dtype, row.accepts) || (is_hash && dtype != u64) ||
-      (op == ScalarOp::kComplex && dtype != f32)) {
+      (op == ScalarOp::kComplex && is_half(dtype))) {
     fail(row.name, " is not defined for ", dtype, ".\n  ",
          is_key(dtype) ? "Pass keys to a sampler, or read them with random::key_data."
                        : "Convert the operand with astype.");
@@ -103,7 +103,7 @@ DType result_dtype(ScalarOp op, std::span<const DType> operands, DType to) {
     case ResultRule::kSame: return dtype;
     case ResultRule::kBool: return boolean;
     case ResultRule::kRealPart: return real_part(dtype);
-    case ResultRule::kComplex: return c64;
+    case ResultRule::kComplex: return complex_of(dtype);
     case ResultRule::kGiven: check_cast(op, dtype, to); return to;
   }
   unreachable("result rule");

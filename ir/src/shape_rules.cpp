@@ -318,7 +318,7 @@ Types infer_unchecked(const Primitive& p, const Types& in) {
     case Op::kConstant: return {{p.as<ConstantAttrs>().value.dtype, {}}};
     case Op::kIota: {
       const auto& [dtype, size] = p.as<IotaAttrs>();
-      if (!is_integer(dtype) || dtype == u8) fail("cannot count in ", dtype, ".");
+      if (!is_integer(dtype) || byte_width(dtype) < 4) fail("cannot count in ", dtype, ".");
       return {{dtype, {size}}};
     }
     case Op::kMap: return {infer_map(p.as<MapAttrs>(), in)};

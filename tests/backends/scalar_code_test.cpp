@@ -1,7 +1,6 @@
 #include "backends/src/kernel/scalar_code.h"
 
 #include <cmath>
-#include <cstring>
 #include <limits>
 #include <optional>
 #include <random>
@@ -31,12 +30,18 @@ Column edge_values(DType dtype) {
                                3L,
                                7L,
                                8L,
+                               15L,
+                               16L,
                                31L,
                                32L,
                                63L,
                                64L,
+                               127L,
+                               128L,
                                255L,
                                256L,
+                               32767L,
+                               32768L,
                                65519L,
                                65520L,
                                16777217L,
@@ -81,7 +86,7 @@ Column run_compiled(ScalarOp op, const std::vector<Column>& columns, DType to, V
     const std::size_t width = ir::byte_width(column[0].dtype);
     buffers.emplace_back(count * width);
     for (std::size_t i = 0; i < count; ++i) {
-      std::memcpy(&buffers.back()[i * width], &column[i].bits, width);
+      ir::store_literal(column[i], buffers.back().data(), static_cast<std::int64_t>(i));
     }
   }
   std::vector<std::byte*> pointers;
@@ -91,9 +96,8 @@ Column run_compiled(ScalarOp op, const std::vector<Column>& columns, DType to, V
   compile_elementwise(op, dtypes, to, std::ssize(columns[0]), unit)->run(pointers);
 
   Column result(count, {to});
-  const std::size_t width = ir::byte_width(to);
   for (std::size_t i = 0; i < count; ++i) {
-    std::memcpy(&result[i].bits, &buffers.back()[i * width], width);
+    result[i] = ir::load_literal(to, buffers.back().data(), static_cast<std::int64_t>(i));
   }
   return result;
 }
@@ -102,7 +106,7 @@ Column run_compiled(ScalarOp op, const std::vector<Column>& columns, DType to, V
 bool agree(ScalarOp op, const Literal& actual, const Literal& expected) {
   if (actual == expected) return true;
   if (expected.dtype == c64) {
-    const auto part = [](const Literal& z, int i) { return Literal{f32, z.bits >> 32 * i & ~0U}; };
+    const auto part = [](const Literal& z, int i) { return ir::parts_of(z).at(i); };
     return agree(op, part(actual, 0), part(expected, 0)) &&
            agree(op, part(actual, 1), part(expected, 1));
   }
@@ -143,7 +147,8 @@ std::optional<DType> compiled_result(ScalarOp op, const std::vector<DType>& oper
                               (op < ScalarOp::kSelect && ir::info(op).accepts != ir::kComplexKind);
   if (splits_complex && (operands.back() == c64 || to == c64)) return std::nullopt;
   try {
-    return ir::result_dtype(op, operands, to);
+    const DType result = ir::result_dtype(op, operands, to);
+    return result == c128 || operands.back() == c128 ? std::nullopt : std::optional(result);
   } catch (const Error&) {
     return std::nullopt;
   }

@@ -29,9 +29,9 @@ Array pairs(const std::vector<T>& entries, Shape shape, DType dtype) {
 }
 
 std::vector<double> real_entries(const Array& x) {
-  if (x.dtype() != c64) return x.to_vector<double>();
+  if (x.dtype() != c64 && x.dtype() != c128) return x.to_vector<double>();
   std::vector<double> entries;
-  for (const std::complex<float> z : x.to_vector<std::complex<float>>()) {
+  for (const std::complex<double> z : x.to_vector<std::complex<double>>()) {
     entries.insert(entries.end(), {z.real(), z.imag()});
   }
   return entries;
@@ -58,8 +58,8 @@ Array decode(const ArraySpec& spec) {
   const auto& [dtype, shape] = spec.type;
   if (spec.seed) return draw(spec, *spec.seed);
   if (dtype == DType::kKey) return random::wrap_key_data(pairs(spec.integers, shape, u32));
-  if (dtype == c64) {
-    const Array parts = pairs(spec.reals, shape, f32);
+  if (dtype == c64 || dtype == c128) {
+    const Array parts = pairs(spec.reals, shape, dtype == c64 ? f32 : f64);
     return complex(parts[{ellipsis, 0}], parts[{ellipsis, 1}]);
   }
   return astype(is_inexact(dtype) ? array(spec.reals, shape) : array(spec.integers, shape), dtype);

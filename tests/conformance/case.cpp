@@ -99,15 +99,16 @@ std::string case_name(const std::string& line) {
 }
 
 DType parse_dtype(const std::string& name) {
-  for (const DType dtype :
-       {boolean, u8, i32, u32, i64, u64, f16, bf16, f32, f64, c64, DType::kKey}) {
+  for (const DType dtype : {boolean, i8, u8, i16, u16, i32, u32, i64, u64, f16, bf16, f32, f64, c64,
+                            c128, DType::kKey}) {
     if (to_string(dtype) == name) return dtype;
   }
   throw std::runtime_error("unknown dtype " + name);
 }
 
 bool is_inexact(DType dtype) {
-  return dtype == f16 || dtype == bf16 || dtype == f32 || dtype == f64 || dtype == c64;
+  return dtype == f16 || dtype == bf16 || dtype == f32 || dtype == f64 || dtype == c64 ||
+         dtype == c128;
 }
 
 }  // namespace weft::conformance

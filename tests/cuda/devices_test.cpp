@@ -80,7 +80,8 @@ TEST_CASE("a driver that is too old, or finds no card, is given as the reason", 
 
 TEST_CASE("trees of every dtype and size go to a GPU and come back", "[cuda]") {
   std::vector<Type> types;
-  for (const DType dtype : {boolean, u8, i32, u64, f16, bf16, f32, f64, c64, DType::kKey}) {
+  for (const DType dtype :
+       {boolean, u8, i16, i32, u64, f16, bf16, f32, f64, c64, c128, DType::kKey}) {
     for (const Shape& shape : {Shape{}, Shape{0}, Shape{3}, Shape{5, 7}}) {
       types.push_back({dtype, shape});
     }

@@ -171,7 +171,7 @@ TEST_CASE("a DLPack tensor that is refused is still deleted", "[exchange]") {
   Producer producer(values.data(), {2}, {1});
   DLTensor& tensor = producer.managed.dl_tensor;
   const char* cause = nullptr;
-  SECTION("dtype") { tensor.dtype = {kDLInt, 16, 1}, cause = "no dtype"; }
+  SECTION("dtype") { tensor.dtype = {kDLInt, 4, 1}, cause = "no dtype"; }
   SECTION("lanes") { tensor.dtype.lanes = 4, cause = "4 lanes"; }
   SECTION("device") { tensor.device.device_type = kDLMetal, cause = "device type 8"; }
   SECTION("rank") { tensor.ndim = 1000, cause = "not 1000"; }
@@ -198,7 +198,8 @@ TEST_CASE("an exported tensor reads rightly through DLPack's own header", "[exch
 }
 
 TEST_CASE("every dtype but keys passes through versioned DLPack without a copy", "[exchange]") {
-  for (const DType dtype : {boolean, u8, i32, u32, i64, u64, f16, bf16, f32, f64, c64}) {
+  for (const DType dtype :
+       {boolean, i8, u8, i16, u16, i32, u32, i64, u64, f16, bf16, f32, f64, c64, c128}) {
     for (const Shape& shape : {Shape{}, Shape{2, 3}}) {
       const Array x = random_array({dtype, shape}, 1);
       const Array y = from_dlpack(to_dlpack(x));

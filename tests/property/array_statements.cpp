@@ -19,7 +19,7 @@ Shape narrowed(Scope& scope, Shape shape) {
 }
 
 /// Whether rounding is too unlikely to decide which side of a kink `untied(x)` is on.
-bool takes_kinks(const Array& x) { return x.dtype() != f32 && x.dtype() != c64; }
+bool takes_kinks(const Array& x) { return x.dtype() != f32 && !ir::is_complex(x.dtype()); }
 
 Array untied(Scope& scope, const Array& x) {
   return x.dtype() == f64 ? x + scope.argument(x.type()) : x;

@@ -169,7 +169,8 @@ Menu varied(Menu menu, Choices& choices) {
 }
 
 Theme any_theme(const Recipe& recipe, const Menu& menu, Choices& choices) {
-  const std::vector<DType> exact = {i32, i32, i32, i64, i64, u8, u32, u64, boolean, f16, bf16, c64};
+  const std::vector<DType> exact = {i32, i32, i32, i64,     i64, i8,   u8,  i16,
+                                    u16, u32, u64, boolean, f16, bf16, c64, c128};
   const DType rounded = choices.percent(70) ? f64 : f32;
   const DType main = choices.percent(menu.rounded_percent) ? rounded : choices.one_of(exact);
   const DType other = choices.one_of(ir::join(exact, std::vector{rounded, DType::kPhiloxKey}));

@@ -92,7 +92,7 @@ Array Scope::argument(const Type& type) {
   if (type.dtype == rounded()) return random_array(type, seed(), -1, 1);
   if (!ir::is_inexact(type.dtype)) return random_array(type, seed(), -20, 100);
   const Array whole = random_array({i32, type.shape}, seed(), 0, 4);
-  return type.dtype == c64 ? converted(whole, c64) : whole.astype(type.dtype);
+  return ir::is_complex(type.dtype) ? converted(whole, type.dtype) : whole.astype(type.dtype);
 }
 
 std::optional<Array> Scope::find(const std::function<bool(const Type&)>& test) {
@@ -188,14 +188,14 @@ Array Scope::fitted(const Array& x, const Type& type) {
 
 Array Scope::tamed(const Array& x) const {
   if (x.dtype() == rounded()) return tanh(x);
-  if (x.dtype() == c64) return complex(remainder(real(x), 5), remainder(imag(x), 3));
+  if (ir::is_complex(x.dtype())) return complex(remainder(real(x), 5), remainder(imag(x), 3));
   return ir::is_half(x.dtype()) ? remainder(x, 5) : x;
 }
 
 Array Scope::converted(Array x, DType to) const {
   if (x.dtype() == to) return x;
   if (ir::is_key(x.dtype())) x = random::key_data(x)[{ellipsis, 1}];
-  if (x.dtype() == c64) x = real(x) + imag(x);
+  if (ir::is_complex(x.dtype())) x = real(x) + imag(x);
   if (ir::is_integer(to)) return x.astype(to);
   x = x.astype(i32);
   if (to == boolean) return (x & 1) == 1;
@@ -204,7 +204,10 @@ Array Scope::converted(Array x, DType to) const {
     return random::wrap_key_data(stack({x + 1, x}, -1).astype(u32),
                                  to == DType::kKey ? Generator::kThreefry : Generator::kPhilox);
   }
-  if (to == c64) return complex(remainder(x, 5).astype(f32), remainder(x, 3).astype(f32));
+  if (ir::is_complex(to)) {
+    const DType part = ir::real_part(to);
+    return complex(remainder(x, 5).astype(part), remainder(x, 3).astype(part));
+  }
   x = remainder(x, 5).astype(to);
   return to == rounded() ? x * 0.375 - 0.625 : x;
 }

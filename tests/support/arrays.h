@@ -11,8 +11,8 @@
 namespace weft::test {
 
 /// The same elements for the same seed, without using the library's ops or generators.
-/// Floats, and both parts of a c64, are uniform in [low, high). Integers are uniform over the whole
-/// numbers in [low, high] that the dtype holds. Bools and keys ignore the range.
+/// Floats, and both parts of a complex number, are uniform in [low, high). Integers are uniform
+/// over the whole numbers in [low, high] that the dtype holds. Bools and keys ignore the range.
 Array random_array(const Type& type, std::uint64_t seed, double low = -2, double high = 2);
 
 /// One `random_array` for each type, each with its own seed.

@@ -36,7 +36,7 @@ struct GradOptions {
   int order = 2;
   /// Whether to check reverse mode as well as forward mode.
   bool reverse = true;
-  /// Of the finite differences. The defaults suit f64, or c64 and f32 if `f` takes or gives those.
+  /// Of the finite differences. The defaults suit f64, or f32 if `f` gives anything narrower.
   std::optional<double> step = std::nullopt;
   std::optional<double> tolerance = std::nullopt;
 };

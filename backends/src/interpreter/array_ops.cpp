@@ -6,6 +6,7 @@
 #include <array>
 #include <cmath>
 #include <complex>
+#include <cstring>
 #include <optional>
 
 #include "backends/src/interpreter/elements.h"
@@ -65,7 +66,7 @@ Literal combine(ScalarOp op, const Literal& x, const Literal& y) {
   return evaluate(op, std::array{x, y}, x.dtype);
 }
 
-/// The elements in a type that sums them without drift: u64, long double or complex double.
+/// The elements in a type that sums them without drift: u64, long double or a complex type.
 template <class Wide>
 std::vector<Wide> widen(const Array& x) {
   const Elements in(x);
@@ -87,6 +88,7 @@ std::vector<Wide> widen(const Array& x) {
 template <class F>
 Array with_wide_zero(DType dtype, F&& f) {
   if (dtype == c64) return f(std::complex<double>());
+  if (dtype == c128) return f(std::complex<long double>());
   return ir::is_float(dtype) ? f(0.0L) : f(std::uint64_t{0});
 }
 

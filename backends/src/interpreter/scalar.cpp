@@ -1,7 +1,8 @@
-// Every float is computed as a double, every c64 as a complex double, and the result is rounded to
-// its dtype. A double has over twice the digits of an f32, so for + - * / and sqrt that gives the
-// correctly rounded f32; half types are then rounded again, as if computed in f32. Integers are
-// computed as u64, whose wrapping is defined, and truncated.
+// Every float is computed as a double, and the result is rounded to its dtype. A double has over
+// twice the digits of an f32, so for + - * / and sqrt that gives the correctly rounded f32; half
+// types are then rounded again, as if computed in f32. Complex numbers are added and multiplied as
+// doubles too, and their other functions, which have several roundings, use long doubles. Integers
+// are computed as u64, whose wrapping is defined, and truncated.
 #include "backends/src/interpreter/scalar.h"
 
 #include <cmath>
@@ -17,6 +18,7 @@ namespace {
 using ir::Literal;
 using ir::ScalarOp;
 using Complex = std::complex<double>;
+using LongComplex = std::complex<long double>;
 
 double as_real(const Literal& x) { return ir::to_scalar(x).real; }
 std::int64_t as_signed(const Literal& x) {
@@ -29,15 +31,15 @@ Complex as_complex(const Literal& x) {
 
 // Each of these calls `f` on the operands as C++ numbers, for one family of dtypes.
 
-template <class F, class... Rest>
+template <class C = LongComplex, class F, class... Rest>
 detail::Scalar on_inexact(F f, const Literal& x, const Rest&... rest) {
-  if (x.dtype == c64) return f(as_complex(x), as_complex(rest)...);
+  if (ir::is_complex(x.dtype)) return f(C(as_complex(x)), C(as_complex(rest))...);
   return f(as_real(x), as_real(rest)...);
 }
 
 template <class F, class... Rest>
 detail::Scalar on_numbers(F f, const Literal& x, const Rest&... rest) {
-  return ir::is_inexact(x.dtype) ? on_inexact(f, x, rest...) : f(x.bits, rest.bits...);
+  return ir::is_inexact(x.dtype) ? on_inexact<Complex>(f, x, rest...) : f(x.bits, rest.bits...);
 }
 
 template <class F>
@@ -60,9 +62,9 @@ detail::Scalar magnitude(const Literal& x) {
 
 detail::Scalar sign(const Literal& x) {
   if (ir::is_integer(x.dtype)) return is_negative(x) ? -1 : static_cast<int>(x.bits != 0);
-  if (x.dtype == c64) {
-    const Complex z = as_complex(x);
-    return z == 0.0 ? Complex() : z / std::abs(z);
+  if (ir::is_complex(x.dtype)) {
+    const LongComplex z = as_complex(x);
+    return z == 0.0L ? LongComplex() : z / std::abs(z);
   }
   const double value = as_real(x);
   return value == 0 || std::isnan(value) ? value : std::copysign(1.0, value);
@@ -74,19 +76,20 @@ double round_even(double x) {
 }
 
 double exp_minus_1(double x) { return std::expm1(x); }
-Complex exp_minus_1(Complex z) {
-  if (std::abs(z) > 0.5) return std::exp(z) - 1.0;
-  return 2.0 * std::exp(z / 2.0) * std::sinh(z / 2.0);
+LongComplex exp_minus_1(LongComplex z) {
+  if (std::fabs(z.real()) > 0.5) return std::exp(z) - 1.0L;
+  return 2.0L * std::exp(z / 2.0L) * std::sinh(z / 2.0L);
 }
 
 double log_1_plus(double x) { return std::log1p(x); }
-Complex log_1_plus(Complex z) {
-  return std::abs(z) > 0.5 ? std::log(1.0 + z) : 2.0 * std::atanh(z / (2.0 + z));
+LongComplex log_1_plus(LongComplex z) {
+  return std::abs(z) > 0.5 ? std::log(1.0L + z) : 2.0L * std::atanh(z / (2.0L + z));
 }
 
 template <class T>
 T sigmoid(T x) {
-  return std::real(x) < 0 ? std::exp(x) / (1.0 + std::exp(x)) : 1.0 / (1.0 + std::exp(-x));
+  const decltype(std::real(x)) one = 1;
+  return std::real(x) < 0 ? std::exp(x) / (one + std::exp(x)) : one / (one + std::exp(-x));
 }
 
 template <class T>
@@ -138,13 +141,13 @@ std::uint64_t integer_power(const Literal& x, const Literal& y) {
   return result;
 }
 
-Complex complex_power(Complex x, Complex y) {
-  if (y == 0.0) return 1;
-  return x == 0.0 && y.real() > 0 ? 0 : std::exp(y * std::log(x));
+LongComplex complex_power(LongComplex x, LongComplex y) {
+  if (y == 0.0L) return 1;
+  return x == 0.0L && y.real() > 0 ? 0 : std::exp(y * std::log(x));
 }
 
 detail::Scalar power(const Literal& x, const Literal& y) {
-  if (x.dtype == c64) return complex_power(as_complex(x), as_complex(y));
+  if (ir::is_complex(x.dtype)) return complex_power(as_complex(x), as_complex(y));
   if (ir::is_float(x.dtype)) return std::pow(as_real(x), as_real(y));
   return integer_power(x, y);
 }
@@ -176,7 +179,8 @@ Literal evaluate(ScalarOp op, std::span<const Literal> operands, DType to) {
     case ScalarOp::kCeil: return out(std::ceil(as_real(x)));
     case ScalarOp::kRound: return out(round_even(as_real(x)));
     case ScalarOp::kSqrt: return unary([](auto a) { return std::sqrt(a); });
-    case ScalarOp::kRsqrt: return unary([](auto a) { return 1.0 / std::sqrt(a); });
+    case ScalarOp::kRsqrt:
+      return unary([](auto a) { return decltype(std::real(a)){1} / std::sqrt(a); });
     case ScalarOp::kExp: return unary([](auto a) { return std::exp(a); });
     case ScalarOp::kExpm1: return unary([](auto a) { return exp_minus_1(a); });
     case ScalarOp::kLog: return unary([](auto a) { return std::log(a); });
@@ -195,7 +199,8 @@ Literal evaluate(ScalarOp op, std::span<const Literal> operands, DType to) {
     case ScalarOp::kAdd: return out(on_numbers(std::plus(), x, y));
     case ScalarOp::kSub: return out(on_numbers(std::minus(), x, y));
     case ScalarOp::kMul: return out(on_numbers(std::multiplies(), x, y));
-    case ScalarOp::kScale: return out(on_inexact([](auto a, auto b) { return scale(a, b); }, x, y));
+    case ScalarOp::kScale:
+      return out(on_inexact<Complex>([](auto a, auto b) { return scale(a, b); }, x, y));
     case ScalarOp::kDiv: return out(on_inexact(std::divides(), x, y));
     case ScalarOp::kFloorDiv: return out(floor_divide(x, y).quotient);
     case ScalarOp::kRemainder: return out(floor_divide(x, y).remainder);
@@ -217,7 +222,7 @@ Literal evaluate(ScalarOp op, std::span<const Literal> operands, DType to) {
     case ScalarOp::kConvert: return out(ir::to_scalar(x));
     case ScalarOp::kBitcast:
     case ScalarOp::kStopGradient:
-    case ScalarOp::kOpaque: return {to, x.bits};
+    case ScalarOp::kOpaque: return {to, x.bits, x.high_bits};
     case ScalarOp::kThreefry: return out(threefry(x.bits, y.bits));
     case ScalarOp::kPhiloxHigh: return out(philox(x.bits, y.bits, z.bits)[0]);
     case ScalarOp::kPhiloxLow: return out(philox(x.bits, y.bits, z.bits)[1]);

@@ -12,8 +12,8 @@
 
 namespace weft::backends {
 
-/// Values have the dtypes bool, u8, i32, u32, i64, u64, f32 and f64; f16 and bf16 stand for their
-/// 16 raw bits, as an unsigned integer. An operand of one lane is repeated to match wider ones.
+/// Values are bools, integers, f32 or f64; f16 and bf16 stand for their 16 raw bits, as an unsigned
+/// integer. An operand of one lane is repeated to match wider ones.
 enum class Opcode : std::uint8_t {
   kLiteral,    // the bits in `immediate`
   kTask,       // i64
@@ -108,7 +108,8 @@ struct Kernel {
   std::vector<Instruction> code;
 };
 
-/// The dtype in which a kernel holds an array's elements: keys and c64 are their 64 bits.
+/// The dtype in which a kernel holds an array's elements: keys and c64 are their 64 bits. No kernel
+/// sees a c128; see Note [Parts of a c128].
 inline DType register_dtype(DType dtype) { return ir::is_key(dtype) || dtype == c64 ? u64 : dtype; }
 
 }  // namespace weft::backends

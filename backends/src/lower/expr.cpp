@@ -107,6 +107,10 @@ std::optional<Shape> reshape_strides(const Shape& strides, const Shape& from, co
 }  // namespace
 
 ExprPtr literal(const ir::Literal& value) {
+  if (value.dtype == c128) {
+    const auto [real, imag] = ir::parts_of(value);
+    return apply(ir::ScalarOp::kComplex, c128, {literal(real), literal(imag)});
+  }
   return make({.kind = Kind::kLiteral, .dtype = value.dtype, .bits = value.bits});
 }
 
@@ -130,11 +134,28 @@ ExprPtr load(const View& view, const ExprPtr& offset) {
 }
 
 ExprPtr apply(ir::ScalarOp op, DType result, Exprs args) {
+  if (args[0]->dtype == c128 && result == f64) {
+    return part_of(args[0], op == ir::ScalarOp::kImag ? 1 : 0);
+  }
   return make({.kind = Kind::kApply, .dtype = result, .op = op, .args = std::move(args)});
 }
 
 ExprPtr converted(const ExprPtr& x, DType to) {
   return x->dtype == to ? x : apply(ir::ScalarOp::kConvert, to, {x});
+}
+
+ExprPtr part_of(const ExprPtr& z, int part) {
+  using ir::ScalarOp;
+  if (z->kind == Kind::kLoad) {
+    View view{f64, z->view.base, ir::each(z->view.strides, [](auto stride) { return 2 * stride; })};
+    view.base.offset += std::int64_t{part} * ir::byte_width(f64);
+    return load(view, z->is_stored() ? nullptr : apply(ScalarOp::kAdd, i64, Exprs(2, z->args[0])));
+  }
+  if (z->op == ScalarOp::kComplex) return z->args[part];
+  WEFT_CHECK(z->op >= ScalarOp::kSelect && z->op <= ScalarOp::kOpaque);
+  return apply(z->op, f64, ir::each(z->args, [&](const ExprPtr& arg) {
+                 return arg->dtype == c128 ? part_of(arg, part) : arg;
+               }));
 }
 
 ExprPtr reduction(ir::ScalarOp op, int rank, const Shape& extents, Exprs args) {

@@ -70,6 +70,12 @@ ExprPtr linear_index(DType dtype, const View& view);
 ExprPtr load(const View& view, const ExprPtr& offset = nullptr);
 ExprPtr apply(ir::ScalarOp op, DType result, Exprs args);
 ExprPtr converted(const ExprPtr& x, DType to);
+/// Note [Parts of a c128]
+///
+/// No register holds a c128. Its arithmetic is split before lowering, so a formula of that dtype
+/// only loads, selects or pairs, and its real part (0) and imaginary part (1) are formulas in f64.
+/// Taking a part gives one of those at once, and a nest stores both.
+ExprPtr part_of(const ExprPtr& z, int part);
 /// `args` range over `rank` axes of the result and then over `extents`.
 ExprPtr reduction(ir::ScalarOp op, int rank, const Shape& extents, Exprs args);
 

@@ -83,8 +83,11 @@ bool fits_one_kernel(const std::vector<Store>& stores, bool same_layout) {
 Nest make_nest(const Shape& shape, const Store& store, const ir::Mask& serial) {
   const ir::Mask kept = ir::each(shape, [](std::int64_t length) { return length != 1; });
   const Shape squeezed = ir::filter(shape, kept);
+  const ExprPtr target = reshaped(store.target, shape, squeezed);
+  const ExprPtr value = reshaped(store.value, shape, squeezed);
+  const auto part = [&](int k) { return Store{part_of(target, k), part_of(value, k)}; };
   return {squeezed,
-          {{reshaped(store.target, shape, squeezed), reshaped(store.value, shape, squeezed)}},
+          target->dtype == c128 ? std::vector{part(0), part(1)} : std::vector{Store{target, value}},
           serial.empty() ? ir::Mask(squeezed.size()) : ir::filter(serial, kept)};
 }
 

@@ -74,7 +74,7 @@ void argsort_as(const Type& rows, const std::byte* bytes, Ranks ranks, std::int3
 
 DType sort_key_dtype(DType dtype) {
   if (ir::byte_width(dtype) >= 4) return dtype;
-  return ir::is_float(dtype) ? f32 : u32;
+  return ir::is_float(dtype) ? f32 : i32;
 }
 
 void argsort_rows(const Type& rows, const std::byte* keys, Ranks ranks, std::int32_t* order) {

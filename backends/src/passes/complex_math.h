@@ -1,8 +1,9 @@
 // Complex arithmetic, traced as real arithmetic on pairs of arrays.
 //
-// Each function works in the dtype of the parts that it is given. All but `times`, `scale` and
-// `exp` use formulas that square or cancel, so give those a c64's parts as f64: there the square of
-// an f32 neither overflows nor underflows, and there are digits to spare.
+// Each function gives the dtype of the parts that it takes, and is accurate over their whole range.
+// `abs`, `times`, `scale`, `divide` and `exp` take f32 or f64. The rest round several times, and
+// take only f64: a c64 widened for them has digits to spare, and a c128 loses its last one or two
+// bits.
 #pragma once
 
 #include <weft/array.h>

@@ -10,9 +10,9 @@
 
 namespace weft::backends {
 
-/// Turns each c64 value into a pair of f32 arrays. Only the graph's own parameters and results, and
-/// the operands and results of a kExtension or a kEffect, stay c64; only kReal, kImag and kComplex
-/// touch those.
+/// Turns each complex value into a pair of real arrays. Only the graph's own parameters and
+/// results, and the operands and results of a kExtension or a kEffect, stay complex; only kReal,
+/// kImag and kComplex touch those.
 ir::GraphPtr split_complex(const ir::GraphPtr& graph);
 
 /// Turns each kAssociativeScan into a kScan that combines once for each element.

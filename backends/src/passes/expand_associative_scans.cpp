@@ -31,7 +31,7 @@ std::vector<Component> components_of(const ir::Graph& combine, int num_consts) {
     Component component{std::nullopt, combine.types[combine.results[k]]};
     const ir::Equation* equation = definitions[combine.results[k]];
     const ir::Vars own_values = {num_consts + k, num_consts + size + k};
-    if (equation == nullptr || component.type.dtype == c64 ||
+    if (equation == nullptr || ir::is_complex(component.type.dtype) ||
         !std::ranges::is_permutation(equation->inputs, own_values)) {
       return component;
     }

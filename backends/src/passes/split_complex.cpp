@@ -1,6 +1,6 @@
-// While a graph is retraced, each c64 value is stood for by `complex(re, im)`, whose parts are
+// While a graph is retraced, each complex value is stood for by `complex(re, im)`, whose parts are
 // remembered. Rules read the parts and never the stand-in, so it is dropped as dead code, except
-// where a whole c64 is really needed: in the graph's results and in the operands of a host call.
+// where a whole number is really needed: in the graph's results and in the operands of a host call.
 #include <absl/container/flat_hash_map.h>
 
 #include <algorithm>
@@ -21,7 +21,7 @@ using ir::ScalarOp;
 using ir::Types;
 
 bool any_complex(const Types& types) {
-  return std::ranges::any_of(types, [](const Type& type) { return type.dtype == c64; });
+  return std::ranges::any_of(types, [](const Type& type) { return ir::is_complex(type.dtype); });
 }
 
 bool has_complex(const ir::GraphPtr& graph) {
@@ -31,12 +31,12 @@ bool has_complex(const ir::GraphPtr& graph) {
          });
 }
 
-/// The list with two f32s in place of each c64.
+/// The list with two parts in place of each complex type.
 Types split_types(const Types& types) {
   Types result;
   for (const Type& type : types) {
-    const bool complex = type.dtype == c64;
-    result.insert(result.end(), complex ? 2 : 1, {complex ? f32 : type.dtype, type.shape});
+    result.insert(result.end(), ir::is_complex(type.dtype) ? 2 : 1,
+                  {ir::real_part(type.dtype), type.shape});
   }
   return result;
 }
@@ -54,6 +54,7 @@ ir::Attrs split_attrs(ir::Attrs attrs, const Types& inputs) {
   return attrs;
 }
 
+/// Only a c64 is as wide as some other dtype.
 Complex from_bits(const Array& x) {
   const Array bits = ir::bitcast(x, u64);
   const Array high = ir::map(ScalarOp::kShiftRight, {bits, ir::filled(bits.type(), 32)});
@@ -87,7 +88,7 @@ Complex product(const ir::AxisList& axes, const Complex& z) {
   };
   const Arrays last = ir::scan(length, {ir::filled(total, 1), ir::filled(total, 0)},
                                {factors(z.re), factors(z.im)}, step);
-  return complex_math::convert({last[0], last[1]}, f32);
+  return complex_math::convert({last[0], last[1]}, z.re.dtype());
 }
 
 ir::GraphPtr split_body(const ir::GraphPtr& body);
@@ -104,11 +105,11 @@ class Splitter {
     });
   }
 
-  /// The list with two parts in place of each c64.
+  /// The list with two parts in place of each complex array.
   Arrays split(const Arrays& values) {
     Arrays result;
     for (const Array& x : values) {
-      if (x.dtype() == c64) {
+      if (ir::is_complex(x.dtype())) {
         result.insert(result.end(), {parts(x).re, parts(x).im});
       } else {
         result.push_back(x);
@@ -122,7 +123,7 @@ class Splitter {
     auto next = pieces.begin();
     return ir::each(types, [&](const Type& type) {
       const Array& first = *next++;
-      return type.dtype == c64 ? whole({first, *next++}) : first;
+      return ir::is_complex(type.dtype) ? whole({first, *next++}) : first;
     });
   }
 
@@ -140,13 +141,13 @@ class Splitter {
   }
 
   Complex wide(const Array& z) { return complex_math::convert(parts(z), f64); }
-  Array rounded(const Complex& z) { return whole(complex_math::convert(z, f32)); }
 
   /// Applies `p` to the real parts and to the imaginary parts. Other operands go to both.
   Complex partwise(const Primitive& p, const Arrays& in) {
     const auto on = [&](Array Complex::* part) {
-      return ir::bind_one(
-          p, ir::each(in, [&](const Array& x) { return x.dtype() == c64 ? parts(x).*part : x; }));
+      return ir::bind_one(p, ir::each(in, [&](const Array& x) {
+                            return ir::is_complex(x.dtype()) ? parts(x).*part : x;
+                          }));
     };
     return {on(&Complex::re), on(&Complex::im)};
   }
@@ -156,7 +157,11 @@ class Splitter {
     if (attrs.op == ScalarOp::kBitcast) {
       return attrs.to == c64 ? whole(from_bits(x)) : to_bits(parts(x), attrs.to);
     }
-    if (attrs.to == c64) return whole({ir::convert(x, f32), ir::filled({f32, x.shape()}, 0)});
+    if (ir::is_complex(attrs.to)) {
+      const DType part = ir::real_part(attrs.to);
+      if (ir::is_complex(x.dtype())) return whole(complex_math::convert(parts(x), part));
+      return whole({ir::convert(x, part), ir::filled({part, x.shape()}, 0)});
+    }
     if (attrs.to == boolean) return ir::map(ScalarOp::kNot, {is_zero(parts(x))});
     return ir::convert(parts(x).re, attrs.to);
   }
@@ -164,6 +169,9 @@ class Splitter {
   Array apply_map(const Primitive& p, const Arrays& in) {
     const Array& z = in.front();
     const Array& w = in.back();
+    const auto rounded = [&](const Complex& result) {
+      return whole(complex_math::convert(result, ir::real_part(z.dtype())));
+    };
     switch (p.as<ir::MapAttrs>().op) {
       case ScalarOp::kComplex: return whole({z, w});
       case ScalarOp::kReal: return parts(z).re;
@@ -185,8 +193,8 @@ class Splitter {
       case ScalarOp::kMul: return whole(times(parts(z), parts(w)));
       case ScalarOp::kScale: return whole(scale(parts(z), parts(w)));
       case ScalarOp::kExp: return whole(exp(parts(z)));
-      case ScalarOp::kAbs: return ir::convert(abs(wide(z)), f32);
-      case ScalarOp::kDiv: return rounded(divide(wide(z), wide(w)));
+      case ScalarOp::kAbs: return abs(parts(z));
+      case ScalarOp::kDiv: return whole(divide(parts(z), parts(w)));
       case ScalarOp::kPow: return rounded(pow(wide(z), wide(w)));
       case ScalarOp::kSign: return rounded(sign(wide(z)));
       case ScalarOp::kSqrt: return rounded(sqrt(wide(z)));
@@ -221,14 +229,14 @@ class Splitter {
       case ScalarOp::kPhiloxHigh:
       case ScalarOp::kPhiloxLow: break;
     }
-    ir::unreachable("an op that does not take c64");
+    ir::unreachable("an op that takes no complex numbers");
   }
 
   Arrays apply(const Primitive& p, const Arrays& in, const Types& out) {
     switch (p.op) {
       case Op::kConstant: {
-        const detail::Scalar z = ir::to_scalar(p.as<ir::ConstantAttrs>().value);
-        return {whole({ir::constant(f32, z.real), ir::constant(f32, z.imag)})};
+        const auto [re, im] = ir::parts_of(p.as<ir::ConstantAttrs>().value);
+        return {whole({ir::constant(re), ir::constant(im)})};
       }
       case Op::kMap: return {apply_map(p, in)};
       case Op::kBroadcast:
@@ -261,7 +269,7 @@ class Splitter {
       case Op::kCollective:
       case Op::kSelf: break;
     }
-    ir::unreachable("a call that was not inlined, or an op that does not take c64");
+    ir::unreachable("a call that was not inlined, or an op that takes no complex numbers");
   }
 
   absl::flat_hash_map<ir::Var, Complex> parts_;

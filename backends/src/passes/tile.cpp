@@ -29,8 +29,9 @@ bool is_zero(const std::vector<const Equation*>& definitions, Var v) {
   while (definitions[v] != nullptr && definitions[v]->op == Op::kBroadcast)
     v = definitions[v]->inputs[0];
   const Equation* source = definitions[v];
-  return source != nullptr && source->op == Op::kConstant &&
-         source->as<ir::ConstantAttrs>().value.bits == 0;
+  if (source == nullptr || source->op != Op::kConstant) return false;
+  const ir::Literal& value = source->as<ir::ConstantAttrs>().value;
+  return value == ir::Literal{value.dtype};
 }
 
 /// Whether it only moves or adds its operands.

@@ -29,8 +29,10 @@ std::string op_name(const Equation& equation) {
 
 std::string number_of(const ir::Literal& literal) {
   const detail::Scalar x = ir::to_scalar(literal);
-  const auto real = [&](double part) { return detail::number_text(part, literal.dtype != f64); };
-  if (literal.dtype == c64) return cat("(", real(x.real), ",", real(x.imag), ")");
+  const auto real = [&](double part) {
+    return detail::number_text(part, ir::real_part(literal.dtype) != f64);
+  };
+  if (ir::is_complex(literal.dtype)) return cat("(", real(x.real), ",", real(x.imag), ")");
   if (ir::is_float(literal.dtype)) return real(x.real);
   return is(literal.dtype, ir::kSignedKind) ? cat(static_cast<std::int64_t>(x.integer))
                                             : cat(x.integer);

@@ -134,7 +134,7 @@ class GradCheck {
                                     const Arrays& pulled) const {
     using Complex = std::complex<double>;
     for (int i = 0; i < count(x); ++i) {
-      const int parts = x[i].dtype() == c64 ? 2 : differentiable(x[i]) ? 1 : 0;
+      const int parts = is_complex(x[i].dtype()) ? 2 : differentiable(x[i]) ? 1 : 0;
       for (std::int64_t k = 0; k < x[i].size() * parts; ++k) {
         const Complex one = k % parts == 0 ? Complex(1, 0) : Complex(0, 1);
         Arrays unit = zeros_like_each(x);
@@ -164,12 +164,12 @@ class GradCheck {
 Report check_grads(detail::FlatCall& call, const testing::GradOptions& options) {
   if (options.order < 1) fail("the order is ", options.order, ", but must be at least 1.");
   const Arrays x = each(call.arguments, [](const Array& leaf) {
-    return is_float(leaf.dtype()) ? ir::convert(leaf, f64) : leaf;
+    return differentiable(leaf) ? ir::convert(leaf, is_float(leaf.dtype()) ? f64 : c128) : leaf;
   });
   const Subject f = subject_of(call, types_of(x));
   const Arrays ends = join(x, f(x));
   const bool all_double = std::all_of(ends.begin(), ends.end(), [](const Array& leaf) {
-    return !differentiable(leaf) || leaf.dtype() == f64;
+    return !differentiable(leaf) || real_part(leaf.dtype()) == f64;
   });
   const Accuracy usual = all_double ? kDouble : kSingle;
   const Accuracy accuracy{options.step.value_or(usual.step),

@@ -10,7 +10,7 @@ namespace {
 
 /// Room for a sum taken in another order, or a transcendental that is off by a few ULP.
 double default_tolerance(DType dtype) {
-  if (dtype == f64) return 1e-10;
+  if (ir::real_part(dtype) == f64) return 1e-10;
   return ir::is_half(dtype) ? 2e-2 : 1e-4;
 }
 
@@ -29,7 +29,7 @@ bool near(const ir::Literal& got, const ir::Literal& want, double tolerance) {
 
 std::string describe(const ir::Literal& element) {
   const detail::Scalar x = ir::to_scalar(element);
-  if (element.dtype == c64) return ir::cat("(", x.real, ",", x.imag, ")");
+  if (ir::is_complex(element.dtype)) return ir::cat("(", x.real, ",", x.imag, ")");
   if (ir::is_float(element.dtype)) return ir::cat(x.real);
   return ir::is(element.dtype, ir::kSignedKind) ? ir::cat(static_cast<std::int64_t>(x.integer))
                                                 : ir::cat(x.integer);

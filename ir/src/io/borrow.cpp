@@ -22,8 +22,8 @@ Array checked_borrow(const Type& type, const void* data, std::shared_ptr<void> l
   ir::Accelerator* accelerator = ir::accelerator_for(device);
   if (type.size() == 0) return ir::allocate_on(accelerator, type);
   if (data == nullptr) ir::fail("the data for ", type, " is a null pointer.");
-  if (!ir::is_aligned(data, ir::byte_width(type.dtype))) {
-    ir::fail("the data for ", type, " is not aligned to ", ir::byte_width(type.dtype),
+  if (!ir::is_aligned(data, ir::alignment_of(type.dtype))) {
+    ir::fail("the data for ", type, " is not aligned to ", ir::alignment_of(type.dtype),
              " bytes.\n  Copy it with Array::from_bytes.");
   }
   if (accelerator == nullptr && !ir::has_valid_bools(type, data)) {

@@ -19,9 +19,12 @@ struct Code {
   TypeCode code;
 };
 
-constexpr std::array<Code, 11> kCodes = {{
+constexpr std::array<Code, 15> kCodes = {{
     {boolean, kBool},
+    {i8, kInt},
     {u8, kUInt},
+    {i16, kInt},
+    {u16, kUInt},
     {i32, kInt},
     {u32, kUInt},
     {i64, kInt},
@@ -31,6 +34,7 @@ constexpr std::array<Code, 11> kCodes = {{
     {f32, kFloat},
     {f64, kFloat},
     {c64, kComplex},
+    {c128, kComplex},
 }};
 
 /// What an exported tensor points to. Its handle on the array also keeps that from being donated.
@@ -131,7 +135,7 @@ Array import_tensor(const Tensor& tensor, std::shared_ptr<void> loan) {
                             : Shape(tensor.strides, tensor.strides + tensor.ndim);
   const Extent extent = extent_of(type, strides);
 
-  if (is_row_major(type.shape, strides) && is_aligned(first, byte_width(type.dtype)) &&
+  if (is_row_major(type.shape, strides) && is_aligned(first, alignment_of(type.dtype)) &&
       (accelerator != nullptr || has_valid_bools(type, first))) {
     return borrowed_array(type, first, std::move(loan), accelerator);
   }

@@ -63,7 +63,8 @@ Array copy_strided(const Type& type, const std::byte* first, const Shape& stride
   const auto copy = width == 1   ? copy_block<1>
                     : width == 2 ? copy_block<2>
                     : width == 4 ? copy_block<4>
-                                 : copy_block<8>;
+                    : width == 8 ? copy_block<8>
+                                 : copy_block<16>;
   if (is_row_major(type.shape, strides)) {
     std::memcpy(out, first, type.bytes());
   } else {

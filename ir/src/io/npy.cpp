@@ -30,9 +30,12 @@ struct Code {
   std::string_view text;
 };
 
-constexpr std::array<Code, 10> kCodes = {{
+constexpr std::array<Code, 14> kCodes = {{
     {boolean, "b1"},
+    {i8, "i1"},
     {u8, "u1"},
+    {i16, "i2"},
+    {u16, "u2"},
     {i32, "i4"},
     {u32, "u4"},
     {i64, "i8"},
@@ -41,6 +44,7 @@ constexpr std::array<Code, 10> kCodes = {{
     {f32, "f4"},
     {f64, "f8"},
     {c64, "c8"},
+    {c128, "c16"},
 }};
 
 struct Header {
@@ -148,7 +152,7 @@ Array read_npy(std::int64_t size, absl::FunctionRef<void(std::span<std::byte>)> 
 
   Array x = allocate(type);
   read(bytes_of(x));
-  if (header.big_endian) reverse_bytes(bytes_of(x), type.dtype == c64 ? 4 : byte_width(type.dtype));
+  if (header.big_endian) reverse_bytes(bytes_of(x), byte_width(real_part(type.dtype)));
   if (header.fortran_order) x = copy_strided(type, data_of(x), column_major_strides(type.shape));
   normalize_bools(x);
   return on_default_device(x);

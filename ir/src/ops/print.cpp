@@ -156,9 +156,10 @@ std::string format_lone(const ir::Literal& element) {
   if (ir::is_key(element.dtype)) {
     return ir::cat(element.dtype, "(", x.integer >> 32, ",", x.integer & UINT32_MAX, ")");
   }
-  std::string imag = format_lone_float(x.imag, f32, 0) + "j";
+  const DType part = ir::real_part(element.dtype);
+  std::string imag = format_lone_float(x.imag, part, 0) + "j";
   if (x.real == 0 && !std::signbit(x.real)) return imag;
-  return ir::cat("(", format_lone_float(x.real, f32, 0), imag[0] == '-' ? "" : "+", imag, ")");
+  return ir::cat("(", format_lone_float(x.real, part, 0), imag[0] == '-' ? "" : "+", imag, ")");
 }
 
 Texts format_together(const std::vector<ir::Literal>& elements, DType dtype) {
@@ -170,9 +171,10 @@ Texts format_together(const std::vector<ir::Literal>& elements, DType dtype) {
   const auto part = [&](double detail::Scalar::* member) {
     return ir::each(elements, [&](const ir::Literal& x) { return ir::to_scalar(x).*member; });
   };
-  if (dtype != c64) return format_floats(part(&detail::Scalar::real), dtype);
-  Texts texts = format_floats(part(&detail::Scalar::real), f32);
-  Texts imags = format_floats(part(&detail::Scalar::imag), f32, /*with_sign=*/true);
+  Texts texts = format_floats(part(&detail::Scalar::real), ir::real_part(dtype));
+  if (!ir::is_complex(dtype)) return texts;
+  Texts imags =
+      format_floats(part(&detail::Scalar::imag), ir::real_part(dtype), /*with_sign=*/true);
   for (std::size_t i = 0; i < texts.size(); ++i) {
     texts[i] += imags[i].insert(imags[i].find_last_not_of(' ') + 1, "j");
   }
@@ -251,10 +253,7 @@ class Layout {
 };
 
 ir::Literal element_at(const Array& x, std::int64_t position) {
-  const int width = ir::byte_width(x.dtype());
-  ir::Literal element{x.dtype()};
-  std::memcpy(&element.bits, ir::data_of(x) + position * width, width);
-  return element;
+  return ir::load_literal(x.dtype(), ir::data_of(x), position);
 }
 
 }  // namespace

@@ -7,7 +7,6 @@
 #include <bit>
 #include <charconv>
 #include <cmath>
-#include <cstring>
 #include <limits>
 #include <optional>
 
@@ -36,7 +35,7 @@ std::optional<T> number_in(std::string_view text, Format... format) {
 
 std::string hex(std::uint64_t bits) { return cat(kHexPrefix, digits_of(bits, 16)); }
 
-/// Nothing if the word is not a value of the dtype, which is not c64.
+/// Nothing if the word is not a value of the dtype, which is not complex.
 std::optional<std::uint64_t> bits_in(std::string_view word, DType dtype) {
   if (dtype == boolean) {
     return word == "true" ? 1 : word == "false" ? std::optional<std::uint64_t>(0) : std::nullopt;
@@ -50,6 +49,8 @@ std::optional<std::uint64_t> bits_in(std::string_view word, DType dtype) {
   const auto bits_of = [&](const auto& number) {
     return number ? std::optional(make_literal(dtype, *number).bits) : std::nullopt;
   };
+  if (dtype == i8) return bits_of(number_in<std::int8_t>(word));
+  if (dtype == i16) return bits_of(number_in<std::int16_t>(word));
   if (dtype == i32) return bits_of(number_in<std::int32_t>(word));
   if (dtype == i64) return bits_of(number_in<std::int64_t>(word));
   return dtype == f64 ? bits_of(number_in<double>(word)) : bits_of(number_in<float>(word));
@@ -66,13 +67,14 @@ std::string text_of_float(const Literal& literal) {
 }  // namespace
 
 std::string text_of(const Literal& literal) {
-  const auto [dtype, bits] = literal;
+  const DType dtype = literal.dtype;
+  const std::uint64_t bits = literal.bits;
   if (dtype == boolean) return bits != 0 ? "true" : "false";
   if (is_key(dtype)) return hex(bits);
   if (is_float(dtype)) return text_of_float(literal);
-  if (dtype == c64) {
-    return cat("(", text_of_float({f32, bits & 0xffffffff}), ",", text_of_float({f32, bits >> 32}),
-               ")");
+  if (is_complex(dtype)) {
+    const auto [real, imag] = parts_of(literal);
+    return cat("(", text_of_float(real), ",", text_of_float(imag), ")");
   }
   return is(dtype, kSignedKind) ? cat(static_cast<std::int64_t>(to_scalar(literal).integer))
                                 : cat(bits);
@@ -82,16 +84,13 @@ std::string text_of_elements(const Array& x) {
   const Array on_host = moved_to(nullptr, x);
   const std::byte* data = data_of(on_host);
   const DType dtype = x.dtype();
-  const int width = byte_width(dtype);
   const std::int64_t size = x.size();
   std::string text = "[";
   for (std::int64_t i = 0; i < size; ++i) {
-    Literal element{dtype};
-    std::memcpy(&element.bits, data + i * width, width);
     const bool starts_line = size > kElementsPerLine && i % kElementsPerLine == 0;
     if (i > 0) text += starts_line ? "," : ", ";
     if (starts_line) text += "\n    ";
-    text += text_of(element);
+    text += text_of(load_literal(dtype, data, i));
   }
   return text += ']';
 }
@@ -116,13 +115,13 @@ Type parse_type(Scanner& in) {
 }
 
 Literal parse_literal(Scanner& in, DType dtype) {
-  if (dtype == c64) {
+  if (is_complex(dtype)) {
     in.expect('(');
-    const std::uint64_t real = parse_literal(in, f32).bits;
+    const Literal real = parse_literal(in, real_part(dtype));
     in.expect(',');
-    const std::uint64_t imag = parse_literal(in, f32).bits;
+    const Literal imag = parse_literal(in, real_part(dtype));
     in.expect(')');
-    return {c64, real | imag << 32};
+    return complex_literal(real, imag);
   }
   const std::optional<std::uint64_t> bits = bits_in(in.word("a value"), dtype);
   if (!bits) in.reject_last(cat("a value of ", dtype));
@@ -133,8 +132,8 @@ Array parse_elements(Scanner& in, const Type& type) {
   const int width = byte_width(type.dtype);
   std::string bytes;  // grows with the text, since the type may claim any size
   in.list('[', ']', [&] {
-    const std::uint64_t bits = parse_literal(in, type.dtype).bits;
-    bytes.append(reinterpret_cast<const char*>(&bits), width);
+    bytes.resize(bytes.size() + width);
+    store_literal(parse_literal(in, type.dtype), &bytes[bytes.size() - width]);
   });
   if (std::ssize(bytes) != type.bytes()) {
     fail(type, " has ", type.size(), " elements, but ", bytes.size() / width, " are listed.");

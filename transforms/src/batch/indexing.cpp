@@ -43,7 +43,7 @@ Windows batch_windows(const Batch& batch, IndexAttrs attrs, const Lanes& operand
 Array no_change(const Array& operand, const Windows& windows, const Type& type) {
   if (!windows.attrs.add) return ir::gather(operand, windows.indices, windows.attrs);
   detail::Scalar zero = -0.0;  // adding +0 would change -0
-  if (type.dtype == c64) {
+  if (ir::is_complex(type.dtype)) {
     zero.kind = detail::Scalar::Kind::kComplex;
     zero.imag = -0.0;
   }

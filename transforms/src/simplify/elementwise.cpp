@@ -1,6 +1,4 @@
 // Folding rules for elementwise ops.
-#include <cstring>
-
 #include "ir/src/device.h"
 #include "transforms/src/simplify/folder.h"
 
@@ -79,9 +77,7 @@ Replacement evaluate(Folder& folder, const Primitive& map, const Arrays& in) {
                              &folder.made_by(Op::kConstant, x)->as<ConstantAttrs>().value.bits);
   });
   const Array result = run_now(map, operands, infer(map, types_of(in)))[0];
-  Literal value{result.dtype(), 0};
-  std::memcpy(&value.bits, data_of(result), byte_width(result.dtype()));
-  return folder.constant(value);
+  return folder.constant(load_literal(result.dtype(), data_of(result)));
 }
 
 /// If every operand repeats along some axis, computes the result once and repeats that.

@@ -207,7 +207,9 @@ void Lines::close() {
 
 // The far_ functions have long paths for huge arguments, which would cost every caller registers.
 std::string_view prelude() {
-  return R"(typedef unsigned char u8;
+  return R"(typedef signed char i8;
+typedef unsigned char u8;
+typedef short i16;
 typedef unsigned short u16;
 typedef int i32;
 typedef unsigned u32;

@@ -21,7 +21,7 @@ Term constant(Term like, const detail::Scalar& number) {
 
 Term bits_of(Term x) {
   const int width = ir::byte_width(x.dtype());
-  return width < 4 ? x : reinterpret(x, width == 4 ? u32 : u64);
+  return reinterpret(x, width == 1 ? u8 : width == 2 ? u16 : width == 4 ? u32 : u64);
 }
 
 Term magnitude(Term x) { return unary(Opcode::kAbs, x); }
