@@ -86,7 +86,8 @@ TEST_CASE("a bad .npy file is refused with its cause", "[files]") {
   check_refused(kLoadNpy,
                 {
                     {stored("objects.npy"), "pickled Python objects"},
-                    {stored("int16.npy"), "no dtype for NumPy's \"<i2\""},
+                    {npy("{'descr': '<f16', 'fortran_order': False, 'shape': ()}"),
+                     "no dtype for NumPy's \"f16\""},
                     {stored("structured.npy"), "structured"},
                     {"\x93NUMPY" + to_little_endian(4, 6), "version 4.0"},
                     {"\x93NUMPY" + to_little_endian(2, 2) + "\xff\xff\xff\xff", "the limit is"},
@@ -115,13 +116,15 @@ TEST_CASE("a bad .npz file is refused with its cause", "[files]") {
   const std::string zeros = stored("zeros.npz");
   std::string pickled = zeros;
   pickled.replace(pickled.rfind(".npy"), 4, ".pkl");
-  check_refused(kLoadNpz, {
-                              {patched(zeros, kCrc, 0), "CRC"},
-                              {patched(zeros, kSize, 4'000'000'000), "it claims that"},
-                              {patched(zeros, kSize, 1000), "needs 1048576 bytes"},
-                              {patched(zeros, kStoredSize, 100'000), "overlap"},
-                              {pickled, "pickle"},
-                          });
+  check_refused(kLoadNpz,
+                {
+                    {patched(zeros, kCrc, 0), "CRC"},
+                    {patched(zeros, kSize, 4'000'000'000), "it claims that"},
+                    {patched(zeros, kSize, 1000), "needs 1048576 bytes"},
+                    {patched(zeros, kStoredSize, 100'000), "overlap"},
+                    {pickled, "pickle"},
+                    {std::string(zeros).replace(zeros.rfind(".npy"), 4, ".txt"), "no .npy file"},
+                });
 }
 
 TEST_CASE("an .npz file that expands too far is refused before it is expanded", "[files]") {
@@ -141,27 +144,30 @@ TEST_CASE("a bad safetensors file is refused with its cause", "[files]") {
   const auto of = [](const std::string& entries, const std::string& data = "12") {
     return safetensors("{" + entries + "}", data);
   };
-  check_refused(kLoadSafetensors,
-                {
-                    {to_little_endian(~std::uint64_t{0}, 8) + "{}", "the limit is 100000000"},
-                    {to_little_endian(99'000'000, 8) + "{}", "truncated"},
-                    {safetensors("{"), "not valid JSON"},
-                    {safetensors("[]"), "not a JSON object"},
-                    {of(R"("a":)" + std::string(100'000, '[')), "not a JSON object"},
-                    {of(R"("a":{"shape":)" + std::string(100'000, '[')), "too long to describe"},
-                    {of(R"("a":{})"), "it has no dtype"},
-                    {of(R"("__metadata__":{"step":1})"), "only strings"},
-                    {of(R"("__metadata__":{"weft.dtype.a":"key"},)" + a), "which u8[2] cannot"},
-                    {of(a + "," + a), "two tensors have this name"},
-                    {of(a + "," + entry("b", "[1]", "[1,2]")), "overlaps"},
-                    {of(entry("a", "[1]", "[1,2]")), "gap"},
-                    {of(a, "123"), "too long"},
-                    {of(entry("a", "[3]", "[0,2]")), "u8[3] needs 3 bytes, but has 2"},
-                    {of(entry("a", "[2]", "[2,0]")), "no range"},
-                    {of(entry("a", "[-2]", "[0,2]")), "list of sizes"},
-                    {of(entry("a", "[2.0]", "[0,2]")), "list of sizes"},
-                    {of(entry("a", "[4294967296,4294967296]", "[0,0]"), ""), "too many elements"},
-                });
+  check_refused(
+      kLoadSafetensors,
+      {
+          {to_little_endian(~std::uint64_t{0}, 8) + "{}", "the limit is 100000000"},
+          {to_little_endian(99'000'000, 8) + "{}", "truncated"},
+          {safetensors("{"), "not valid JSON"},
+          {safetensors("[]"), "not a JSON object"},
+          {of(R"("a":)" + std::string(100'000, '[')), "not a JSON object"},
+          {of(R"("a":{"shape":)" + std::string(100'000, '[')), "too long to describe"},
+          {of(R"("a":{})"), "it has no dtype"},
+          {of(R"("__metadata__":{"step":1})"), "only strings"},
+          {of(R"("__metadata__":{"weft.dtype.a":"key"},)" + a), "which u8[2] cannot"},
+          {of(a + "," + a), "two tensors have this name"},
+          {of(a + "," + entry("b", "[1]", "[1,2]")), "overlaps"},
+          {of(entry("a", "[1]", "[1,2]")), "gap"},
+          {of(R"("a":{"dtype":"F4","shape":[4],"data_offsets":[0,2]})"), "no dtype for \"F4\""},
+          {of(R"("a":{"dtype":"F8_E5M2","shape":[3],"data_offsets":[0,2]})"), "needs 3 bytes"},
+          {of(a, "123"), "too long"},
+          {of(entry("a", "[3]", "[0,2]")), "u8[3] needs 3 bytes, but has 2"},
+          {of(entry("a", "[2]", "[2,0]")), "no range"},
+          {of(entry("a", "[-2]", "[0,2]")), "list of sizes"},
+          {of(entry("a", "[2.0]", "[0,2]")), "list of sizes"},
+          {of(entry("a", "[4294967296,4294967296]", "[0,0]"), ""), "too many elements"},
+      });
 }
 
 }  // namespace

@@ -29,8 +29,9 @@ def check_files(directory: Path) -> None:
 
     wanted["bf16"] = sample(ml_dtypes.bfloat16)
     wanted["key"] = np.array([1, 2], np.uint32)
+    wanted["c128"] = wanted["c128"].view(np.float64).reshape(2, 3, 4, 2)
     with safe_open(directory / "all.safetensors", "np") as file:
-        assert file.metadata() == {"step": "7", "weft.dtype.key": "key"}
+        assert file.metadata() == {"step": "7", "weft.dtype.key": "key", "weft.dtype.c128": "c128"}
         assert set(file.keys()) == wanted.keys()
         for name, want in wanted.items():
             check(file.get_tensor(name), want)

@@ -8,6 +8,7 @@
 #include <csignal>
 #include <cstdlib>
 #include <filesystem>
+#include <fstream>
 #include <map>
 #include <optional>
 #include <string>
@@ -30,13 +31,14 @@ using Names = std::vector<std::string>;
 Array sample(DType dtype, const Shape& shape = {2, 3, 4}) {
   const Array i = arange(Type{dtype, shape}.size()).reshape(shape);
   if (dtype == boolean) return remainder(i, 3) == 0;
-  if (dtype == c64) return complex((7 * i).astype(f32), (-i).astype(f32));
+  if (ir::is_complex(dtype)) return complex((7 * i).astype(f32), (-i).astype(f32)).astype(dtype);
   return (7 * i).astype(dtype);
 }
 
 NamedArrays numpy_samples() {
   NamedArrays arrays{{"scalar", sample(f32, {})}, {"empty", sample(i32, {2, 0})}};
-  for (const DType dtype : {boolean, u8, i32, u32, i64, u64, f16, f32, f64, c64}) {
+  for (const DType dtype :
+       {boolean, i8, u8, i16, u16, i32, u32, i64, u64, f16, f32, f64, c64, c128}) {
     arrays[to_string(dtype)] = sample(dtype);
   }
   return arrays;
@@ -79,6 +81,7 @@ TEST_CASE("the safetensors library's files load, mapped or copied", "[files]") {
   const std::string path = fixture("dtypes.safetensors");
   NamedArrays want = numpy_samples();
   want["bf16"] = sample(bf16);
+  want.erase("c128");
   const FileAccess access = GENERATE(FileAccess::kMap, FileAccess::kCopy);
   const NamedArrays got = load_safetensors(path, access);
   check_equal(got, want);
@@ -96,10 +99,10 @@ TEST_CASE("every dtype comes back from safetensors bit for bit", "[files]") {
     }
   }
   save_safetensors(directory / "x", arrays, {{"step", "7"}});
-  const NamedArrays loaded = load_safetensors(directory / "x");
+  const NamedArrays loaded = load_safetensors(directory / "x", FileAccess::kMap);
   check_equal(loaded, arrays);
   CHECK(load_safetensors_metadata(directory / "x") == Metadata{{"step", "7"}});
-  for (const char* name : {"u8[3]", "f16[3]", "f32[3]", "f64[3]"})
+  for (const char* name : {"u8[3]", "f16[3]", "f32[3]", "f64[3]", "c128[3]"})
     CHECK(is_mapped(loaded.at(name)));
 
   save_safetensors(directory / "none", none);
@@ -176,7 +179,92 @@ TEST_CASE("a published checkpoint loads under other names and at any alignment",
                         WEFT_CONTAINS("No leaf takes \"transformer.h.0.bias\""));
   CHECK_THROWS_WITH(load_safetensors(path, like, {rename}),
                     WEFT_CONTAINS("no leaf for \"transformer.h.0.mask\""));
-  CHECK_THROWS_WITH(load_safetensors(path), WEFT_CONTAINS("mask\": weft has no dtype for \"I8\""));
+  CHECK(close(load_safetensors(path, FileAccess::kMap).at("transformer.h.0.mask"), sample(i8, {3}),
+              0));
+}
+
+TEST_CASE("a loaded array stays as it is when its file is overwritten or truncated", "[files]") {
+  const TemporaryDirectory directory;
+  const Array want = arange(5000).astype(f32);
+  save_safetensors(directory / "x.safetensors", Layer{want, want});
+  save_npy(directory / "x.npy", want);
+  directory.write("x.npz", read_file(fixture("stored.npz")));
+  directory.write("index.json", R"({"weight_map": {"bias": "x.safetensors"}})");
+  const std::vector loaded{load_safetensors(directory / "x.safetensors").at("weight"),
+                           load_safetensors(directory / "x.safetensors", Layer{}).bias,
+                           load_safetensors(directory / "index.json").at("bias"),
+                           load_npy(directory / "x.npy"), load_npz(directory / "x.npz").at("f32")};
+  const bool truncates = GENERATE(false, true);
+  for (const std::string& name : directory.names()) {
+    const std::string junk(truncates ? 0 : fs::file_size(directory / name), 'x');
+    std::ofstream(directory / name) << junk;
+  }
+  CHECK(close(loaded, {want, want, want, want, sample(f32)}, 0));
+}
+
+TEST_CASE("8-bit floats load with the values that ml_dtypes gives them", "[files]") {
+  const std::string path = fixture("float8.safetensors");
+  const NamedArrays arrays = load_safetensors(path, GENERATE(FileAccess::kMap, FileAccess::kCopy));
+  for (const std::string kind : {"e4m3fn", "e5m2", "e4m3fnuz", "e5m2fnuz", "e8m0fnu"}) {
+    CAPTURE(kind);
+    const Array& want = arrays.at(kind + " as f32");
+    CHECK(arrays.at(kind).dtype() == bf16);
+    CHECK(close(arrays.at(kind).astype(f32), want, 0));
+    CHECK(close(1 / arrays.at(kind).astype(f32), 1 / want, 0));  // the signs of zeros
+    const NamedArrays like{{kind, want.astype(f64)}};
+    check_equal(load_safetensors(path, like, {.ignore_unused = true}), like);
+  }
+  CHECK(close(load_npy(fixture("e5m2.npy")), arrays.at("e5m2"), 0));
+  const NamedArrays too_narrow{{"e8m0fnu", zeros({16, 16}, f16)}};
+  CHECK_THROWS_WITH(load_safetensors(path, too_narrow, {.ignore_unused = true}),
+                    WEFT_CONTAINS("is bf16[16,16], but the tree has f16[16,16]"));
+}
+
+TEST_CASE("an .npz file gives its numbers, and says what else it has", "[files]") {
+  const std::string path = fixture("mixed.npz");
+  check_equal(load_npz(path), {{"weight", sample(f32)}, {"bias", sample(i16, {2})}});
+  CHECK(close(load_npz(path, Layer{}).bias, sample(i16, {2}), 0));
+
+  const std::map<std::string, std::string> causes{{"ascii", "strings"},
+                                                  {"bfloat", "bfloat16"},
+                                                  {"config", "pickled"},
+                                                  {"days", "dates"},
+                                                  {"long", "f16"},
+                                                  {"names", "strings"},
+                                                  {"notes.txt", "not an .npy"},
+                                                  {"records", "structured"}};
+  const auto skipped = skipped_in_npz(path);
+  REQUIRE(ir::keys_of(skipped) == ir::keys_of(causes));
+  for (const auto& entry : causes) {
+    CHECK_THAT(skipped.at(entry.first), WEFT_CONTAINS(entry.second));
+    CHECK_THROWS_WITH(load_npz(path, NamedArrays{{entry.first, {}}}), WEFT_CONTAINS(entry.second));
+  }
+  CHECK(skipped_in_npz(fixture("stored.npz")).empty());
+}
+
+TEST_CASE("a Fortran-ordered array longer than the read buffer loads", "[files]") {
+  const TemporaryDirectory directory;
+  const Array stored = sample(i32, {50, 1, 30, 20});
+  save_npy(directory / "x", stored);
+  std::string file = read_file(directory / "x");
+  const std::string c_order = "False, 'shape': (50, 1, 30, 20)";
+  file.replace(file.find(c_order), c_order.size(), "True,  'shape': (20, 30, 1, 50)");
+  CHECK(close(load_npy(directory.write("x", file)), transpose(stored), 0));
+}
+
+TEST_CASE("what the first release saved still opens", "[files]") {
+  NamedArrays want{{"key", random::wrap_key_data(array<std::uint32_t>({1, 2}))}};
+  for (const DType dtype : {boolean, u8, i32, u32, i64, u64, f16, bf16, f32, f64, c64}) {
+    want[to_string(dtype)] = sample(dtype, {2});
+  }
+  check_equal(load_safetensors(fixture("release1/arrays.safetensors")), want);
+  CHECK(load_safetensors_metadata(fixture("release1/arrays.safetensors")) ==
+        Metadata{{"step", "7"}});
+  CHECK(close(load_npy(fixture("release1/c64.npy")), want.at("c64"), 0));
+  const std::vector layers{Layer{want.at("f32"), want.at("bf16")},
+                           Layer{want.at("key"), want.at("u8")}};
+  const auto loaded = load_safetensors(fixture("release1/tree.safetensors"), std::vector<Layer>(2));
+  CHECK(close(tree::leaves(loaded), tree::leaves(layers), 0));
 }
 
 TEST_CASE("mapped arrays outlive their file, and can be saved over it or donated", "[files]") {
@@ -184,7 +272,7 @@ TEST_CASE("mapped arrays outlive their file, and can be saved over it or donated
   const std::string path = directory / "x";
   const Array want = arange(5000).astype(f32);
   save_safetensors(path, Layer{want, want});
-  const Layer mapped = load_safetensors(path, Layer{});
+  const Layer mapped = load_safetensors(path, Layer{}, {}, FileAccess::kMap);
   REQUIRE(is_mapped(mapped.weight));
   const auto step = jit([](const Array& x) { return x + 1; }, {.donate = {0}});
   save_safetensors(path, Layer{step(mapped.weight), mapped.bias});

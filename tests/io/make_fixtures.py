@@ -22,7 +22,10 @@ FIXTURES = Path(__file__).parent / "fixtures"
 # By weft's names for them.
 DTYPES: dict[str, DTypeLike] = {
     "bool": np.bool_,
+    "i8": np.int8,
     "u8": np.uint8,
+    "i16": np.int16,
+    "u16": np.uint16,
     "i32": np.int32,
     "u32": np.uint32,
     "i64": np.int64,
@@ -31,11 +34,13 @@ DTYPES: dict[str, DTypeLike] = {
     "f32": np.float32,
     "f64": np.float64,
     "c64": np.complex64,
+    "c128": np.complex128,
 }
+FLOAT8S = ("e4m3fn", "e5m2", "e4m3fnuz", "e5m2fnuz", "e8m0fnu")
 
 
 def sample(dtype: DTypeLike, shape: tuple[int, ...] = (2, 3, 4)) -> np.ndarray:
-    """Element i is 7i; or 7i - ij if it is complex, and whether 3 divides i if it is a bool."""
+    """Element i is 7i, wrapped; or 7i - ij if it is complex, and whether 3 divides i if it is a bool."""
     i = np.arange(int(np.prod(shape))).reshape(shape)
     kind = np.dtype(dtype).kind
     return np.asarray(
@@ -48,6 +53,10 @@ def samples() -> dict[str, np.ndarray]:
     return arrays | {"scalar": sample(np.float32, ()), "empty": sample(np.int32, (2, 0))}
 
 
+def every_code(kind: str) -> np.ndarray:
+    return np.arange(256, dtype=np.uint8).reshape(16, 16).view(getattr(ml_dtypes, f"float8_{kind}"))
+
+
 def write_npy(name: str, array: np.ndarray, version: int = 1) -> None:
     with open(FIXTURES / name, "wb") as file:
         npy.write_array(file, array, (version, 0))
@@ -58,7 +67,7 @@ def write_numpy_files() -> None:
         write_npy(f"version{version}.npy", sample(np.float32), version)
     write_npy("fortran.npy", np.asfortranarray(sample(np.float64)))
     write_npy("big_endian.npy", sample(">i4"))
-    write_npy("int16.npy", sample(np.int16))
+    write_npy("e5m2.npy", np.asfortranarray(every_code("e5m2")))
     write_npy("structured.npy", np.zeros(2, [("x", np.float32), ("y", np.int32)]))
     write_npy("objects.npy", np.array([{}, None]))
     (FIXTURES / "pickle.pkl").write_bytes(pickle.dumps([1, 2], protocol=4))
@@ -70,6 +79,21 @@ def write_numpy_files() -> None:
     np.savez_compressed(FIXTURES / "compressed.npz", allow_pickle=False, **swapped)
     np.savez_compressed(FIXTURES / "zeros.npz", zeros=np.zeros(1 << 18, np.float32))
 
+    np.savez_compressed(
+        FIXTURES / "mixed.npz",
+        weight=sample(np.float32),
+        bias=sample(np.int16, (2,)),
+        names=np.array(["größe", "b"]),
+        ascii=np.array([b"a"]),
+        config=np.array({"rate": 0.1}),
+        days=np.array(["2020-01-01"], "datetime64[D]"),
+        records=np.zeros(2, [("größe", np.float32), ("y", np.int32, (2,))]),
+        bfloat=sample(ml_dtypes.bfloat16),
+        long=sample(np.longdouble),
+    )
+    with zipfile.ZipFile(FIXTURES / "mixed.npz", "a") as archive:
+        archive.writestr(zipfile.ZipInfo("notes.txt"), "not an array")
+
     # A small archive gets the 64-bit directory of a large one only if the threshold is lowered.
     threshold = vars(zipfile)["ZIP64_LIMIT"]
     vars(zipfile)["ZIP64_LIMIT"] = 0
@@ -79,7 +103,12 @@ def write_numpy_files() -> None:
 
 def write_safetensors_files() -> None:
     every = samples() | {"bf16": sample(ml_dtypes.bfloat16)}
+    del every["c128"]  # the format has none
     save_file(every, FIXTURES / "dtypes.safetensors", {"format": "np", "größe": "ü\n"})
+
+    codes = {kind: every_code(kind) for kind in FLOAT8S}
+    values = {f"{kind} as f32": x.astype(np.float32) for kind, x in codes.items()}
+    save_file(codes | values, FIXTURES / "float8.safetensors")
 
     # Old writers did not pad the header, so the data of the published GPT-2 is at an odd offset.
     model = {

@@ -27,20 +27,26 @@ constexpr const char* kPickle =
     "a Python pickle, which can run code, and which weft never reads.\n"
     "  In Python, save its arrays as .npz or safetensors.";
 
-constexpr std::array<Signature, 8> kSignatures = {{
+constexpr std::array<Signature, 10> kSignatures = {{
     {"\x93NUMPY", Format::kNpy, "an .npy file.\n  Use load_npy."},
     {"PK\x03\x04", Format::kNpz, "a zip archive.\n  If it is an .npz file, use load_npz."},
     {"weft ", Format::kFunction, "a function's text.\n  Use load_function."},
     {"version https://git-lfs", {}, "a Git LFS pointer.\n  Fetch the file with git lfs pull."},
+    {"GGUF", {}, "a GGUF file, which weft does not read.\n  Convert it to safetensors."},
+    {"\x89HDF", {}, "an HDF5 file, which weft does not read.\n  Convert it to safetensors."},
     {"\x80\x02", {}, kPickle},
     {"\x80\x03", {}, kPickle},
     {"\x80\x04", {}, kPickle},
     {"\x80\x05", {}, kPickle},
 }};
 
+bool begins_safetensors(std::string_view start) {
+  return start.size() > 8 && start.substr(4, 5) == std::string_view("\0\0\0\0{", 5);
+}
+
 void check_format(std::string_view start, Format format) {
   // Tried first, because a safetensors file begins with a length that may spell any signature.
-  if (start.size() > 8 && start.substr(4, 5) == std::string_view("\0\0\0\0{", 5)) {
+  if (begins_safetensors(start)) {
     if (format == Format::kSafetensors) return;
     fail("this is a safetensors file.\n  Use load_safetensors.");
   }
@@ -61,7 +67,9 @@ InputFile::InputFile(const std::string& path, Format format)
   if (!S_ISREG(status.st_mode)) fail("this is not a regular file.");
   size_ = status.st_size;
   if (size_ == 0) fail("the file is empty.");
-  check_format(read(0, std::min<std::int64_t>(size_, 32)), format);
+  const std::string start = read(0, std::min<std::int64_t>(size_, 32));
+  check_format(start, format);
+  is_safetensors_ = begins_safetensors(start);
 }
 
 void InputFile::check_holds(std::int64_t offset, std::int64_t count) const {

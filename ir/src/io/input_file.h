@@ -21,6 +21,9 @@ class InputFile {
   std::int64_t size() const { return size_; }
   int descriptor() const { return descriptor_.get(); }
 
+  /// Whether it begins as one does.
+  bool is_safetensors() const { return is_safetensors_; }
+
   /// Fills `out`, or throws.
   void read(std::int64_t offset, std::span<std::byte> out) const;
   std::string read(std::int64_t offset, std::int64_t count) const;
@@ -34,6 +37,7 @@ class InputFile {
 
   Descriptor descriptor_;
   std::int64_t size_ = 0;
+  bool is_safetensors_ = false;
 };
 
 }  // namespace weft::ir

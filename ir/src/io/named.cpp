@@ -65,14 +65,25 @@ NamedArrays by_name(const detail::NamedLeaves& tree, const Rename& rename) {
   return arrays;
 }
 
+NamedArrays fetch_all(const Names& names, Fetch fetch) {
+  NamedArrays arrays;
+  for (const std::string& name : names) arrays.emplace(name, fetch(name, std::nullopt));
+  return arrays;
+}
+
 Arrays match_names(const detail::NamedLeaves& like, const Names& available,
-                   const NameOptions& options, absl::FunctionRef<Array(const std::string&)> fetch) {
+                   const NameOptions& options, Fetch fetch,
+                   const std::map<std::string, std::string>& skipped) {
   const Names names = renamed(like.names, options.rename);
+  for (const std::string& name : names) {
+    if (skipped.contains(name)) fail(excerpt(name), ": ", skipped.at(name));
+  }
   check_names(names, available, options.ignore_unused);
   Arrays found;
   for (std::size_t i = 0; i < names.size(); ++i) {
-    Array& x = found.emplace_back(fetch(names[i]));
     const Array& leaf = like.leaves[i];
+    Array& x = found.emplace_back(
+        fetch(names[i], has_value(leaf) ? std::optional(leaf.dtype()) : std::nullopt));
     if (!has_value(leaf)) continue;
     if (leaf.type() != x.type()) {
       fail(excerpt(names[i]), " is ", x.type(), ", but the tree has ", leaf.type(),
@@ -120,8 +131,9 @@ NamedArrays to_named(const NamedLeaves& tree, const Rename& rename, Location whe
 Leaves from_named(const NamedLeaves& like, const NamedArrays& arrays, const NameOptions& options,
                   Location where) {
   const ir::OpScope scope("tree::from_named", where);
-  return ir::match_names(like, ir::keys_of(arrays), options,
-                         [&](const std::string& name) { return arrays.at(name); });
+  return ir::match_names(
+      like, ir::keys_of(arrays), options,
+      [&](const std::string& name, std::optional<DType> /*hint*/) { return arrays.at(name); });
 }
 
 }  // namespace weft::detail

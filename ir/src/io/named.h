@@ -4,6 +4,8 @@
 #include <absl/functional/function_ref.h>
 #include <weft/named.h>
 
+#include <map>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -14,10 +16,16 @@ namespace weft::ir {
 /// Throws if a leaf is empty, or two have one name.
 NamedArrays by_name(const detail::NamedLeaves& tree, const Rename& rename);
 
+/// The array of a name. If there is a leaf for it that is not empty, its dtype comes as a hint.
+using Fetch = absl::FunctionRef<Array(const std::string&, std::optional<DType>)>;
+
+NamedArrays fetch_all(const std::vector<std::string>& names, Fetch fetch);
+
 /// An array for each leaf of `like`. `available` is sorted, and `fetch` is not called until every
-/// name has been found in it.
+/// name has been found in it. `skipped` says why some others are not there.
 Arrays match_names(const detail::NamedLeaves& like, const std::vector<std::string>& available,
-                   const NameOptions& options, absl::FunctionRef<Array(const std::string&)> fetch);
+                   const NameOptions& options, Fetch fetch,
+                   const std::map<std::string, std::string>& skipped = {});
 
 template <class T>
 std::vector<std::string> keys_of(const std::map<std::string, T>& map) {

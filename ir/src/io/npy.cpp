@@ -5,12 +5,16 @@
 
 #include <algorithm>
 #include <array>
+#include <cstring>
 #include <optional>
 #include <string>
 #include <string_view>
+#include <utility>
+#include <vector>
 
 #include "ir/src/io/context.h"
 #include "ir/src/io/elements.h"
+#include "ir/src/io/float8.h"
 #include "ir/src/io/input_file.h"
 #include "ir/src/io/output_file.h"
 #include "ir/src/placement.h"
@@ -47,24 +51,46 @@ constexpr std::array<Code, 14> kCodes = {{
     {c128, "c16"},
 }};
 
+/// ml_dtypes gives its other 8-bit floats, and bfloat16, no code of their own.
+constexpr std::string_view kE5M2Code = "f1";
+
 struct Header {
-  Type type;
+  Type type = {};  // u8 for 8-bit floats
+  bool is_e5m2 = false;
   bool big_endian = false;
   bool fortran_order = false;
+  std::optional<std::string> unreadable = {};  // why, if the rest means nothing
+  std::int64_t data_bytes = 0;                 // all that follows
 };
 
-DType dtype_of(std::string_view descr) {
-  std::string_view code = descr;
-  if (code.find_first_of("<>|=") == 0) code.remove_prefix(1);
-  const auto known = std::ranges::find(kCodes, code, &Code::text);
-  if (known != kCodes.end()) return known->dtype;
-  if (code.starts_with('O')) {
-    fail("the array holds pickled Python objects, which weft never reads.\n",
-         "  In Python, convert it to numbers with astype.");
+std::string why_no_dtype(std::string_view code) {
+  switch (code.empty() ? 0 : code[0]) {
+    case 'O':
+      return "it holds pickled Python objects, which weft never reads.\n"
+             "  In Python, convert it to numbers with astype.";
+    case 'S':
+    case 'U': return "it holds strings.\n  In Python, encode them as numbers.";
+    case 'M':
+    case 'm': return "it holds dates or durations.\n  In Python, convert it with astype('int64').";
+    case 'V':
+      return "it holds raw bytes.\n  If it is bfloat16 or an 8-bit float, save it as safetensors.";
+    default:
+      return cat("weft has no dtype for NumPy's ", excerpt(code),
+                 ".\n  In Python, convert it with astype.");
   }
-  fail("weft has no dtype for NumPy's ", excerpt(descr), ".\n  ",
-       code == "V2" ? "If it is bfloat16, save it as safetensors."
-                    : "In Python, convert it with astype.");
+}
+
+Header header_of(std::string_view descr, const Shape& shape, bool fortran_order) {
+  const std::string_view code = descr.substr(descr.find_first_of("<>|=") == 0 ? 1 : 0);
+  const bool is_e5m2 = code == kE5M2Code;
+  const auto known = std::ranges::find(kCodes, is_e5m2 ? "u1" : code, &Code::text);
+  if (known == kCodes.end()) return {.unreadable = why_no_dtype(code)};
+  const Type type{known->dtype, shape};
+  check_size(type);
+  return {.type = type,
+          .is_e5m2 = is_e5m2,
+          .big_endian = descr.starts_with('>'),
+          .fortran_order = fortran_order};
 }
 
 std::int64_t parse_length(Scanner& in) {
@@ -73,8 +99,17 @@ std::int64_t parse_length(Scanner& in) {
   return Scanner(digits).integer<std::int64_t>("a length");
 }
 
+/// {'descr': [('x', '<f4'), ('y', '<i4')], ...}: NumPy writes that key first.
+bool lists_fields(std::string_view text) {
+  Scanner in(text);
+  return in.accept('{') && in.quoted("a key") == "descr" && in.accept(':') && in.peek() == '[';
+}
+
 /// {'descr': '<f4', 'fortran_order': False, 'shape': (2, 3), }
 Header parse_header(std::string_view text) {
+  if (lists_fields(text)) {
+    return {.unreadable = "it has a structured dtype.\n  In Python, save each field on its own."};
+  }
   Scanner in(text);
   std::optional<std::string> descr;
   std::optional<bool> fortran_order;
@@ -83,7 +118,6 @@ Header parse_header(std::string_view text) {
     const std::string key = in.quoted("a key");
     in.expect(':');
     if (key == "descr" && !descr) {
-      if (in.peek() == '[') fail("weft has no structured dtypes.\n  Save each field on its own.");
       descr = in.quoted("a dtype");
     } else if (key == "fortran_order" && !fortran_order) {
       fortran_order = in.accept("True");
@@ -97,14 +131,7 @@ Header parse_header(std::string_view text) {
   });
   if (!in.at_end()) in.reject_next("the end");
   if (!descr || !fortran_order || !shape) fail("descr, fortran_order or shape is missing.");
-  Header header{{dtype_of(*descr), *shape}, descr->starts_with('>'), *fortran_order};
-  check_size(header.type);
-  return header;
-}
-
-Shape column_major_strides(const Shape& shape) {
-  const Shape strides = row_major_strides({shape.rbegin(), shape.rend()});
-  return {strides.rbegin(), strides.rend()};
+  return header_of(*descr, *shape, *fortran_order);
 }
 
 /// Version 1 has room for any header that weft writes, and every reader knows it.
@@ -122,9 +149,7 @@ std::string header_for(const Type& type) {
   return cat(start, to_little_endian(text.size() + 1, 2), text, "\n");
 }
 
-}  // namespace
-
-Array read_npy(std::int64_t size, absl::FunctionRef<void(std::span<std::byte>)> read) {
+Header read_header(std::int64_t size, ReadBytes read) {
   const auto take = [&](std::int64_t count) {
     if (count > size) fail("the file is truncated: it ends inside its header.");
     size -= count;
@@ -143,17 +168,58 @@ Array read_npy(std::int64_t size, absl::FunctionRef<void(std::span<std::byte>)> 
     fail("the header claims ", length, " bytes; the limit is ", kMaxHeaderBytes, ".");
   }
   const std::string text = take(length);
-  const Header header = concerning("in its header", [&] { return parse_header(text); });
+  Header header = concerning("in its header", [&] { return parse_header(text); });
+  header.data_bytes = size;
+  return header;
+}
+
+/// Puts each element in its row-major place as it arrives, so that there is no second copy.
+void read_column_major(const Type& type, ReadBytes read, std::byte* out) {
+  constexpr std::int64_t kChunkBytes = 1 << 16;
+  const std::int64_t width = byte_width(type.dtype);
+  const Shape strides = row_major_strides(type.shape);
+  Shape index(type.rank(), 0);
+  std::int64_t place = 0;
+  std::vector<std::byte> chunk;
+  for (std::int64_t left = type.bytes(); left > 0; left -= std::ssize(chunk)) {
+    chunk.resize(std::min(left, kChunkBytes));
+    read(chunk);
+    for (std::int64_t at = 0; at < std::ssize(chunk); at += width) {
+      std::memcpy(out + place * width, &chunk[at], width);
+      for (int axis = 0; axis < type.rank(); ++axis) {
+        place += strides[axis];
+        if (++index[axis] < type.shape[axis]) break;
+        place -= std::exchange(index[axis], 0) * strides[axis];
+      }
+    }
+  }
+}
+
+}  // namespace
+
+std::optional<std::string> why_npy_is_unreadable(std::int64_t size, ReadBytes read) {
+  return read_header(size, read).unreadable;
+}
+
+Array read_npy(std::int64_t size, ReadBytes read, std::optional<DType> wanted) {
+  const Header header = read_header(size, read);
+  if (header.unreadable) fail(*header.unreadable);
   const Type& type = header.type;
-  if (type.bytes() != size) {
-    fail(type.bytes() > size ? "the file is truncated: " : "the file is too long: ", type,
-         " needs ", type.bytes(), " bytes, but ", size, " follow the header.");
+  if (type.bytes() != header.data_bytes) {
+    fail(type.bytes() > header.data_bytes ? "the file is truncated: " : "the file is too long: ",
+         type, " needs ", type.bytes(), " bytes, but ", header.data_bytes, " follow the header.");
   }
 
-  Array x = allocate(type);
-  read(bytes_of(x));
-  if (header.big_endian) reverse_bytes(bytes_of(x), byte_width(real_part(type.dtype)));
-  if (header.fortran_order) x = copy_strided(type, data_of(x), column_major_strides(type.shape));
+  const Array x =
+      allocate({header.is_e5m2 ? widened_dtype(kE5M2, wanted) : type.dtype, type.shape});
+  const std::span<std::byte> stored = bytes_of(x).first(type.bytes());
+  if (header.fortran_order) {
+    read_column_major(type, read, stored.data());
+  } else {
+    read(stored);
+  }
+  if (header.big_endian) reverse_bytes(stored, byte_width(real_part(type.dtype)));
+  if (header.is_e5m2) widen_in_place(kE5M2, x);
   normalize_bools(x);
   return on_default_device(x);
 }

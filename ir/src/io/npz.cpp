@@ -4,13 +4,16 @@
 #include <zip.h>
 
 #include <algorithm>
+#include <map>
 #include <memory>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
 
 #include "ir/src/io/context.h"
 #include "ir/src/io/input_file.h"
+#include "ir/src/io/named.h"
 #include "ir/src/io/npy.h"
 
 namespace weft::ir {
@@ -44,12 +47,6 @@ Archive open_archive(const InputFile& file) {
 }
 
 void check_member(const zip_stat_t& member) {
-  const std::string_view name = member.name;
-  if (name.ends_with(".pkl")) {
-    fail("this is a Python pickle, as torch.save writes, which weft never reads.\n",
-         "  In Python, save the arrays as safetensors.");
-  }
-  if (!name.ends_with(kSuffix)) fail("this is not an .npy file.");
   if (member.encryption_method != ZIP_EM_NONE) fail("it is encrypted.");
   if (member.comp_method != ZIP_CM_STORE && member.comp_method != ZIP_CM_DEFLATE) {
     fail("it is compressed by method ", member.comp_method, "; weft reads only deflate.");
@@ -61,11 +58,9 @@ void check_member(const zip_stat_t& member) {
 }
 
 /// The directory, checked as a whole before anything is expanded.
-std::vector<zip_stat_t> list_members(zip_t* archive, std::uint64_t file_size,
-                                     std::uint64_t max_bytes) {
+std::vector<zip_stat_t> list_members(zip_t* archive, std::uint64_t file_size) {
   std::vector<zip_stat_t> members(zip_get_num_entries(archive, 0));
   std::uint64_t stored = 0;
-  std::uint64_t expanded = 0;
   for (std::size_t i = 0; i < members.size(); ++i) {
     zip_stat_t& member = members[i];
     if (zip_stat_index(archive, i, 0, &member) != 0 || member.name == nullptr) {
@@ -73,56 +68,122 @@ std::vector<zip_stat_t> list_members(zip_t* archive, std::uint64_t file_size,
     }
     concerning(excerpt(member.name), [&] { check_member(member); });
     if (member.comp_size > file_size - stored) fail("its members overlap, or run past its end.");
-    if (member.size > max_bytes - expanded) {
-      fail("its ", file_size, " bytes expand to more than ", max_bytes,
-           ".\n  If you trust the file, pass a larger max_bytes.");
-    }
     stored += member.comp_size;
-    expanded += member.size;
   }
   return members;
 }
 
-/// Reads some bytes, or none at the end, where the CRC is checked.
-std::size_t read_some(zip_file_t* stream, std::span<std::byte> out) {
-  constexpr std::size_t kMaxRead = 1 << 30;  // zlib counts in 32 bits
-  const zip_int64_t count = zip_fread(stream, out.data(), std::min(out.size(), kMaxRead));
-  if (count < 0) fail("it is damaged (", zip_file_strerror(stream), ").");
-  return count;
-}
+/// The expanded bytes of one member, in order.
+class MemberStream {
+ public:
+  MemberStream(zip_t* archive, const zip_stat_t& member)
+      : stream_(zip_fopen_index(archive, member.index, 0), zip_fclose),
+        size_(static_cast<std::int64_t>(member.size)) {
+    if (stream_ == nullptr) fail("it is damaged (", zip_strerror(archive), ").");
+  }
 
-Array read_member(zip_t* archive, const zip_stat_t& member) {
-  const Stream stream(zip_fopen_index(archive, member.index, 0), zip_fclose);
-  if (stream == nullptr) fail("it is damaged (", zip_strerror(archive), ").");
-  Array x = read_npy(static_cast<std::int64_t>(member.size), [&](std::span<std::byte> out) {
+  std::int64_t size() const { return size_; }
+
+  void operator()(std::span<std::byte> out) const {
     while (!out.empty()) {
-      const std::size_t count = read_some(stream.get(), out);
-      if (count == 0) fail("it is shorter than the ", member.size, " bytes that it claims.");
+      const std::size_t count = read_some(out);
+      if (count == 0) fail("it is shorter than the ", size_, " bytes that it claims.");
       out = out.subspan(count);
     }
-  });
-  std::byte beyond{};
-  if (read_some(stream.get(), {&beyond, 1}) != 0) {
-    fail("it is longer than the ", member.size, " bytes that it claims.");
   }
-  return x;
+
+  /// Reaching the end is also what checks the CRC.
+  void expect_end() const {
+    std::byte beyond{};
+    if (read_some({&beyond, 1}) != 0)
+      fail("it is longer than the ", size_, " bytes that it claims.");
+  }
+
+ private:
+  std::size_t read_some(std::span<std::byte> out) const {
+    constexpr std::size_t kMaxRead = 1 << 30;  // zlib counts in 32 bits
+    const zip_int64_t count = zip_fread(stream_.get(), out.data(), std::min(out.size(), kMaxRead));
+    if (count < 0) fail("it is damaged (", zip_file_strerror(stream_.get()), ").");
+    return count;
+  }
+
+  Stream stream_;
+  std::int64_t size_;
+};
+
+bool is_npy(const zip_stat_t& member) { return std::string_view(member.name).ends_with(kSuffix); }
+
+/// Some other kind of zip archive must not pass for one whose every entry was skipped.
+void check_is_npz(const std::vector<zip_stat_t>& members) {
+  if (members.empty() || std::ranges::any_of(members, is_npy)) return;
+  const auto is_pickle = [](const zip_stat_t& member) {
+    return std::string_view(member.name).ends_with(".pkl");
+  };
+  if (std::ranges::any_of(members, is_pickle)) {
+    fail("this holds a Python pickle, as torch.save writes, which weft never reads.\n",
+         "  In Python, save the arrays as safetensors.");
+  }
+  fail("this zip archive has no .npy file in it.");
 }
 
-NamedArrays read_npz(const InputFile& file, std::int64_t max_bytes) {
-  if (max_bytes < 0) fail("max_bytes is ", max_bytes, ", but must not be negative.");
-  const Archive archive = open_archive(file);
-  NamedArrays arrays;
-  for (const zip_stat_t& member : list_members(archive.get(), file.size(), max_bytes)) {
-    std::string_view name = member.name;
-    concerning(excerpt(name), [&] {
-      name.remove_suffix(kSuffix.size());
-      if (!arrays.emplace(name, read_member(archive.get(), member)).second) {
-        fail("two members have this name.");
+class NpzFile {
+ public:
+  /// Reads each member's header, and nothing more.
+  explicit NpzFile(const std::string& path)
+      : file_(path, Format::kNpz), archive_(open_archive(file_)) {
+    const std::vector<zip_stat_t> members = list_members(archive_.get(), file_.size());
+    check_is_npz(members);
+    for (const zip_stat_t& member : members) concerning(excerpt(member.name), [&] { add(member); });
+  }
+
+  std::vector<std::string> names() const { return keys_of(arrays_); }
+  const std::map<std::string, std::string>& skipped() const { return skipped_; }
+
+  void check_expansion(std::optional<std::int64_t> given) const {
+    const std::int64_t max_bytes = given.value_or(default_max_bytes(file_.size()));
+    if (max_bytes < 0) fail("max_bytes is ", max_bytes, ", but must not be negative.");
+    auto left = static_cast<std::uint64_t>(max_bytes);
+    for (const auto& [name, member] : arrays_) {
+      if (member.size > left) {
+        fail("its ", file_.size(), " bytes expand to more than ", max_bytes,
+             ".\n  If you trust the file, pass a larger max_bytes.");
       }
+      left -= member.size;
+    }
+  }
+
+  Array operator()(const std::string& name, std::optional<DType> wanted) const {
+    const zip_stat_t& member = arrays_.at(name);
+    return concerning(excerpt(member.name), [&] {
+      const MemberStream stream(archive_.get(), member);
+      Array x = read_npy(stream.size(), stream, wanted);
+      stream.expect_end();
+      return x;
     });
   }
-  return arrays;
-}
+
+ private:
+  void add(const zip_stat_t& member) {
+    std::string name = member.name;
+    std::optional<std::string> reason = "it is not an .npy file.";
+    if (is_npy(member)) {
+      name.resize(name.size() - kSuffix.size());
+      const MemberStream stream(archive_.get(), member);
+      reason = why_npy_is_unreadable(stream.size(), stream);
+    }
+    if (arrays_.contains(name) || skipped_.contains(name)) fail("two members have this name.");
+    if (reason) {
+      skipped_[name] = *reason;
+    } else {
+      arrays_[name] = member;
+    }
+  }
+
+  InputFile file_;
+  Archive archive_;
+  std::map<std::string, zip_stat_t> arrays_;
+  std::map<std::string, std::string> skipped_;
+};
 
 }  // namespace
 }  // namespace weft::ir
@@ -133,9 +194,26 @@ NamedArrays load_npz(const std::string& path, std::optional<std::int64_t> max_by
                      Location where) {
   const ir::OpScope scope("load_npz", where);
   return ir::concerning(path, [&] {
-    const ir::InputFile file(path, ir::Format::kNpz);
-    return ir::read_npz(file, max_bytes.value_or(ir::default_max_bytes(file.size())));
+    const ir::NpzFile file(path);
+    file.check_expansion(max_bytes);
+    return ir::fetch_all(file.names(), file);
   });
+}
+
+detail::Leaves detail::load_npz(const std::string& path, const NamedLeaves& like,
+                                const NameOptions& options, std::optional<std::int64_t> max_bytes,
+                                Location where) {
+  const ir::OpScope scope("load_npz", where);
+  return ir::concerning(path, [&] {
+    const ir::NpzFile file(path);
+    file.check_expansion(max_bytes);
+    return ir::match_names(like, file.names(), options, file, file.skipped());
+  });
+}
+
+std::map<std::string, std::string> skipped_in_npz(const std::string& path, Location where) {
+  const ir::OpScope scope("skipped_in_npz", where);
+  return ir::concerning(path, [&] { return ir::NpzFile(path).skipped(); });
 }
 
 }  // namespace weft
