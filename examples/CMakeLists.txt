@@ -32,8 +32,9 @@ target_link_libraries(weft-private-sgd PRIVATE weft_example_common)
 find_package(nlohmann_json REQUIRED)
 pkg_check_modules(pcre2 REQUIRED IMPORTED_TARGET libpcre2-8>=10.40)
 weft_add_example(weft-gpt2
-  gpt2/folder.cpp gpt2/generate.cpp gpt2/generate_command.cpp gpt2/main.cpp gpt2/model.cpp
-  gpt2/tokenizer.cpp gpt2/train.cpp gpt2/train_command.cpp)
+  gpt2/config.cpp gpt2/folder.cpp gpt2/generate.cpp gpt2/generate_command.cpp gpt2/main.cpp
+  gpt2/model.cpp gpt2/tokenizer.cpp gpt2/tokenizer_files.cpp gpt2/train.cpp gpt2/train_command.cpp
+  gpt2/weights.cpp)
 target_link_libraries(weft-gpt2 PRIVATE
   weft_example_common nlohmann_json::nlohmann_json PkgConfig::pcre2)
 

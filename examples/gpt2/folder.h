@@ -1,24 +1,16 @@
-// A model's folder, laid out as the published one is: config.json and model.safetensors.
+// Reading the text files in a model's folder, which is laid out as the published one is.
 #pragma once
 
 #include <filesystem>
+#include <nlohmann/json_fwd.hpp>
 #include <string>
-
-#include "gpt2/model.h"
 
 namespace gpt2 {
 
 using Path = std::filesystem::path;
 
 std::string read_file(const Path& path);
-
-/// Throws unless the sizes make a model.
-void check_config(const Config& config);
-
-Config load_config(const Path& folder);
-Model load_model(const Path& folder, const Config& config);
-
-void save_config(const Path& folder, const Config& config);
-void save_model(const Path& folder, const Model& model);
+/// Throws unless the file holds a JSON object.
+nlohmann::json read_json(const Path& path);
 
 }  // namespace gpt2

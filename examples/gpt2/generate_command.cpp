@@ -28,8 +28,7 @@ void generate_command() {
   if (folder.empty()) throw std::runtime_error("generate needs --weights FOLDER; see --help");
   const Config config = load_config(folder);
   const Tokenizer tokenizer = tokenizer_for(folder, config);
-  Tokens tokens = tokenizer.encode(absl::GetFlag(FLAGS_prompt));
-  if (tokens.empty()) tokens.push_back(tokenizer.separator());
+  Tokens tokens = encode_for(config, tokenizer, absl::GetFlag(FLAGS_prompt));
   if (std::ssize(tokens) + sampling.count - 1 > config.context) {
     throw std::runtime_error("the prompt's " + std::to_string(tokens.size()) +
                              " tokens and --count " + std::to_string(sampling.count) +

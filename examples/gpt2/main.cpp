@@ -1,6 +1,7 @@
 // GPT-2: text from the published weights, and training or fine-tuning. See docs/gpt2.md.
 #include <absl/flags/reflection.h>
 
+#include <algorithm>
 #include <stdexcept>
 #include <string>
 
@@ -14,11 +15,26 @@ namespace gpt2 {
 
 Tokenizer tokenizer_for(const Path& folder, const Config& config) {
   Tokenizer tokenizer = config.reads_bytes ? Tokenizer() : Tokenizer(folder);
-  if (tokenizer.size() > config.vocabulary) {
-    throw std::runtime_error("the tokenizer in " + folder.string() +
-                             " has more tokens than the model");
+  if (tokenizer.vocabulary_size() > config.vocabulary) {
+    throw std::runtime_error(
+        "the tokenizer in " + folder.string() +
+        " has more tokens than the model: " + std::to_string(tokenizer.vocabulary_size()) +
+        ", where vocab_size is " + std::to_string(config.vocabulary));
   }
   return tokenizer;
+}
+
+// Checked only here, because a token for padding is often added without a row, and never used.
+Tokens encode_for(const Config& config, const Tokenizer& tokenizer, std::string_view text) {
+  Tokens tokens = tokenizer.encode(text);
+  if (tokens.empty()) tokens.push_back(tokenizer.separator());
+  const int last = std::ranges::max(tokens);
+  if (last >= config.vocabulary) {
+    throw std::runtime_error("the added token " + tokenizer.decode({last}) + " has the id " +
+                             std::to_string(last) + ", but the model's vocab_size is " +
+                             std::to_string(config.vocabulary));
+  }
+  return tokens;
 }
 
 }  // namespace gpt2

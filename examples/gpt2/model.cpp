@@ -17,12 +17,13 @@ Affine init_dense(const Array& key, std::int64_t in, std::int64_t out, double sc
 Block init_block(const Config& config, const Array& key) {
   const Array keys = wf::random::split(key, 4);
   const std::int64_t width = config.width;
+  const std::int64_t inner = config.inner.value_or(4 * width);
   // Every layer adds twice to the residual stream, which should not grow with the depth.
   const double damping = 1 / std::sqrt(2 * config.layers);
   return {init_norm(width),
           {init_dense(keys[0], width, 3 * width), init_dense(keys[1], width, width, damping)},
           init_norm(width),
-          {init_dense(keys[2], width, 4 * width), init_dense(keys[3], 4 * width, width, damping)}};
+          {init_dense(keys[2], width, inner), init_dense(keys[3], inner, width, damping)}};
 }
 
 Array dense(const Affine& layer, const Array& x) {

@@ -5,6 +5,7 @@
 
 #include <cstdint>
 #include <functional>
+#include <optional>
 
 namespace gpt2 {
 
@@ -13,6 +14,7 @@ using wf::Array;
 
 struct Config {
   std::int64_t vocabulary = 0, context = 0, width = 0, heads = 0, layers = 0;
+  std::optional<std::int64_t> inner = std::nullopt;  // the MLP's width, if not four times the other
   double epsilon = 1e-5;
   bool reads_bytes = false;  // its first 256 tokens are the bytes, and it has no tokenizer
 };

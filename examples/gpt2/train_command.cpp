@@ -123,7 +123,7 @@ void restore_flags(const Path& folder) {
   }
 }
 
-Run load_run(const Path& folder, const Recipe& recipe, const Tokens& text) {
+Run load_run(const Path& folder, const Config& config, const Recipe& recipe, const Tokens& text) {
   wf::Metadata saved = wf::load_safetensors_metadata(folder / kRunFile, {});
   const std::string subject = "the run in " + folder.string();
   for (const auto& [name, value] : describe(recipe, text)) {
@@ -134,6 +134,7 @@ Run load_run(const Path& folder, const Recipe& recipe, const Tokens& text) {
     throw std::runtime_error(message.str());
   }
   const Run run = wf::load_safetensors(folder / kRunFile, Run{}, {}, wf::FileAccess::kCopy, {});
+  check_model(run.adam.params, config, folder / kRunFile);
   const int done = run.adam.count.item<int>();
   if (done >= last_step(recipe)) {
     throw std::runtime_error(subject + " is at step " + std::to_string(done) +
@@ -145,7 +146,7 @@ Run load_run(const Path& folder, const Recipe& recipe, const Tokens& text) {
 
 /// Makes the folder before any training, so that one that cannot be written costs nothing.
 void prepare_folder(const Path& folder, const Path& source, const Config& config) {
-  if (exists(folder / "model.safetensors") || exists(folder / kRunFile)) {
+  if (exists(weights_file(folder)) || exists(folder / kRunFile)) {
     throw std::runtime_error(folder.string() +
                              " holds a model already: --resume it, or --save elsewhere");
   }
@@ -154,7 +155,7 @@ void prepare_folder(const Path& folder, const Path& source, const Config& config
   if (error) throw std::runtime_error("cannot make " + folder.string() + ": " + error.message());
   save_config(folder, config);
   if (config.reads_bytes) return;
-  for (const std::string& name : Tokenizer::files_in(source)) {
+  for (const std::string& name : tokenizer_files_in(source)) {
     copy_file(source / name, folder / name, std::filesystem::copy_options::overwrite_existing);
   }
 }
@@ -185,8 +186,10 @@ Run train(const Config& config, const Recipe& recipe, Run run, const Tokens& tok
     if (folder.empty() || (count % save_every != 0 && count < end)) continue;
     // The loss is from before the update, which must not spoil the last good save.
     check_finite("the weights' norm", wf::optim::global_norm(run.adam.params).item<double>());
-    save_model(folder, run.adam.params);
-    wf::save_safetensors(folder / kRunFile, run, describe(recipe, tokens), {});
+    save_model(folder, config, run.adam.params);
+    wf::Metadata metadata = describe(recipe, tokens);
+    metadata.merge(metadata_for(config));
+    wf::save_safetensors(folder / kRunFile, run, metadata, {});
   }
   return run;
 }
@@ -206,11 +209,12 @@ void train_command(const std::optional<Path>& file) {
   }
   const Config config = source.empty() ? config_from_flags(recipe) : load_config(source);
   check_size_flags(config);
-  const Tokens tokens = tokenizer_for(source, config).encode(file ? read_file(*file) : kTale);
+  const Tokens tokens =
+      encode_for(config, tokenizer_for(source, config), file ? read_file(*file) : kTale);
   check_context(recipe, config, tokens);
 
   const auto begin = [&] {
-    if (!resumed.empty()) return load_run(resumed, recipe, tokens);
+    if (!resumed.empty()) return load_run(resumed, config, recipe, tokens);
     if (!source.empty()) return start_run(load_model(source, config));
     return wf::jit([&] { return start_run(init_model(config, wf::random::key(recipe.seed))); })();
   };
