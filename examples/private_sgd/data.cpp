@@ -9,7 +9,7 @@ namespace {
 
 using wf::Array;
 
-constexpr int kHeldOutOneIn = 10;
+constexpr int kLeastImages = 10;
 
 void require(bool condition, const std::string& path, const std::string& complaint) {
   if (!condition) throw std::runtime_error(path + ": " + complaint);
@@ -23,7 +23,7 @@ Array read_images(const std::string& path) {
           holds + "; images are [count, height, width] or [count, height, width, channels]");
   require(dtype == wf::u8 || dtype == wf::f16 || dtype == wf::f32 || dtype == wf::f64, path,
           holds + "; pixels must be u8 or floats");
-  require(file.shape(0) >= kHeldOutOneIn && file.size() > 0, path,
+  require(file.shape(0) >= kLeastImages && file.size() > 0, path,
           holds + "; there must be at least 10 images, and pixels in them");
   const Array pixels = dtype == wf::u8 ? file / 255 : file.astype(wf::f32);
   require(wf::all(wf::isfinite(pixels)).item<bool>(), path, "has NaN or infinite pixels");
@@ -32,7 +32,8 @@ Array read_images(const std::string& path) {
 
 Array read_labels(const std::string& path, std::int64_t count, int classes) {
   const Array file = wf::load_npy(path, {});
-  require(file.shape() == wf::Shape{count} && file.dtype() != wf::c64, path,
+  require(file.shape() == wf::Shape{count} && file.dtype() != wf::c64 && file.dtype() != wf::c128,
+          path,
           "holds " + to_string(file.type()) + "; it must have one label for each of the " +
               std::to_string(count) + " images");
   const Array labels = file.astype(wf::i32);
@@ -75,11 +76,12 @@ Dataset draw_digits(const Array& key, int count) {
   return wf::jit(wf::vmap(draw_digit))(wf::random::split(key, count));
 }
 
-std::pair<Dataset, Dataset> hold_out(const Dataset& all) {
+std::pair<Dataset, Dataset> hold_out(const Array& key, const Dataset& all) {
+  const auto lots = wf::random::uniform(key, {all.labels.size()}).to_vector<double>();
   std::vector<std::int64_t> kept;
   std::vector<std::int64_t> held;
   for (std::int64_t row = 0; row < all.labels.size(); ++row) {
-    (row % kHeldOutOneIn == 0 ? held : kept).push_back(row);
+    (lots[row] < kHeldOutShare ? held : kept).push_back(row);
   }
   const auto take = [&](const Array& rows) { return Dataset{all.images[rows], all.labels[rows]}; };
   return {take(wf::array(kept)), take(wf::array(held))};

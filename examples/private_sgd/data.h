@@ -22,7 +22,10 @@ Dataset read_dataset(const std::string& images_path, const std::string& labels_p
 /// Seven-segment digits of 28 by 28 pixels: shifted, stretched, slanted and noisy.
 Dataset draw_digits(const wf::Array& key, int count);
 
-/// The training set, and every tenth example, held out.
-std::pair<Dataset, Dataset> hold_out(const Dataset& all);
+inline constexpr double kHeldOutShare = 0.1;
+
+/// The training set and the held-out one. Each example draws its own lot, so that adding or
+/// removing it moves no other.
+std::pair<Dataset, Dataset> hold_out(const wf::Array& key, const Dataset& all);
 
 }  // namespace private_sgd

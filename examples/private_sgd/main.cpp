@@ -1,4 +1,8 @@
 // Trains a small convolutional classifier with differential privacy.
+//
+// Whatever it prints of the data is a sum with noise, which the accountant has counted. It prints
+// no times or speeds.
+#include <algorithm>
 #include <cmath>
 #include <cstdint>
 #include <cstdio>
@@ -6,10 +10,10 @@
 #include <stdexcept>
 #include <string>
 #include <utility>
+#include <vector>
 
 #include "accountant.h"
 #include "common/program.h"
-#include "common/progress.h"
 #include "data.h"
 #include "dp_sgd.h"
 
@@ -64,11 +68,34 @@ Model init_model(const Array& key, const Array& image, int classes) {
   return model;
 }
 
-/// The mean loss and the accuracy.
-std::pair<Array, Array> score(const Model& model, const Dataset& data) {
+constexpr int kMaxReports = 10;
+/// An example adds 1 to one of the two counts in a report and at most 1 to its loss, so a report
+/// costs as much as two sums.
+constexpr int kSumsInReport = 2;
+/// Of the number of examples. It adds about 0.01 to epsilon.
+constexpr double kCountNoise = 20;
+
+/// How many examples are right and how many wrong, and the sum of their losses as shares of `cap`.
+Array tally(const Model& model, const Dataset& data, double cap) {
   const Array logits = wf::vmap(classify, {.in_axes = {wf::none, 0}})(model, data.images);
-  return {wf::mean(wf::cross_entropy(logits, data.labels)),
-          wf::mean(wf::argmax(logits, -1) == data.labels)};
+  const Array right = wf::argmax(logits, -1) == data.labels;
+  const Array share = wf::cross_entropy(logits, data.labels) / cap;
+  const auto total = [](const Array& x) { return wf::sum(x.astype(wf::f64)); };
+  return wf::stack({total(right), total(!right), total(wf::where(share < 1, wf::relu(share), 1))});
+}
+
+std::vector<double> with_noise(const Array& key, const Array& sums, double noise) {
+  return (sums + noise * wf::random::normal(key, sums.shape(), wf::f64)).to_vector<double>();
+}
+
+struct Score {
+  double loss, accuracy;
+};
+
+Score score_of(const std::vector<double>& noisy_tally, double cap) {
+  const double right = std::max(std::round(noisy_tally[0]), 0.0);
+  const double count = std::max(right + std::max(std::round(noisy_tally[1]), 0.0), 1.0);
+  return {cap * std::clamp(noisy_tally[2] / count, 0.0, 1.0), right / count};
 }
 
 Array first_key() {
@@ -96,12 +123,31 @@ void run() {
   const double clip = flag_within(FLAGS_clip, 1e-6, 1e6);
   const double noise = flag_within(FLAGS_noise, 0, 1e3);
   const double delta = flag_within(FLAGS_delta, 1e-30, 0.1);
-  const Array keys = wf::random::split(first_key());
+  const Array keys = wf::random::split(first_key(), 5);
 
-  const auto [training, held_out] = hold_out(load(classes));
+  // The number of drawn digits is only a flag. That of a file's examples is as private as they are.
+  Dataset all = load(classes);
+  std::vector<Releases> spent;
+  auto count = static_cast<double>(all.labels.size());
+  if (!absl::GetFlag(FLAGS_images).empty()) {
+    spent.push_back({1, kCountNoise, 1});
+    count = std::max(with_noise(keys[2], wf::array({count}), kCountNoise)[0], kCountNoise);
+  }
+  const double expected_size = (1 - kHeldOutShare) * count;
+  const double expected_batch = std::min(batch, expected_size);
+  const Mechanism mechanism{expected_batch / expected_size, clip, noise, expected_batch};
+  const Array blank = wf::zeros_like(all.images[0]);
+  const auto [training, held_out] = hold_out(keys[3], std::exchange(all, {}));
   const std::int64_t size = training.labels.size();
-  const Mechanism mechanism{std::fmin(batch / static_cast<double>(size), 1), clip, noise};
-  std::printf("training on %s\n", to_string(training.images.type()).c_str());
+  std::printf("training on about %.0f images of %s\n", expected_size,
+              to_string(blank.type()).c_str());
+
+  // An example is either trained on or scored, so each of the two may use the whole budget.
+  std::vector<Releases> in_training = spent;
+  in_training.push_back({mechanism.sampling_rate, noise, steps});
+  const double budget = epsilon(in_training, delta);
+  const int reports = std::min(steps, kMaxReports);
+  const double report_noise = noise_within(budget, delta, spent, reports * kSumsInReport);
 
   const auto update = [&](const Sgd& sgd, const Dataset& data, const Array& key) {
     const auto loss = [&](const Model& model, const Array& row) {
@@ -113,29 +159,31 @@ void run() {
                           {.momentum = 0.9});
   };
   const auto step = wf::jit(update, {.donate = {0}});
-  const auto evaluate = wf::jit(score);
+  // The head starts at zero, so the first loss is that of a guess, whatever the data.
+  const double first_loss = std::log(classes);
+  const double cap = 2 * first_loss;
+  const auto evaluate =
+      wf::jit([&](const Model& model, const Dataset& data) { return tally(model, data, cap); });
   Sgd sgd = wf::jit([&](const Array& key, const Array& image) {
     return wf::optim::init_sgd(init_model(key, image, classes));
-  })(keys[0], held_out.images[0]);
+  })(keys[0], blank);
 
-  // The training loss is private, so progress is measured on a few held-out examples.
-  const Dataset watched =
-      wf::tree::map([](const Array& x) { return x[wf::Slice{0, 32}]; }, held_out);
-  const Array first_loss = evaluate(sgd.params, held_out).first;
-  example::Progress progress(steps, mechanism.sampling_rate * static_cast<double>(size), "images");
-  for (int i = 0; i < steps; ++i) {
-    sgd = step(sgd, training, keys[1]);
-    progress.step(evaluate(sgd.params, watched).first.item<double>());
+  Score score{};
+  for (int report = 1, done = 0; report <= reports; ++report) {
+    for (; done < std::int64_t{steps} * report / reports; ++done)
+      sgd = step(sgd, training, keys[1]);
+    const Array key = wf::random::fold_in(keys[4], report);
+    score = score_of(with_noise(key, evaluate(sgd.params, held_out), report_noise), cap);
+    std::printf("step %*d/%d   loss %.3f\n", static_cast<int>(std::to_string(steps).size()), done,
+                steps, score.loss);
   }
 
-  const auto [last_loss, accuracy] = evaluate(sgd.params, held_out);
-  std::printf("privacy: epsilon %.2f at delta %g%s\n",
-              std::ceil(100 * epsilon(mechanism.sampling_rate, noise, steps, delta)) / 100, delta,
+  std::printf("privacy: epsilon %.2f at delta %g%s\n", std::ceil(100 * budget) / 100, delta,
               absl::GetFlag(FLAGS_seed) < 0 ? "" : ", only against those who do not know --seed");
-  std::printf("accuracy %.1f%% on %s held-out images; chance is %.1f%%\n",
-              100 * accuracy.item<double>(), std::to_string(held_out.labels.size()).c_str(),
-              100.0 / classes);
-  std::printf("loss %.6f -> %.6f\n", first_loss.item<double>(), last_loss.item<double>());
+  std::printf(
+      "accuracy %.1f%% on held-out images, counted with noise of %.1f images; chance is %.1f%%\n",
+      100 * score.accuracy, report_noise, 100.0 / classes);
+  std::printf("loss %.6f -> %.6f\n", first_loss, score.loss);
 }
 
 }  // namespace

@@ -14,9 +14,9 @@ endfunction()
 
 weft_add_training_tests(s5 weft-s5 learns flags)
 weft_add_training_tests(ppo weft-ppo learns flags)
-weft_add_training_tests(private_sgd weft-private-sgd learns files flags)
+weft_add_training_tests(private_sgd weft-private-sgd learns files hides flags)
 
-foreach(case learns resumes tokenizes flags)
+foreach(case learns resumes opens_old_runs tokenizes adds_tokens checks_config checks_weights flags)
   add_test(NAME example/gpt2/${case}
     COMMAND bash ${CMAKE_CURRENT_SOURCE_DIR}/gpt2_test.sh $<TARGET_FILE:weft-gpt2> ${case})
 endforeach()

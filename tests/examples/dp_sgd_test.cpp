@@ -22,11 +22,11 @@ Array estimates(const Array& rows, const private_sgd::Mechanism& mechanism) {
 
 TEST_CASE("DP-SGD clips each example on its own, and leaves out one that overflows") {
   const Array rows = array({30.0F, 40.0F, 0.0F, 1.0F, INFINITY, 0.0F, NAN, 0.0F}, {4, 2});
-  CHECK(close(estimates(rows, {1, 5, 0})[0], array({3.0F, 5.0F}) / 4));
+  CHECK(close(estimates(rows, {1, 5, 0, 4})[0], array({3.0F, 5.0F}) / 4));
 }
 
 TEST_CASE("DP-SGD samples each example independently, and divides by the expected count") {
-  const Array taken = estimates(eye(100), {0.4, 1, 0}) * 40;
+  const Array taken = estimates(eye(100), {0.4, 1, 0, 40}) * 40;
   CHECK(close(all(isclose(taken, 1) || taken == 0), true));
   // A binomial count, to four standard errors. A batch of fixed size would have no variance.
   CHECK(close(mean(sum(taken, 1)), 40.0F, 0.011));
@@ -35,7 +35,7 @@ TEST_CASE("DP-SGD samples each example independently, and divides by the expecte
 }
 
 TEST_CASE("DP-SGD adds noise in proportion to the clipping norm") {
-  const Array noise = estimates(zeros({10, 100}), {0.4, 3, 2}) * 4;
+  const Array noise = estimates(zeros({10, 100}), {0.4, 3, 2, 4}) * 4;
   CHECK(close(stddev(noise), 6.0F, 0.006));
   CHECK(close(stddev(sum(noise, 1)), 60.0F, 0.07));
 }
@@ -43,10 +43,11 @@ TEST_CASE("DP-SGD adds noise in proportion to the clipping norm") {
 TEST_CASE("the privacy accountant agrees with dp-accounting") {
   // From its RdpAccountant, with the orders 2 to 256.
   const auto agrees = [](double got, double want) { return std::abs(got / want - 1) < 1e-8; };
-  CHECK(agrees(private_sgd::epsilon(256.0 / 60000, 1.1, 14062, 1e-5), 2.5969811785948815));
-  CHECK(agrees(private_sgd::epsilon(0.1, 4, 100, 1e-8), 1.4849325454619184));
-  CHECK(agrees(private_sgd::epsilon(1, 10, 20, 1e-6), 2.1430435237536676));
-  CHECK(std::isinf(private_sgd::epsilon(0.1, 0, 1, 1e-5)));
+  CHECK(agrees(private_sgd::epsilon({{256.0 / 60000, 1.1, 14062}}, 1e-5), 2.5969811785948815));
+  CHECK(agrees(private_sgd::epsilon({{0.1, 4, 100}}, 1e-8), 1.4849325454619184));
+  CHECK(agrees(private_sgd::epsilon({{1, 10, 15}, {1, 10, 5}}, 1e-6), 2.1430435237536676));
+  CHECK(std::isinf(private_sgd::epsilon({{0.1, 0, 1}}, 1e-5)));
+  CHECK(agrees(private_sgd::noise_within(2.1430435237536676, 1e-6, {{1, 10, 15}}, 5), 10));
 }
 
 }  // namespace

@@ -64,6 +64,20 @@ private_sgd_files() {
   is_refused "images.npy" --images=images.npy --labels=labels.npy
 }
 
+private_sgd_hides() {
+  repeat 200 '\x00\xff' | npy images.npy '|u1' '400, 1, 1'
+  repeat 200 '\x00\x01' | npy labels.npy '|u1' '400,'
+  local run=(--images=images.npy --labels=labels.npy --classes=2 --batch=20 --steps=20 --noise=8)
+  ends_with loss "${run[@]}" --seed=1
+  mv out before
+  ends_with loss "${run[@]}" --seed=1
+  cmp -s before out || fail "it printed something that the clock decides"
+  ends_with loss "${run[@]}" --seed=2
+  [[ $(head -n 1 before) != "$(head -n 1 out)" ]] || fail "it counted the examples exactly"
+  # Epsilon is near 0.2, for which a count that is published ten times needs this much.
+  holds "$(sed -n 's/.*noise of \([0-9.]*\) images.*/\1/p' out) > 50"
+}
+
 private_sgd_flags() {
   has_common_flags
   is_refused "--noise must be" --noise=-1
