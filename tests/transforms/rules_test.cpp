@@ -178,7 +178,8 @@ Samples samples_of(ScalarOp op) {
     const Flat f = [op](const Arrays& in) -> Arrays {
       if (op == ScalarOp::kConvert) return {ir::convert(in[0], in[0].dtype() == f64 ? c64 : f64)};
       if (op == ScalarOp::kBitcast) {
-        return {ir::bitcast(in[0], ir::byte_width(in[0].dtype()) == 4 ? u32 : u64)};
+        const Array x = in[0].dtype() == c128 ? real(in[0]) : in[0];
+        return {ir::bitcast(x, ir::byte_width(x.dtype()) == 4 ? u32 : u64)};
       }
       if (op == ScalarOp::kComplex) return {ir::map(op, {astype(in[0], f32), astype(in[1], f32)})};
       return {ir::map(op, in)};

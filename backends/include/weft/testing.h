@@ -83,7 +83,7 @@ Report check_vmap(F&& f, const std::tuple<Args...>& args, const CheckOptions& op
 
 /// Compares forward mode with central differences along a random direction, and reverse mode with
 /// forward mode through the adjoint identity, <u, J v> = <J* u, v>. Then it checks both derivatives
-/// in the same way. Real arguments are converted to f64 first. `f` must be smooth at `args`.
+/// in the same way. Arguments are widened to f64 or c128 first. `f` must be smooth at `args`.
 template <class F, class... Args>
 Report check_grads(F&& f, const std::tuple<Args...>& args, const GradOptions& options = {},
                    Location where = Location::here()) {

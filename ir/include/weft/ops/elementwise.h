@@ -68,7 +68,8 @@ WEFT_API Array erf_inv(const Operand& x);
 /// log(exp(a) + exp(b)), without overflow.
 WEFT_API Array logaddexp(const Operand& a, const Operand& b);
 
-/// A c64 from its parts, the parts, and the conjugate. A real array has the imaginary part 0.
+/// A c64 from its parts, or a c128 from f64 ones; the parts; and the conjugate. A real array has
+/// the imaginary part 0.
 WEFT_API Array complex(const Operand& real, const Operand& imag);
 WEFT_API Array real(const Operand& x);
 WEFT_API Array imag(const Operand& x);
