@@ -1,6 +1,8 @@
 // The stated limits. Each is far above real use, and docs/embedding.md lists them.
 #pragma once
 
+#include <absl/functional/function_ref.h>
+
 namespace weft::ir {
 
 /// Low enough that the axes of a product's two operands fit in a machine word.
@@ -18,5 +20,9 @@ inline constexpr int kMaxParts = 1 << 24;
 /// Fails if this thread is about to run out of stack, as a small one can within the limits above.
 /// Whatever recurses once for each level of nesting calls it.
 void check_stack_room();
+
+/// Runs work that recurses without asking, as compilers do. Unless this thread's stack is known to
+/// have room to spare, it waits while a new thread does it, at the same call site.
+void on_deep_stack(absl::FunctionRef<void()> work);
 
 }  // namespace weft::ir

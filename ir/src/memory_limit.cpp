@@ -14,6 +14,10 @@
 namespace weft::ir {
 namespace {
 
+/// Made in advance, since there may be no room for a message. Copies share its text.
+const Error kOutOfMemory(
+    "the process is out of memory.\n  Use smaller arrays, or a scan in place of a long C++ loop.");
+
 std::int64_t machine_memory() {
   struct sysinfo machine{};
   if (sysinfo(&machine) != 0) return INT64_MAX;
@@ -64,9 +68,11 @@ std::int64_t resident_bytes() {
 }
 
 void fail_out_of_memory() {
-  fail(
-      "the process is out of memory.\n  Use smaller arrays, or a scan in place of a long C++ "
-      "loop.");
+  try {
+    fail(kOutOfMemory.what());
+  } catch (const std::bad_alloc&) {
+    throw Error(kOutOfMemory);
+  }
 }
 
 }  // namespace weft::ir

@@ -11,13 +11,18 @@
 
 #include <algorithm>
 #include <atomic>
+#include <exception>
 #include <map>
+#include <memory>
 #include <mutex>
+#include <tuple>
 
 #include "backends/src/cpu/emit_plan.h"
+#include "backends/src/cpu/headroom.h"
 #include "backends/src/cpu/host.h"
 #include "backends/src/cpu/workers.h"
 #include "ir/src/diagnostics.h"
+#include "ir/src/limits.h"
 #include "ir/src/lists.h"
 #include "ir/src/memory_limit.h"
 
@@ -28,6 +33,39 @@ namespace {
 /// registers, forward stores to loads between inlined kernels, and hoist what is invariant.
 constexpr const char* kPipeline =
     "sroa,early-cse<memssa>,instcombine<no-verify-fixpoint>,simplifycfg,loop-mssa(licm)";
+
+/// What LLVM may allocate for a module: it holds all the routines, and works on one at a time.
+/// This is over twice the most that it took for any benchmark or conformance case.
+std::int64_t bytes_to_compile(const Module& part) {
+  std::int64_t total = 0, largest = 0;
+  for (const Routine* routine : part.routines) {
+    total += routine->size;
+    largest = std::max(largest, routine->size);
+  }
+  return (16 << 20) + (4 << 10) * total + (16 << 10) * largest;
+}
+
+/// Owns an object of LLVM's. Should another thread take the Headroom and LLVM throw after all, the
+/// object is leaked, as destroying it half-updated would crash.
+template <class T>
+class Fragile {
+ public:
+  explicit Fragile(std::unique_ptr<T> object = std::make_unique<T>())
+      : object_(std::move(object)) {}
+  Fragile(const Fragile&) = delete;
+  Fragile& operator=(const Fragile&) = delete;
+  ~Fragile() {
+    if (std::uncaught_exceptions() > exceptions_) std::ignore = object_.release();
+  }
+
+  T& operator*() const { return *object_; }
+  T* operator->() const { return object_.get(); }
+  std::unique_ptr<T> take() { return std::move(object_); }
+
+ private:
+  std::unique_ptr<T> object_;
+  int exceptions_ = std::uncaught_exceptions();
+};
 
 using Machine = std::unique_ptr<llvm::TargetMachine>;
 
@@ -86,18 +124,23 @@ void verify(const llvm::Module& module) {
   if (llvm::verifyModule(module, &out)) ir::unreachable(faults.c_str());
 }
 
-void optimise(llvm::Module& module, llvm::TargetMachine& machine) {
+struct Optimiser {
   llvm::LoopAnalysisManager loops;
   llvm::FunctionAnalysisManager functions;
   llvm::CGSCCAnalysisManager call_graphs;
   llvm::ModuleAnalysisManager modules;
+  llvm::FunctionPassManager passes;
+};
+
+void optimise(llvm::Module& module, llvm::TargetMachine& machine) {
+  const Fragile<Optimiser> optimiser;
+  auto& [loops, functions, call_graphs, modules, passes] = *optimiser;
   llvm::PassBuilder builder(&machine);
   builder.registerModuleAnalyses(modules);
   builder.registerFunctionAnalyses(functions);
   builder.registerLoopAnalyses(loops);
   builder.crossRegisterProxies(loops, functions, call_graphs, modules);
 
-  llvm::FunctionPassManager passes;
   llvm::cantFail(builder.parsePassPipeline(passes, kPipeline));
   for (llvm::Function& function : module) {
     if (!function.isDeclaration() && !function.hasOptNone()) passes.run(function, functions);
@@ -108,10 +151,10 @@ std::string emit_file(llvm::Module& module, llvm::TargetMachine& machine,
                       llvm::CodeGenFileType type) {
   llvm::SmallString<0> bytes;
   llvm::raw_svector_ostream out(bytes);
-  llvm::legacy::PassManager passes;
-  const bool refused = machine.addPassesToEmitFile(passes, out, nullptr, type);
+  const Fragile<llvm::legacy::PassManager> passes;
+  const bool refused = machine.addPassesToEmitFile(*passes, out, nullptr, type);
   WEFT_CHECK(!refused);
-  passes.run(module);
+  passes->run(module);
   return std::string(bytes);
 }
 
@@ -133,11 +176,13 @@ std::string print_ir(llvm::Module& module, llvm::TargetMachine& /*machine*/) {
 
 std::string compile_module(const Module& part, const Plan& plan, const CodeLayout& layout,
                            const CompileOptions& options, Printer print) {
+  const Headroom room(bytes_to_compile(part));
   const MachinePool::Kind kind{
       options.isa, part.is_cold ? llvm::CodeGenOptLevel::None : llvm::CodeGenOptLevel::Less};
-  Machine machine = machines().take(kind);
-  llvm::LLVMContext context;
-  llvm::Module module("weft", context);
+  Fragile machine(machines().take(kind));
+  const Fragile<llvm::LLVMContext> context;
+  const Fragile owner(std::make_unique<llvm::Module>("weft", *context));
+  llvm::Module& module = *owner;
   module.setTargetTriple(host(options.isa).triple);
   module.setDataLayout(machine->createDataLayout());
 
@@ -147,15 +192,18 @@ std::string compile_module(const Module& part, const Plan& plan, const CodeLayou
   if (options.check_bounds) verify(module);
   optimise(module, *machine);
   std::string file = print(module, *machine);
-  machines().give(kind, std::move(machine));
+  machines().give(kind, machine.take());
   return file;
 }
 
 std::string listing(const Plan& plan, const CompileOptions& options, Printer print) {
   const CodeLayout layout(plan, options.threads);
   std::string text;
-  for (const Module& part : layout.modules(1))
-    text += compile_module(part, plan, layout, options, print);
+  ir::on_deep_stack([&] {
+    for (const Module& part : layout.modules(1)) {
+      text += compile_module(part, plan, layout, options, print);
+    }
+  });
   return text;
 }
 
@@ -171,7 +219,8 @@ ObjectCode generate_code(const Plan& plan, const CompileOptions& options) {
   on_workers(std::min(ir::count(modules), options.threads), [&](std::int64_t /*worker*/) {
     const ir::SiteOverride blame(site);
     for (int i = next++; i < ir::count(modules); i = next++) {
-      code.files[i] = compile_module(modules[i], plan, layout, options, print_object);
+      ir::on_deep_stack(
+          [&] { code.files[i] = compile_module(modules[i], plan, layout, options, print_object); });
     }
   });
   return code;

@@ -9,12 +9,18 @@
 #include <mutex>
 #include <utility>
 
+#include "backends/src/cpu/headroom.h"
 #include "ir/src/diagnostics.h"
+#include "ir/src/limits.h"
 
 namespace weft::backends::cpu {
 namespace {
 
 namespace orc = llvm::orc;
+
+/// A file is copied, parsed and mapped.
+constexpr std::int64_t kBytesForAnyLink = 4 << 20;
+constexpr std::int64_t kBytesForEachByte = 16;
 
 /// One session serves every program. Each program is a library of its own, so that it can be
 /// removed alone, and sees only the runtime's library.
@@ -88,9 +94,16 @@ Linker& linker() {
 }  // namespace
 
 LinkedCode link(const std::vector<std::string>& files) {
-  const std::shared_ptr<orc::JITDylib> library(
-      &linker().add_library(), [](orc::JITDylib* unused) { linker().remove_library(*unused); });
-  return {linker().load(*library, files), library};
+  std::int64_t bytes = kBytesForAnyLink;
+  for (const std::string& file : files) bytes += kBytesForEachByte * std::ssize(file);
+  LinkedCode code;
+  ir::on_deep_stack([&] {
+    const Headroom room(bytes);
+    const std::shared_ptr<orc::JITDylib> library(
+        &linker().add_library(), [](orc::JITDylib* unused) { linker().remove_library(*unused); });
+    code = {linker().load(*library, files), library};
+  });
+  return code;
 }
 
 }  // namespace weft::backends::cpu

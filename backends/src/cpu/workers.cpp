@@ -6,6 +6,7 @@
 // for its own kernels.
 #include "backends/src/cpu/workers.h"
 
+#include <oneapi/tbb/info.h>
 #include <oneapi/tbb/parallel_for.h>
 #include <oneapi/tbb/partitioner.h>
 #include <oneapi/tbb/task_arena.h>
@@ -13,11 +14,16 @@
 #include <pthread.h>
 #include <weft/settings.h>
 
+#include <algorithm>
 #include <atomic>
 #include <exception>
+#include <mutex>
+#include <thread>
 #include <vector>
 
+#include "backends/src/cpu/headroom.h"
 #include "backends/src/settings.h"
+#include "ir/src/diagnostics.h"
 
 // Null unless ThreadSanitizer's runtime is in the process.
 // NOLINTBEGIN(readability-identifier-naming)
@@ -47,6 +53,29 @@ bool pool_is_lost() {
   return forked;
 }
 
+/// For oneTBB's own tables, which it allocates on its workers.
+constexpr std::int64_t kPoolBytes = 32 << 20;
+
+/// Whether the process's limits on memory and threads have been seen to allow a pool of this size.
+/// oneTBB's workers start each other, and one that fails to ends the process.
+bool pool_can_start(int threads) {
+  static std::atomic<int> proven = 1;
+  if (threads <= proven) return true;
+  std::mutex gate;
+  std::vector<std::jthread> trial;
+  const std::lock_guard closed(gate);
+  try {
+    for (int i = proven; i < std::min(threads, tbb::info::default_concurrency()); ++i) {
+      trial.emplace_back([&] { const std::lock_guard passed(gate); });
+    }
+  } catch (const std::exception&) {
+    return false;
+  }
+  if (!can_map(kPoolBytes)) return false;
+  proven = threads;
+  return true;
+}
+
 /// Work wakes every thread that its arena has room for, however little of it there is.
 /// An arena costs nothing until it is used. These are never destroyed, for the sake of exit.
 tbb::task_arena& arena_of(int threads) {
@@ -73,7 +102,7 @@ void dispatch(std::int64_t workers, absl::FunctionRef<void(std::int64_t)> work) 
 }  // namespace
 
 void on_workers(std::int64_t workers, absl::FunctionRef<void(std::int64_t)> work) {
-  if (workers == 1 || pool_is_lost()) {
+  if (workers == 1 || pool_is_lost() || !pool_can_start(thread_count())) {
     for (std::int64_t worker = 0; worker < workers; ++worker) work(worker);
     return;
   }
@@ -91,10 +120,15 @@ void on_workers(std::int64_t workers, absl::FunctionRef<void(std::int64_t)> work
   };
 
   started.signal();
-  if (const int limit = thread_count(); limit < tbb::this_task_arena::max_concurrency()) {
-    arena_of(limit).execute([&] { dispatch(workers, share); });
-  } else {
-    dispatch(workers, share);
+  try {
+    if (const int limit = thread_count(); limit < tbb::this_task_arena::max_concurrency()) {
+      arena_of(limit).execute([&] { dispatch(workers, share); });
+    } else {
+      dispatch(workers, share);
+    }
+  } catch (const std::exception& error) {
+    ir::fail("cannot start a worker thread: ", error.what(),
+             ".\n  Raise the limits on memory and threads, or call set_thread_count(1).");
   }
   finished.observe();
   if (exception) std::rethrow_exception(exception);

@@ -7,6 +7,7 @@
 
 #include "backends/src/cuda/api.h"
 #include "ir/src/diagnostics.h"
+#include "ir/src/limits.h"
 #include "ir/src/lists.h"
 
 namespace weft::backends::cuda {
@@ -54,7 +55,9 @@ DeviceCode compile_source(const std::string& source, const CodeRequest& request)
   NvrtcProgram program = nullptr;
   api.create(&program, source.c_str(), "weft.cu", 0, nullptr, nullptr);
   const OwnedProgram owner(program);
-  const Status status = api.compile.attempt(program, ir::count(options), options.data());
+  Status status = 0;
+  ir::on_deep_stack(
+      [&] { status = api.compile.attempt(program, ir::count(options), options.data()); });
   std::string log = read(program, api.log_size, api.log);
   std::erase(log, '\0');
   if (status != 0 && !log.empty()) ir::fail("NVRTC could not compile the kernels:\n", log);
