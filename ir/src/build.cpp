@@ -91,18 +91,7 @@ Array gather(const Array& operand, const Arrays& indices, IndexAttrs attrs) {
 }
 
 Array scatter(const Array& operand, const Array& windows, const Arrays& indices, IndexAttrs attrs) {
-  // Many windows may land on one element, and a long narrow sum drifts. Widening the operand costs
-  // no more than the scatter itself if it is no larger than the windows.
-  constexpr std::int64_t kMaxNarrowTerms = 1024;
-  const Shape positions =
-      pick(indices.at(0).shape(), other_axes(indices[0].rank(), attrs.index_batch));
-  const bool widens = attrs.add && is_float(operand.dtype()) &&
-                      Type{i32, positions}.size() > kMaxNarrowTerms &&
-                      operand.size() <= windows.size();
-  const Arrays values =
-      widens ? Arrays{convert(operand, f64), convert(windows, f64)} : Arrays{operand, windows};
-  return convert(bind_one({Op::kScatter, std::move(attrs)}, join(values, indices)),
-                 operand.dtype());
+  return bind_one({Op::kScatter, std::move(attrs)}, join(Arrays{operand, windows}, indices));
 }
 
 Arrays scan(std::int64_t length, const Arrays& carry, const Arrays& xs, ArrayFn step, bool reverse,

@@ -2,6 +2,7 @@
 
 #include <array>
 #include <atomic>
+#include "ir/src/lists.h"
 
 namespace weft::ir {
 
@@ -39,6 +40,10 @@ Literal identity_of(ScalarOp reduction, DType dtype) {
   if (reduction == ScalarOp::kMax) return lowest(dtype);
   if (reduction == ScalarOp::kMin) return highest(dtype);
   return make_literal(dtype, reduction == ScalarOp::kMul ? 1 : 0);
+}
+
+std::int64_t IndexAttrs::rivals(const Shape& positions) const {
+  return Type{i64, pick(positions, other_axes(count(positions), index_batch))}.size();
 }
 
 }  // namespace weft::ir

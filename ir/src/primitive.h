@@ -157,14 +157,23 @@ struct ReduceAttrs {
 
 /// A sum of products. The result's axes are the batch axes, then the rest of the left operand's,
 /// then the rest of the right's. Complex operands are not conjugated.
+///
+/// Note [Zero wins]
+///
+/// A value that a `where`, a mask or an idle lane discards may be NaN, and then meets a weight or a
+/// derivative of zero. So each term of such a product is a kScale, in which the zero wins. That
+/// differs from a plain product only where the plain one is NaN, so back ends compute the plain
+/// one, and go over a NaN again with care.
 struct DotAttrs {
   AxisList lhs_batch, rhs_batch, lhs_contract, rhs_contract;
+  bool zero_wins = false;  // for inexact operands only
 
   void visit(auto&& field) const {
     field("lhs_batch", lhs_batch);
     field("rhs_batch", rhs_batch);
     field("lhs_contract", lhs_contract);
     field("rhs_contract", rhs_contract);
+    field("zero_wins", zero_wins);
   }
 };
 
@@ -181,6 +190,7 @@ struct DotAttrs {
 /// `windows` has the shape I followed by `sizes` without the `operand_batch` axes.
 /// A window that does not fit is moved until it does; or, with `drop`, a gather reads zeros for
 /// all of it and a scatter skips all of it. A scatter takes its windows in row-major order of I.
+/// One that adds keeps its sums as Note [Accumulators] says.
 struct IndexAttrs {
   AxisList axes;
   Shape sizes;  // one for each operand axis; 1 on the batch axes
@@ -188,6 +198,9 @@ struct IndexAttrs {
   bool drop = false;
   bool add = false;     // a scatter adds to the operand instead of overwriting it
   bool unique = false;  // a promise that no two of the windows that fit overlap
+
+  /// How many windows may land on one element, given the shape I.
+  std::int64_t rivals(const Shape& positions) const;
 
   void visit(auto&& field) const {
     field("axes", axes);

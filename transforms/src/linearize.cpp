@@ -97,10 +97,11 @@ Arrays Linearization::push_forward(const Arrays& tangents) const {
 Arrays Linearization::pull_back(const Arrays& cotangents) const {
   const Arrays cts = filter(cotangents, has_tangent_);
   const Mask linear = each(nonzero(residuals_), std::logical_not());
-  const DerivativeGraph backward = transpose(linear_, linear, Mask(linear.size()), nonzero(cts));
+  const DerivativeGraph backward =
+      transpose(linear_, linear, Widths(linear.size()), widths_of(cts));
   const Arrays out = ir::bind({Op::kCall, {}, {backward.graph}}, compact(join(residuals_, cts)));
   const Arrays pulled = filter(spread(out, backward.nonzero), linear);
-  return materialize(spread(pulled, inexact(wrt_types_)), wrt_types_);
+  return rounded(spread(pulled, inexact(wrt_types_)), wrt_types_);
 }
 
 }  // namespace weft::transforms

@@ -34,7 +34,8 @@ std::int64_t call_size(std::size_t arguments) {
   return kCallSize + 2 * static_cast<std::int64_t>(arguments);
 }
 
-/// The instructions executed by all its tasks. A loop of unknown length counts once.
+/// The instructions executed by all its tasks. A loop of unknown length counts once, and what is
+/// rare not at all.
 double work_of(const Kernel& kernel) {
   std::vector<double> repeats = {static_cast<double>(kernel.tasks)};
   double total = 0;
@@ -44,7 +45,9 @@ double work_of(const Kernel& kernel) {
     if (in.opcode != Opcode::kLoop && in.opcode != Opcode::kIf) continue;
     const Instruction& trips = kernel.code[in.args[0]];
     const bool counted = in.opcode == Opcode::kLoop && trips.opcode == Opcode::kLiteral;
-    repeats.push_back(repeats.back() * (counted ? static_cast<double>(trips.immediate) : 1));
+    const bool rare = in.opcode == Opcode::kIf && in.immediate != 0;
+    repeats.push_back(rare ? 0
+                           : repeats.back() * (counted ? static_cast<double>(trips.immediate) : 1));
   }
   return total;
 }

@@ -2,6 +2,8 @@
 // box, and the position of an element is the sum of one entry from each of a few such lists.
 #include "backends/src/interpreter/array_ops.h"
 
+#include <absl/container/flat_hash_map.h>
+
 #include <algorithm>
 #include <array>
 #include <cmath>
@@ -11,6 +13,7 @@
 
 #include "backends/src/interpreter/elements.h"
 #include "backends/src/interpreter/scalar.h"
+#include "ir/src/accumulation.h"
 #include "ir/src/lists.h"
 
 namespace weft::backends::interpreter {
@@ -209,7 +212,9 @@ Array dot(const ir::DotAttrs& attrs, const Array& lhs, const Array& rhs, const T
       const std::int64_t column = rhs_batch[batch] + columns[i % columns.size()];
       Wide total = zero;
       for (std::size_t k = 0; k < lhs_terms.size(); ++k) {
-        total += a[row + lhs_terms[k]] * b[column + rhs_terms[k]];
+        const Wide x = a[row + lhs_terms[k]];
+        const Wide y = b[column + rhs_terms[k]];
+        if (!attrs.zero_wins || (x != zero && y != zero)) total += x * y;
       }
       return ir::make_literal(type.dtype, total);
     });
@@ -255,14 +260,29 @@ Array scatter(const ir::IndexAttrs& attrs, const Arrays& inputs) {
   const Elements out(result);
   const Elements updates(inputs[1]);
   const Offsets window = offsets(attrs.sizes, strides_of(result.shape()));
-  std::int64_t next = 0;
-  for (const auto& start : window_starts(attrs, result.shape(), ir::sublist(inputs, 2))) {
-    for (const std::int64_t at : window) {
-      const Literal update = updates[next++];
-      if (!start) continue;
-      out.set(*start + at, attrs.add ? combine(ScalarOp::kAdd, out[*start + at], update) : update);
+  const auto for_each_update = [&](absl::FunctionRef<void(std::int64_t, const Literal&)> apply) {
+    std::int64_t next = 0;
+    for (const auto& start : window_starts(attrs, result.shape(), ir::sublist(inputs, 2))) {
+      for (const std::int64_t at : window) {
+        if (start) apply(*start + at, updates[next]);
+        ++next;
+      }
     }
+  };
+  if (!attrs.add) {
+    for_each_update([&](std::int64_t at, const Literal& update) { out.set(at, update); });
+    return result;
   }
+  const DType wide = ir::accumulator(result.dtype(), attrs.rivals(inputs[2].shape()));
+  const auto in = [](DType dtype, const Literal& x) {
+    return x.dtype == dtype ? x : ir::make_literal(dtype, ir::to_scalar(x));
+  };
+  absl::flat_hash_map<std::int64_t, Literal> sums;
+  for_each_update([&](std::int64_t at, const Literal& update) {
+    Literal& sum = sums.try_emplace(at, in(wide, out[at])).first->second;
+    sum = combine(ScalarOp::kAdd, sum, in(wide, update));
+  });
+  for (const auto& [at, sum] : sums) out.set(at, in(result.dtype(), sum));
   return result;
 }
 

@@ -126,4 +126,10 @@ Term emit_scalar_op(ir::ScalarOp op, std::span<const Term> operands, DType from,
   return scalar::convert(scalar::emit(op, widened, f32), to);
 }
 
+Term add_product(Term total, Term x, Term y, bool zero_wins) {
+  if (!ir::is_float(total.dtype())) return total + x * y;
+  const Term sum = mul_add(x, y, total);
+  return zero_wins ? choose((x == 0) | (y == 0), total, sum) : sum;
+}
+
 }  // namespace weft::backends

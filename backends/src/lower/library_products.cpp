@@ -59,15 +59,20 @@ ExprPtr allocate_in_order(PlanBuilder& plan, DType dtype, const Shape& shape,
   return move_axes(load(plan.allocate({dtype, ir::pick(shape, order)})), order, ir::count(order));
 }
 
-Gemm::Matrix factor(PlanBuilder& plan, const ExprPtr& x, const Shape& shape, const Groups& groups) {
-  if (const std::optional<Gemm::Matrix> in_place = as_matrix(x, shape, groups)) return *in_place;
+/// `x`, or a copy of it if BLAS cannot take it where it lies.
+ExprPtr as_factor(PlanBuilder& plan, const ExprPtr& x, const Shape& shape, const Groups& groups) {
+  if (as_matrix(x, shape, groups)) return x;
   // The copy keeps the last axis last, so that it reads and writes whole lines.
   const bool rows_last = ir::contains(groups.rows, ir::count(shape) - 1);
-  const ExprPtr copy = allocate_in_order(
+  ExprPtr copy = allocate_in_order(
       plan, x->dtype, shape,
       rows_last ? ir::join(groups.batch, groups.columns, groups.rows) : groups.order());
   plan.emit_hoisted(shape, {copy, x});
-  const std::optional<Gemm::Matrix> matrix = as_matrix(copy, shape, groups);
+  return copy;
+}
+
+Gemm::Matrix matrix_of(const ExprPtr& x, const Shape& shape, const Groups& groups) {
+  const std::optional<Gemm::Matrix> matrix = as_matrix(x, shape, groups);
   WEFT_CHECK(matrix.has_value());
   return *matrix;
 }
@@ -100,7 +105,7 @@ bool suits_library(const ir::DotAttrs& attrs, const Type& lhs, const Type& rhs, 
   return eager || (thinnest >= kMinSide && terms >= kMinTerms);
 }
 
-void lower_library_product(Frame& frame, const ir::Equation& equation) {
+std::array<ExprPtr, 2> lower_library_product(Frame& frame, const ir::Equation& equation) {
   PlanBuilder& plan = frame.plan();
   const auto& attrs = equation.as<ir::DotAttrs>();
   const Type& lhs = frame.type(equation.inputs[0]);
@@ -114,6 +119,8 @@ void lower_library_product(Frame& frame, const ir::Equation& equation) {
                    ir::range(first_column, result.rank())};
 
   const auto [x, y] = factors_of(frame, equation.inputs[0], equation.inputs[1]);
+  const ExprPtr a = as_factor(plan, x, lhs.shape, left);
+  const ExprPtr b = as_factor(plan, y, rhs.shape, right);
   const Shape lengths = left.lengths(lhs.shape);
   Gemm gemm{.factors = x->dtype,
             .result = result.dtype,
@@ -121,16 +128,14 @@ void lower_library_product(Frame& frame, const ir::Equation& equation) {
             .n = right.lengths(rhs.shape)[1],
             .k = lengths[2],
             .batch = lengths[0],
-            .a = factor(plan, x, lhs.shape, left),
-            .b = factor(plan, y, rhs.shape, right)};
+            .a = matrix_of(a, lhs.shape, left),
+            .b = matrix_of(b, rhs.shape, right)};
 
   const ExprPtr destination = load(frame.define_empty(equation.outputs[0]));
   const ExprPtr written = as_matrix(destination, result.shape, out)
                               ? destination
                               : allocate_in_order(plan, result.dtype, result.shape, out.order());
-  const std::optional<Gemm::Matrix> c = as_matrix(written, result.shape, out);
-  WEFT_CHECK(c.has_value());
-  gemm.c = *c;
+  gemm.c = matrix_of(written, result.shape, out);
   // So far c = a b', and a row-major c is had from c' = b a'.
   if (std::exchange(gemm.c.transposed, false)) {
     std::swap(gemm.a, gemm.b);
@@ -139,6 +144,7 @@ void lower_library_product(Frame& frame, const ir::Equation& equation) {
   gemm.b.transposed = !gemm.b.transposed;
   plan.emit({gemm});
   if (written != destination) plan.emit(result.shape, {destination, written});
+  return {a, b};
 }
 
 }  // namespace weft::backends

@@ -1,6 +1,8 @@
 // Large matrix products on a GPU, which cuBLAS computes.
 #pragma once
 
+#include <array>
+
 #include "backends/src/lower/frame.h"
 
 namespace weft::backends {
@@ -8,6 +10,7 @@ namespace weft::backends {
 /// Whether the product is worth a call, and so gives up fusing. `eager` takes any size, for tests.
 bool suits_library(const ir::DotAttrs& attrs, const Type& lhs, const Type& rhs, bool eager);
 
-void lower_library_product(Frame& frame, const ir::Equation& equation);
+/// Defines the plain product, whatever `zero_wins` says. Returns the factors, as it read them.
+std::array<ExprPtr, 2> lower_library_product(Frame& frame, const ir::Equation& equation);
 
 }  // namespace weft::backends

@@ -7,6 +7,7 @@
 #include "backends/src/passes/expand.h"
 #include "backends/src/passes/passes.h"
 #include "backends/src/schedule/emit.h"
+#include "ir/src/limits.h"
 #include "transforms/src/budget.h"
 #include "transforms/src/simplify.h"
 
@@ -38,6 +39,7 @@ ir::GraphPtr optimize(ir::GraphPtr graph, const CompileOptions& options) {
   const Tuning tuning = options.eager_passes ? Tuning{}.eager() : Tuning{};
   graph = transforms::inline_calls(graph);
   graph = split_complex(graph);
+  graph = widen_scatters(graph);
   graph = expand_associative_scans(graph);
   graph = transforms::simplify(graph);
   graph = form_tiles(graph, tuning);
@@ -50,9 +52,12 @@ Plan lower(const ir::GraphPtr& graph, const Aliases& aliases, const Target& targ
   const ir::GraphPtr fitting = transforms::fit_budgets(graph, [&](const ir::GraphPtr& tried) {
     return lower(tried, aliases, target, options).arena_bytes;
   });
-  Plan plan = emit_kernels(form_nests(*optimize(fitting, options), aliases, target, options),
-                           target, options.threads);
-  assign_buffers(plan, options.reuse_buffers);
+  Plan plan;
+  ir::on_deep_stack([&] {
+    plan = emit_kernels(form_nests(*optimize(fitting, options), aliases, target, options), target,
+                        options.threads);
+    assign_buffers(plan, options.reuse_buffers);
+  });
   return plan;
 }
 

@@ -96,7 +96,8 @@ bool commute(const Nest& a, const Nest& b) {
 }
 
 bool try_fuse(Nest& earlier, const Nest& later) {
-  if (earlier.shape != later.shape || ir::contains(ir::join(earlier.serial, later.serial), true)) {
+  if (earlier.shape != later.shape || earlier.mends || later.mends ||
+      ir::contains(ir::join(earlier.serial, later.serial), true)) {
     return false;
   }
   const bool tiny = Type{f32, later.shape}.size() <= kTinyNestPoints;

@@ -21,6 +21,8 @@ struct Nest {
   /// Points that differ along these axes may write the same element, so they run in row-major
   /// order.
   ir::Mask serial;
+  /// On a GPU: it has one store, and skips every point where that would not replace a NaN.
+  bool mends = false;
 };
 
 /// A nest of one store, without the axes of length one.

@@ -23,14 +23,6 @@ constexpr std::int64_t kWantedBlocks = 512;
 constexpr std::int64_t kMinTermsInPart = 1024;
 constexpr std::int64_t kMinGpuParts = 4;
 
-/// `operands` range over `kept` and then over `extents`.
-ExprPtr reduce_whole(ScalarOp op, const Shape& kept, const Shape& extents, Exprs operands) {
-  const DType dtype = operands[0]->dtype;
-  if (product(extents) > 1) return reduction(op, ir::count(kept), extents, std::move(operands));
-  for (ExprPtr& x : operands) x = reshaped(x, ir::join(kept, extents), kept);
-  return operands.size() == 1 ? operands[0] : apply(ScalarOp::kMul, dtype, operands);
-}
-
 /// Into how many parts to cut `extents[0]`, for a CPU.
 std::int64_t parts_for_threads(const Shape& kept, const Shape& extents) {
   const bool split = product(kept) < kMaxSplitResults && product(extents) >= kMinSplitTerms;
@@ -82,6 +74,13 @@ ExprPtr reduce_equal_parts(PlanBuilder& plan, ScalarOp op, const Shape& kept, Sh
 }
 
 }  // namespace
+
+ExprPtr reduce_whole(ScalarOp op, const Shape& kept, const Shape& extents, Exprs operands) {
+  const DType dtype = operands[0]->dtype;
+  if (product(extents) > 1) return reduction(op, ir::count(kept), extents, std::move(operands));
+  for (ExprPtr& x : operands) x = reshaped(x, ir::join(kept, extents), kept);
+  return operands.size() == 1 ? operands[0] : apply(ScalarOp::kMul, dtype, operands);
+}
 
 ExprPtr reduce_in_parts(PlanBuilder& plan, ScalarOp op, const Shape& kept, Shape extents,
                         Exprs operands) {

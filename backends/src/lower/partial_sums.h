@@ -8,6 +8,9 @@
 
 namespace weft::backends {
 
+/// The reduction as one formula. `operands` range over `kept` and then over `extents`.
+ExprPtr reduce_whole(ir::ScalarOp op, const Shape& kept, const Shape& extents, Exprs operands);
+
 /// If there are too few results to share among threads, first reduces parts of the terms.
 ExprPtr reduce_in_parts(PlanBuilder& plan, ir::ScalarOp op, const Shape& kept, Shape extents,
                         Exprs operands);

@@ -69,6 +69,12 @@ void PlanBuilder::emit(const Shape& shape, const Store& store, const ir::Mask& s
   if (!ir::contains(shape, 0)) append(open_.back().steps, make_nest(shape, store, serial));
 }
 
+void PlanBuilder::emit_mending(const Shape& shape, const Store& store) {
+  Nest nest = make_nest(shape, store);
+  nest.mends = true;
+  append(open_.back().steps, std::move(nest));
+}
+
 void PlanBuilder::emit(Step step) {
   step.where = ir::call_site().where;
   open_.back().steps.push_back(std::move(step));

@@ -38,6 +38,8 @@ class PlanBuilder {
   bool is_scratch(int buffer) const { return plan_.buffers[buffer].external < 0; }
 
   void emit(const Shape& shape, const Store& store, const ir::Mask& serial = {});
+  /// Makes the store only where the target holds NaN, which is rare.
+  void emit_mending(const Shape& shape, const Store& store);
   void emit(Step step);
   /// The steps that `fill` emits.
   Block nested(Nesting nesting, absl::FunctionRef<void()> fill);

@@ -8,6 +8,7 @@
 #include "backends/src/lower/library_products.h"
 #include "backends/src/lower/partial_sums.h"
 #include "backends/src/lower/rules.h"
+#include "ir/src/accumulation.h"
 
 namespace weft::backends {
 namespace {
@@ -33,10 +34,11 @@ constexpr std::int64_t kMaxUnblockedTerms = 1024;
 constexpr std::int64_t kMaxBlocks = 32;
 constexpr std::int64_t kMinBlockedSide = 96;
 
+ExprPtr accumulable(const ExprPtr& x) { return converted(x, ir::accumulator(x->dtype)); }
+
 void define_reduction(Frame& frame, Var result, ScalarOp op, const Shape& extents, Exprs operands,
                       bool in_blocks = false) {
   const Type& type = frame.type(result);
-  for (ExprPtr& x : operands) x = converted(x, ir::is_half(type.dtype) ? f32 : type.dtype);
   const ExprPtr total =
       in_blocks ? multiply_in_blocks(frame.plan(), type.shape, extents, operands)
                 : reduce_in_parts(frame.plan(), op, type.shape, extents, std::move(operands));
@@ -132,6 +134,25 @@ void pack_if_reused(PlanBuilder& plan, std::array<Factor, 2>& factors) {
   }
 }
 
+/// The operands of the reduction, over the `rank` axes of the result and then the contracted ones.
+Exprs terms_of(const std::array<Factor, 2>& factors, int rank, bool zero_wins) {
+  const int joint_rank = rank + ir::count(factors[0].contracted);
+  int next_free = ir::count(factors[0].batch);
+  Exprs operands;
+  for (const Factor& factor : factors) {
+    const AxisList places = ir::join(ir::range(0, ir::count(factor.batch)),
+                                     ir::range(next_free, next_free + ir::count(factor.free)),
+                                     ir::range(rank, joint_rank));
+    const AxisList order = ir::join(factor.batch, factor.free, factor.contracted);
+    operands.push_back(accumulable(
+        move_axes(factor.expr, ir::pick(places, ir::inverse_permutation(order)), joint_rank)));
+    next_free += ir::count(factor.free);
+  }
+  const DType dtype = operands[0]->dtype;
+  return zero_wins && ir::is_float(dtype) ? Exprs{apply(ScalarOp::kScale, dtype, operands)}
+                                          : operands;
+}
+
 }  // namespace
 
 void lower_reduce(Frame& frame, const ir::Equation& equation) {
@@ -143,24 +164,32 @@ void lower_reduce(Frame& frame, const ir::Equation& equation) {
   }
   if (frame[x].expr->reduces) frame.stored(x);
   const AxisList order = ir::join(ir::other_axes(type.rank(), axes), axes);
-  define_reduction(frame, equation.outputs[0], op, ir::pick(type.shape, axes),
-                   {move_axes(frame[x].expr, ir::inverse_permutation(order), type.rank())});
+  define_reduction(
+      frame, equation.outputs[0], op, ir::pick(type.shape, axes),
+      {accumulable(move_axes(frame[x].expr, ir::inverse_permutation(order), type.rank()))});
 }
 
 void lower_dot(Frame& frame, const ir::Equation& equation) {
   const auto& attrs = equation.as<ir::DotAttrs>();
   const Var result = equation.outputs[0];
+  const Type& type = frame.type(result);
   std::array<Factor, 2> factors = {
       Factor(frame, equation.inputs[0], attrs.lhs_batch, attrs.lhs_contract),
       Factor(frame, equation.inputs[1], attrs.rhs_batch, attrs.rhs_contract)};
   const Shape extents = ir::pick(factors[0].shape, factors[0].contracted);
-  if (product(extents) == 0) return frame.define(result, {literal(frame.type(result).dtype, 0)});
+  if (product(extents) == 0) return frame.define(result, {literal(type.dtype, 0)});
 
   const bool on_gpu = frame.plan().target().is_gpu;
   if (on_gpu && !frame.plan().in_parallel_loop() &&
       suits_library(attrs, frame.type(equation.inputs[0]), frame.type(equation.inputs[1]),
                     frame.plan().options().eager_passes)) {
-    return lower_library_product(frame, equation);
+    const std::array<ExprPtr, 2> read = lower_library_product(frame, equation);
+    if (!attrs.zero_wins) return;
+    for (const int side : {0, 1}) factors.at(side).expr = read.at(side);
+    const ExprPtr careful = reduce_whole(ScalarOp::kAdd, type.shape, extents,
+                                         terms_of(factors, type.rank(), /*zero_wins=*/true));
+    return frame.plan().emit_mending(type.shape,
+                                     {frame[result].expr, converted(careful, type.dtype)});
   }
 
   for (const int side : {0, 1}) {
@@ -171,24 +200,11 @@ void lower_dot(Frame& frame, const ir::Equation& equation) {
   for (Factor& factor : factors) factor.expr = frame[factor.var].expr;
   if (product(extents) > 1 && !on_gpu) pack_if_reused(frame.plan(), factors);
 
-  const int rank = frame.type(result).rank();
-  const int joint_rank = rank + ir::count(extents);
-  int next_free = ir::count(attrs.lhs_batch);
-  Exprs operands;
-  for (const Factor& factor : factors) {
-    const AxisList places = ir::join(ir::range(0, ir::count(factor.batch)),
-                                     ir::range(next_free, next_free + ir::count(factor.free)),
-                                     ir::range(rank, joint_rank));
-    const AxisList order = ir::join(factor.batch, factor.free, factor.contracted);
-    operands.push_back(
-        move_axes(factor.expr, ir::pick(places, ir::inverse_permutation(order)), joint_rank));
-    next_free += ir::count(factor.free);
-  }
   const bool is_deep =
       product(extents) > kMaxUnblockedTerms && product(extents) <= kMaxBlocks * kBlockTerms;
   const bool is_wide = std::min(factors[0].free_size(), factors[1].free_size()) >= kMinBlockedSide;
-  define_reduction(frame, result, ScalarOp::kAdd, extents, std::move(operands),
-                   !on_gpu && is_deep && is_wide);
+  define_reduction(frame, result, ScalarOp::kAdd, extents,
+                   terms_of(factors, type.rank(), attrs.zero_wins), !on_gpu && is_deep && is_wide);
 }
 
 }  // namespace weft::backends

@@ -15,10 +15,13 @@ namespace weft::backends {
 /// kImag and kComplex touch those.
 ir::GraphPtr split_complex(const ir::GraphPtr& graph);
 
+/// Makes a scatter add in a wider dtype wherever Note [Accumulators] asks for one.
+ir::GraphPtr widen_scatters(const ir::GraphPtr& graph);
+
 /// Turns each kAssociativeScan into a kScan that combines once for each element.
 ir::GraphPtr expand_associative_scans(const ir::GraphPtr& graph);
 
-// The rest are for a GPU, and go before the one above, in this order.
+// The rest are for a GPU, and go between the last two, in this order.
 
 /// Turns a scatter that adds windows nearly as large as its operand into a sum over those windows.
 ir::GraphPtr sum_scatters(const ir::GraphPtr& graph);

@@ -1,10 +1,12 @@
 // Combining from left to right does half the work of a tree and reads memory once, in order. Its
-// one weakness is that a long floating sum drifts, so such sums are carried in f64.
+// one weakness is that a long chain drifts, so the carry is an accumulator; see Note
+// [Accumulators].
 #include <algorithm>
 #include <optional>
 
 #include "backends/src/passes/expand.h"
 #include "backends/src/passes/subgraphs.h"
+#include "ir/src/accumulation.h"
 #include "ir/src/build.h"
 
 namespace weft::backends {
@@ -14,56 +16,61 @@ using ir::Arrays;
 using ir::Op;
 using ir::ScalarOp;
 
-/// One of the arrays being scanned.
-struct Component {
-  /// Set if it is combined by just this op of its own two values, and the op has an identity.
-  std::optional<ScalarOp> op;
-  Type type;  // of one element
+/// For each array being scanned, the op that combines it, if that is one op of its own two values
+/// and has an identity.
+using Ops = std::vector<std::optional<ScalarOp>>;
 
-  bool is_float_sum() const { return op == ScalarOp::kAdd && ir::is_float(type.dtype); }
-  DType carried_as() const { return is_float_sum() ? f64 : type.dtype; }
-};
-
-std::vector<Component> components_of(const ir::Graph& combine, int num_consts) {
+Ops ops_of(const ir::Graph& combine, int num_consts) {
   const auto definitions = ir::definitions(combine);
   const int size = ir::count(combine.results);
-  return ir::each(ir::range(0, size), [&](int k) {
-    Component component{std::nullopt, combine.types[combine.results[k]]};
+  return ir::each(ir::range(0, size), [&](int k) -> std::optional<ScalarOp> {
     const ir::Equation* equation = definitions[combine.results[k]];
     const ir::Vars own_values = {num_consts + k, num_consts + size + k};
-    if (equation == nullptr || ir::is_complex(component.type.dtype) ||
+    if (equation == nullptr || ir::is_complex(combine.types[combine.results[k]].dtype) ||
         !std::ranges::is_permutation(equation->inputs, own_values)) {
-      return component;
+      return std::nullopt;
     }
     for (const ScalarOp op : {ScalarOp::kAdd, ScalarOp::kMul, ScalarOp::kMax, ScalarOp::kMin}) {
-      if (equation->is(op)) component.op = op;
+      if (equation->is(op)) return op;
     }
-    return component;
+    return std::nullopt;
   });
 }
 
+/// The length of chain to choose accumulators for. Extremes round nothing, and plain sums cost
+/// little more in f64.
+std::int64_t chain_of(const Ops& ops, std::int64_t length) {
+  const auto is_extreme = [](auto op) { return op == ScalarOp::kMax || op == ScalarOp::kMin; };
+  if (std::ranges::all_of(ops, is_extreme)) return 1;
+  return std::ranges::all_of(ops, [](auto op) { return op == ScalarOp::kAdd; }) ? INT64_MAX
+                                                                                : length;
+}
+
 /// Only -0 leaves every float as it is when added: +0 would turn -0 into +0.
-Array identity(const Component& component, ScalarOp op) {
-  const ir::Literal value = component.is_float_sum() ? ir::make_literal(f64, -0.0)
-                                                     : ir::identity_of(op, component.type.dtype);
-  return ir::broadcast(ir::constant(value), component.type.shape, {});
+Array identity(ScalarOp op, const Type& type) {
+  const ir::Literal value = op == ScalarOp::kAdd && ir::is_float(type.dtype)
+                                ? ir::make_literal(type.dtype, -0.0)
+                                : ir::identity_of(op, type.dtype);
+  return ir::broadcast(ir::constant(value), type.shape, {});
 }
 
 class SequentialScan {
  public:
   SequentialScan(const ir::Primitive& scan, const Arrays& inputs)
       : attrs_(scan.as<ir::AssociativeScanAttrs>()),
-        combine_(scan.bodies[0]),
         consts_(ir::sublist(inputs, 0, attrs_.num_consts)),
         xs_(ir::sublist(inputs, attrs_.num_consts)),
-        components_(components_of(*combine_, attrs_.num_consts)) {}
+        ops_(ops_of(*scan.bodies[0], attrs_.num_consts)),
+        chain_(chain_of(ops_, xs_[0].shape()[0])),
+        combine_(ir::accumulating(scan.bodies[0], chain_)) {}
 
   Arrays run() const {
     if (xs_[0].shape()[0] <= 1) return xs_;
     Arrays identities;
-    for (const Component& component : components_) {
-      if (!component.op) return run_from_first_element();
-      identities.push_back(identity(component, *component.op));
+    for (int k = 0; k < ir::count(ops_); ++k) {
+      const std::optional<ScalarOp>& op = ops_[k];
+      if (!op) return run_from_first_element();
+      identities.push_back(identity(*op, combine_->types[combine_->results[k]]));
     }
     return running_combinations(identities, xs_);
   }
@@ -73,11 +80,11 @@ class SequentialScan {
   Arrays run_from_first_element() const {
     const std::int64_t others = xs_[0].shape()[0] - 1;
     Arrays firsts, carry, rest;
-    for (int k = 0; k < ir::count(xs_); ++k) {
-      firsts.push_back(ir::slice_axis(xs_[k], 0, attrs_.reverse ? others : 0, 1));
-      rest.push_back(ir::slice_axis(xs_[k], 0, attrs_.reverse ? 0 : 1, others));
-      carry.push_back(ir::convert(ir::reshape(firsts[k], components_[k].type.shape),
-                                  components_[k].carried_as()));
+    for (const Array& x : xs_) {
+      firsts.push_back(ir::slice_axis(x, 0, attrs_.reverse ? others : 0, 1));
+      rest.push_back(ir::slice_axis(x, 0, attrs_.reverse ? 0 : 1, others));
+      carry.push_back(
+          ir::accumulable(ir::reshape(firsts.back(), ir::erased(x.shape(), 0)), chain_));
     }
     const Arrays ys = running_combinations(carry, rest);
     return ir::each(ir::range(0, ir::count(ys)), [&](int k) {
@@ -86,32 +93,21 @@ class SequentialScan {
   }
 
   Arrays running_combinations(const Arrays& start, const Arrays& xs) const {
+    const auto widen = [&](const Array& x) { return ir::accumulable(x, chain_); };
     const auto step = [&](const Arrays& in) {
-      const Arrays carry = advance(ir::sublist(in, 0, xs.size()), ir::sublist(in, xs.size()));
-      return ir::join(carry, as_elements(carry));
+      Arrays out = ir::inline_graph(*combine_, ir::each(ir::join(consts_, in), widen));
+      for (int k = 0; k < ir::count(xs); ++k) out.push_back(ir::convert(out[k], xs[k].dtype()));
+      return out;
     };
     return ir::sublist(ir::scan(xs[0].shape()[0], start, xs, step, attrs_.reverse), xs.size());
   }
 
-  Arrays advance(const Arrays& carry, const Arrays& next) const {
-    Arrays result = ir::inline_graph(*combine_, ir::join(consts_, as_elements(carry), next));
-    for (int k = 0; k < ir::count(carry); ++k) {
-      if (!components_[k].is_float_sum()) continue;
-      result[k] = ir::map(ScalarOp::kAdd, {carry[k], ir::convert(next[k], f64)});
-    }
-    return result;
-  }
-
-  Arrays as_elements(const Arrays& carry) const {
-    return ir::each(ir::range(0, ir::count(carry)),
-                    [&](int k) { return ir::convert(carry[k], components_[k].type.dtype); });
-  }
-
   ir::AssociativeScanAttrs attrs_;
-  ir::GraphPtr combine_;
   Arrays consts_;
   Arrays xs_;
-  std::vector<Component> components_;
+  Ops ops_;
+  std::int64_t chain_;
+  ir::GraphPtr combine_;
 };
 
 }  // namespace

@@ -176,7 +176,7 @@ class Planner {
       const Equation& equation = *definitions_[v];
       path.insert(path.begin(), equation);
       if (is_thin_outer_product(equation)) return {carry, term, path, equation.inputs};
-      if (!reorders(equation)) break;
+      if (!reorders(equation) && !widens(body_, equation)) break;
     }
     return {carry, term, {}, {term}};
   }

@@ -22,7 +22,8 @@ namespace weft::backends {
 struct DeferredSum {
   int carry = 0;
   ir::Var term = -1;
-  /// If the term is views of a product, that product and then the views; it is never stored.
+  /// If the term is a product, reordered or widened, that product and then those ops; it is never
+  /// stored.
   std::vector<ir::Equation> product;
   ir::Vars operands;  // those of the product, or else the term
 };

@@ -14,6 +14,7 @@
 #include "backends/src/passes/regions.h"
 #include "backends/src/passes/subgraphs.h"
 #include "backends/src/passes/tile.h"
+#include "ir/src/accumulation.h"
 #include "ir/src/build.h"
 #include "ir/src/diagnostics.h"
 
@@ -26,8 +27,6 @@ using ir::Var;
 
 /// Fewer groups of tiles are not worth their copies of the partial sums.
 constexpr std::int64_t kMinGroups = 4;
-/// More tiles than this in a group are summed in f64, so as not to drift.
-constexpr std::int64_t kMaxChain = 1024;
 
 Arrays inline_tiled(const ir::Graph& graph, const Arrays& arguments, const Surroundings& around,
                     const Tuning& tuning);
@@ -140,8 +139,7 @@ class TiledRegion {
     const std::int64_t tiles = xs[0].shape()[0];
     const Arrays zeros =
         ir::each(ir::filter(region_.graph.result_types(), partial_), [&](const Type& type) {
-          return ir::filled({type.dtype == f32 && tiles > kMaxChain ? f64 : type.dtype, type.shape},
-                            0);
+          return ir::filled({ir::accumulator(type.dtype, tiles), type.shape}, 0);
         });
     const Arrays results = ir::scan(tiles, zeros, xs, [&](const Arrays& args) {
       const Arrays values = run_tile(ir::sublist(args, zeros.size()), region_.length);

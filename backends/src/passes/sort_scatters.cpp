@@ -1,6 +1,8 @@
-// Atomic additions would make a scatter's result depend on timing. Instead the windows are sorted,
-// stably, by where they go. Those that collide are then neighbours: the last of them wins, or takes
-// their sum, and the others are dropped.
+// Scatters whose windows may collide.
+//
+// Atomic additions would make a GPU's result depend on timing, and adding in the operand's own
+// dtype would stall. So the windows can be sorted, stably, by where they go. Those that collide are
+// then neighbours: the last of them wins, or takes their sum, and the others are dropped.
 #include <weft/ops.h>
 
 #include "backends/src/lower/extents.h"
@@ -9,6 +11,7 @@
 #include "backends/src/passes/expand.h"
 #include "backends/src/passes/rows.h"
 #include "backends/src/passes/subgraphs.h"
+#include "ir/src/accumulation.h"
 #include "ir/src/build.h"
 
 namespace weft::backends {
@@ -16,6 +19,9 @@ namespace {
 
 using ir::Arrays;
 using ir::AxisList;
+
+/// Sorting a window's place takes about as long as converting this many elements there and back.
+constexpr std::int64_t kElementsPerSortedWindow = 32;
 
 /// A scatter whose windows are one element long on every indexed axis, and so collide wholly or not
 /// at all. They are listed along the axis after the batch axes.
@@ -61,10 +67,9 @@ Rows as_rows(const ir::IndexAttrs& attrs, const Shape& operand, const Array& win
 /// Running sums along the last axis of `places`, that start again wherever the place changes.
 Array sums_by_place(const Rows& sorted) {
   const int axis = sorted.places.rank() - 1;
-  const DType dtype = sorted.values.dtype();
   const Arrays xs = {
       ir::move_axis(sorted.places, axis, 0),
-      ir::move_axis(ir::convert(sorted.values, ir::is_half(dtype) ? f32 : dtype), axis, 0)};
+      ir::move_axis(ir::accumulable(sorted.values, sorted.places.shape(axis)), axis, 0)};
   const ir::Types element = ir::each(ir::types_of(xs), ir::unstacked);
   const ir::GraphPtr combine = ir::build_graph(ir::join(element, element), [&](const Arrays& in) {
     const Array same = ir::broadcast(in[0] == in[2], in[1].shape(), ir::range(0, axis));
@@ -72,7 +77,7 @@ Array sums_by_place(const Rows& sorted) {
   });
   const Array sums =
       ir::bind({ir::Op::kAssociativeScan, ir::AssociativeScanAttrs{}, {combine}}, xs)[1];
-  return ir::convert(ir::move_axis(sums, 0, axis), dtype);
+  return ir::move_axis(sums, 0, axis);
 }
 
 Array sorted_scatter(ir::IndexAttrs attrs, const Array& operand, const Array& windows,
@@ -97,11 +102,34 @@ Array sorted_scatter(ir::IndexAttrs attrs, const Array& operand, const Array& wi
   attrs.index_batch = ir::range(0, axis);
   attrs.drop = attrs.unique = true;
   const Shape window = ir::pick(attrs.sizes, ir::other_axes(operand.rank(), attrs.operand_batch));
-  return ir::scatter(operand, ir::reshape(rows.values, ir::join(listed, window)), coordinates,
-                     attrs);
+  Array values = ir::reshape(rows.values, ir::join(listed, window));
+  if (values.dtype() != operand.dtype()) {
+    values = ir::convert(values + ir::gather(operand, coordinates, attrs), operand.dtype());
+    attrs.add = false;
+  }
+  return ir::scatter(operand, values, coordinates, attrs);
 }
 
 }  // namespace
+
+ir::GraphPtr widen_scatters(const ir::GraphPtr& graph) {
+  return replace_op(graph, ir::Op::kScatter, [](const ir::Primitive& scatter, Arrays in) {
+    const auto& attrs = scatter.as<ir::IndexAttrs>();
+    const DType dtype = in[0].dtype();
+    const std::int64_t rivals = attrs.rivals(in[2].shape());
+    if (!attrs.add || attrs.unique || rivals <= 1 || in[1].size() == 0 ||
+        ir::accumulator(dtype, rivals) == dtype) {
+      return ir::bind(scatter, in);
+    }
+    // Converting an operand much larger than the windows would make a loop over it quadratic.
+    if (in[0].size() > in[1].size() + kElementsPerSortedWindow * in[2].size() &&
+        rivals <= INT32_MAX && can_chunk(ir::types_of(in))) {
+      return Arrays{sorted_scatter(attrs, in[0], in[1], ir::sublist(in, 2))};
+    }
+    for (const int k : {0, 1}) in[k] = ir::accumulable(in[k], rivals);
+    return Arrays{ir::convert(ir::bind_one(scatter, in), dtype)};
+  });
+}
 
 ir::GraphPtr sort_scatters(const ir::GraphPtr& graph, const Tuning& tuning) {
   return replace_op(graph, ir::Op::kScatter, [&](const ir::Primitive& scatter, const Arrays& in) {

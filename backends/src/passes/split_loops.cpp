@@ -89,10 +89,11 @@ class Chunk {
       return ir::each(axes, [](int axis) { return axis + 1; });
     };
     const auto& one_step = sum.product[0].as<ir::DotAttrs>();
-    Array result = ir::dot(operands[0], operands[1],
-                           {shifted(one_step.lhs_batch), shifted(one_step.rhs_batch),
-                            ir::inserted(shifted(one_step.lhs_contract), 0, 0),
-                            ir::inserted(shifted(one_step.rhs_contract), 0, 0)});
+    Array result =
+        ir::dot(operands[0], operands[1],
+                {shifted(one_step.lhs_batch), shifted(one_step.rhs_batch),
+                 ir::inserted(shifted(one_step.lhs_contract), 0, 0),
+                 ir::inserted(shifted(one_step.rhs_contract), 0, 0), one_step.zero_wins});
     for (const ir::Equation& view : ir::sublist(sum.product, 1)) {
       result = ir::bind_one(view, {result});
     }

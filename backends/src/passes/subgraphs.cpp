@@ -54,6 +54,11 @@ bool has_bodies(const ir::Graph& graph) {
                      [](const ir::Equation& equation) { return !equation.bodies.empty(); });
 }
 
+bool widens(const ir::Graph& graph, const ir::Equation& equation) {
+  return equation.is(ir::ScalarOp::kConvert) && graph.types[equation.inputs[0]].dtype == f32 &&
+         graph.types[equation.outputs[0]].dtype == f64;
+}
+
 double work(const ir::Graph& graph) {
   double total = 0;
   for (const ir::Equation& equation : graph.equations) total += work(graph, equation);

@@ -27,6 +27,9 @@ ir::GraphPtr replace_op(
 
 bool has_bodies(const ir::Graph& graph);
 
+/// Whether it converts f32 to f64, which a sum may as well do after adding as before.
+bool widens(const ir::Graph& graph, const ir::Equation& equation);
+
 /// Roughly, the scalar operations in one run.
 double work(const ir::Graph& graph);
 double work(const ir::Graph& graph, const ir::Equation& equation);

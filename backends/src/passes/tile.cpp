@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "backends/src/passes/lane_loops.h"
+#include "backends/src/passes/subgraphs.h"
 #include "ir/src/build.h"
 
 namespace weft::backends {
@@ -34,9 +35,9 @@ bool is_zero(const std::vector<const Equation*>& definitions, Var v) {
   return value == ir::Literal{value.dtype};
 }
 
-/// Whether it only moves or adds its operands.
-bool is_additive(const Equation& equation) {
-  return equation.is(ScalarOp::kAdd) || equation.is(ScalarOp::kSub) ||
+/// Whether it only moves, widens or adds its operands.
+bool is_additive(const ir::Graph& graph, const Equation& equation) {
+  return widens(graph, equation) || equation.is(ScalarOp::kAdd) || equation.is(ScalarOp::kSub) ||
          equation.is(ScalarOp::kNeg) || equation.op == Op::kReshape ||
          equation.op == Op::kTranspose || equation.op == Op::kConcat;
 }
@@ -98,7 +99,7 @@ Mask Tile::addends(const Scope& scope, int position) const {
     const auto [first, carried] = carry_range(equation);
     for (int k = 0; k < carried; ++k) result[first + k] = is_partial(scope, equation.outputs[k]);
   } else if (equation.bodies.empty() && is_partial(scope, equation.outputs[0])) {
-    if (is_additive(equation)) result.assign(result.size(), true);
+    if (is_additive(*scope.graph, equation)) result.assign(result.size(), true);
     if (equation.op == Op::kScatter) {
       result[0] = true;
       result[1] = axis(scope, equation.inputs[1]) < 0;

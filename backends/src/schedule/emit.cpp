@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <bit>
+#include <map>
 
 #include "backends/src/lower/steps.h"
 #include "backends/src/schedule/evaluator.h"
@@ -48,10 +49,12 @@ class NestEmitter {
     builder_.when(task == 0, edge);  // the first task never has more tiles than another
   }
 
+  int tile_length(int axis) const { return axis < 0 ? 1 : tile_[axis]; }
+
   /// Powers of two down to one register, which compilers split well, and then what is left.
   std::vector<Site> sites() const {
-    const int rows = schedule_.row_axis < 0 ? 1 : tile_[schedule_.row_axis];
-    const int width = schedule_.vector_axis < 0 ? 1 : tile_[schedule_.vector_axis];
+    const int rows = tile_length(schedule_.row_axis);
+    const int width = tile_length(schedule_.vector_axis);
     std::vector<Site> result;
     for (int row = 0; row < rows; ++row) {
       for (int column = 0; column < width; column += result.back().lanes) {
@@ -70,6 +73,59 @@ class NestEmitter {
     for (int r = 0; r < ir::count(nest_.reductions); ++r) {
       emit_reduction(evaluator, nest_.reductions[r], schedule_.reductions[r], tile);
     }
+    const std::vector<Term> doubts = find_doubts(evaluator, tile);
+    if (doubts.empty()) return store_tile(evaluator, tile);
+    const Term sound = builder_.variable(builder_.literal(boolean, true), 1);
+    for (const Term doubt : doubts) {
+      builder_.when_rarely(doubt, [&] { builder_.write(sound, builder_.literal(boolean, false)); });
+    }
+    builder_.when(builder_.read(sound), [&] { store_tile(evaluator, tile); });
+    builder_.when_rarely(builder_.read(sound) == false, [&] { emit_tile_with_care(); });
+  }
+
+  /// Flags that are set if some sum in which zeros win has come out NaN; see Note [Zero wins].
+  std::vector<Term> find_doubts(Evaluator& evaluator, const std::vector<Site>& tile) const {
+    std::map<std::pair<DType, int>, std::vector<Term>> alike;
+    for (const int node : nest_.reductions) {
+      if (!nest_.nodes[node].zero_wins) continue;
+      for (const Site& site : tile) {
+        const Term sum = evaluator.value(node, site);
+        alike[{sum.dtype(), sum.lanes()}].push_back(sum);
+      }
+    }
+    std::vector<Term> doubts;
+    for (auto& [type, sums] : alike) {
+      // Adding keeps a NaN, and is cheaper than comparing each.
+      for (std::size_t i = 0; i + 1 < sums.size(); i += 2) sums.push_back(sums[i] + sums[i + 1]);
+      doubts.push_back(sums.back() != sums.back());
+    }
+    return doubts;
+  }
+
+  /// The tile again, one vector at a time, in as little code as can be.
+  void emit_tile_with_care() {
+    const auto is_along = [](const ReductionSchedule& r) { return r.lanes > 1; };
+    int lanes = std::ranges::any_of(schedule_.reductions, is_along) ? 1 : schedule_.lanes;
+    while (tile_length(schedule_.vector_axis) % lanes != 0) --lanes;
+    builder_.loop(tile_length(schedule_.row_axis), [&](Term row) {
+      builder_.loop(tile_length(schedule_.vector_axis) / lanes, [&](Term vector) {
+        std::vector<Term> corner = corner_;
+        for (const auto& [axis, by] :
+             {std::pair{schedule_.row_axis, row}, {schedule_.vector_axis, vector * lanes}}) {
+          if (axis >= 0) corner[axis] = corner[axis] + by;
+        }
+        Evaluator evaluator(builder_, nest_, schedule_, corner);
+        const std::vector<Site> one = {{.lanes = lanes}};
+        for (int r = 0; r < ir::count(nest_.reductions); ++r) {
+          emit_reduction(evaluator, nest_.reductions[r],
+                         {.lanes = schedule_.reductions[r].lanes, .careful = true}, one);
+        }
+        store_tile(evaluator, one);
+      });
+    });
+  }
+
+  void store_tile(Evaluator& evaluator, const std::vector<Site>& tile) const {
     for (const Site& site : tile) {
       if (schedule_.interleaves && site.row > 0) break;
       const int rows = schedule_.interleaves ? schedule_.rows : 1;

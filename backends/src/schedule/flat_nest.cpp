@@ -12,9 +12,15 @@ using Kind = Expr::Kind;
 
 void mix(ir::Fingerprint& hash, const Node& node) {
   hash.mix(Shape{static_cast<int>(node.kind), static_cast<int>(node.dtype),
-                 static_cast<int>(node.op), node.constant, node.pointer, node.reduction});
+                 static_cast<int>(node.op), node.constant, node.pointer, node.reduction,
+                 node.zero_wins});
   hash.mix(std::vector{node.strides, node.reduced_strides, node.extents});
   hash.mix(node.args);
+}
+
+bool is_sum_of_scales(const Expr& x) {
+  return x.kind == Kind::kReduce && x.op == ir::ScalarOp::kAdd && x.args.size() == 1 &&
+         x.args[0]->kind == Kind::kApply && x.args[0]->op == ir::ScalarOp::kScale;
 }
 
 class Flattener {
@@ -33,7 +39,9 @@ class Flattener {
               .extents = x->extents,
               .reduction = x->kind == Kind::kReduce ? ir::count(nest_.reductions) : reduction};
     if (node.is_leaf()) set_view(node, x->view);
-    node.args = ir::each(x->args, [&](const ExprPtr& arg) { return add(arg, node.reduction); });
+    node.zero_wins = is_sum_of_scales(*x);
+    node.args = ir::each(node.zero_wins ? x->args[0]->args : x->args,
+                         [&](const ExprPtr& arg) { return add(arg, node.reduction); });
 
     ir::Fingerprint hash;
     mix(hash, node);
@@ -134,7 +142,7 @@ void find_dependences(FlatNest& nest) {
 }  // namespace
 
 FlatNest flatten(const Nest& nest, std::vector<Address>& arguments) {
-  FlatNest flat{nest.shape, nest.serial};
+  FlatNest flat{.shape = nest.shape, .serial = nest.serial, .mends = nest.mends};
   Flattener flattener(flat, arguments);
   for (const Store& store : nest.stores) {
     flat.stores.push_back({flattener.add(store.target), flattener.add(store.value)});
@@ -152,7 +160,7 @@ FlatNest flatten(const Nest& nest, std::vector<Address>& arguments) {
 ir::Fingerprint fingerprint(const FlatNest& nest) {
   ir::Fingerprint hash;
   hash.mix(nest.shape);
-  hash.mix(std::vector{nest.serial, nest.may_alias});
+  hash.mix(std::vector{nest.serial, nest.may_alias, ir::Mask{nest.mends}});
   for (const Node& node : nest.nodes) mix(hash, node);
   for (const auto& [target, value] : nest.stores) hash.mix(std::vector{target, value});
   return hash;

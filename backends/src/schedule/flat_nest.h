@@ -21,7 +21,8 @@ struct Node {
   Shape reduced_strides;  // and along those of the reduction around it
   Shape extents;
   std::vector<int> args;
-  int reduction = -1;  // which one it is part of, or is
+  int reduction = -1;      // which one it is part of, or is
+  bool zero_wins = false;  // in a sum of products; see Note [Zero wins]
 
   std::uint64_t axes = 0;         // bit i is set if it varies along the nest's axis i
   bool varies_innermost = false;  // along the last reduced axis
@@ -42,6 +43,7 @@ struct FlatNest {
   std::vector<int> reductions;  // their nodes
   std::vector<Store> stores;
   std::vector<bool> may_alias;
+  bool mends = false;  // as in Nest
 };
 
 /// Also gives the address to pass for each pointer.

@@ -4,13 +4,14 @@
 
 #include "backends/src/kernel/scalar_code.h"
 #include "backends/src/schedule/evaluator.h"
+#include "ir/src/accumulation.h"
 
 namespace weft::backends {
 namespace {
 
 /// A float sum's error grows with the number of terms that one accumulator takes. Past kMaxChain,
 /// the accumulators are emptied into f64 totals at least that often.
-constexpr std::int64_t kMaxChain = 1024;
+using ir::kMaxChain;
 constexpr std::int64_t kBlockChain = 256;
 
 class ReductionEmitter {
@@ -114,7 +115,7 @@ class ReductionEmitter {
     const Term x = terms.value(node_.args[0], site);
     if (node_.args.size() == 1) return combine(so_far, x);
     const Term y = terms.value(node_.args[1], site);
-    return ir::is_float(node_.dtype) ? mul_add(x, y, so_far) : so_far + x * y;
+    return add_product(so_far, x, y, node_.zero_wins && schedule_.careful);
   }
 
   Term combine(Term a, Term b) const {

@@ -3,6 +3,7 @@
 
 #include <limits>
 
+#include "ir/src/accumulation.h"
 #include "ir/src/build.h"
 #include "ir/src/control/pieces.h"
 #include "ir/src/diagnostics.h"
@@ -202,9 +203,13 @@ Leaves run_associative_scan(FlatCall& combine, const Outline& xs,
   const ir::Types element = ir::each(ir::types_of(stacks), ir::unstacked);
   const ir::Traced body = ir::trace_user(combine, ir::join(element, element));
   const ir::AssociativeScanAttrs attrs{ir::count(body.captures), options.reverse};
+  const Leaves wide =
+      ir::each(ir::join(body.captures, stacks), [](const Array& x) { return ir::accumulable(x); });
   const Leaves results =
-      ir::bind({ir::Op::kAssociativeScan, attrs, {body.graph}}, ir::join(body.captures, stacks));
-  return ir::each(leaves, [&](int i) { return ir::move_axis(results[i], 0, axes[i]); });
+      ir::bind({ir::Op::kAssociativeScan, attrs, {ir::accumulating(body.graph, 1)}}, wide);
+  return ir::each(leaves, [&](int i) {
+    return ir::move_axis(ir::convert(results[i], stacks[i].dtype()), 0, axes[i]);
+  });
 }
 
 }  // namespace weft::detail

@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "ir/src/ops/einsum.h"
 #include "ir/src/ops/operands.h"
 
 namespace weft {
@@ -41,7 +42,9 @@ struct Attention {
       scores =
           where(ir::iota(i32, pairs, 1) <= ir::broadcast(times, pairs, {0}), scores, -INFINITY);
     }
-    return ir::convert(einsum("...hts,...shd->...thd", softmax(scores), widen(value)), dtype);
+    return ir::convert(ir::einsum("...hts,...shd->...thd", {softmax(scores), widen(value)},
+                                  /*zero_wins=*/causal),
+                       dtype);
   }
 
   Arrays recomputed(const Array& query, const Array& times) const {

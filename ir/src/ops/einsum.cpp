@@ -3,12 +3,15 @@
 // Each axis has a label: its letter, or for the axes under an ellipsis -1, -2, ... from the right.
 // An operand first loses its repeated labels (a diagonal) and its broadcast axes. Operands are then
 // contracted in pairs, and a label is summed as soon as nothing else needs it.
+#include "ir/src/ops/einsum.h"
+
 #include <weft/ops.h>
 
 #include <algorithm>
 #include <limits>
 #include <map>
 
+#include "ir/src/accumulation.h"
 #include "ir/src/ops/operands.h"
 
 namespace weft {
@@ -98,6 +101,12 @@ Lengths measure(const std::vector<Term>& terms) {
   return lengths;
 }
 
+Labels labels_of(const std::vector<Term>& terms) {
+  Labels all;
+  for (const Term& term : terms) all = ir::join(std::move(all), term.labels);
+  return all;
+}
+
 /// With no "->": the ellipsis, then the letters that appear once, in alphabetical order.
 Labels implicit_result(const Labels& all, const Lengths& lengths) {
   Labels result;
@@ -139,10 +148,11 @@ Term drop_broadcast_axes(const Term& term, const Lengths& lengths) {
 
 Term sum_all_but(const Term& term, const Labels& needed) {
   const Labels kept = those(term.labels, [&](int label) { return contains(needed, label); });
-  return {sum(term.x, ir::other_axes(term.x.rank(), term.axes_of(kept))), kept};
+  const AxisList summed = ir::other_axes(term.x.rank(), term.axes_of(kept));
+  return {ir::reduce(ir::ScalarOp::kAdd, term.x, summed), kept};
 }
 
-Term contract(const Term& left, const Term& right, const Labels& needed) {
+Term contract(const Term& left, const Term& right, const Labels& needed, bool zero_wins) {
   const Term a = sum_all_but(left, ir::join(needed, right.labels));
   const Term b = sum_all_but(right, ir::join(needed, left.labels));
   const Labels shared = those(a.labels, [&](int label) { return contains(b.labels, label); });
@@ -150,54 +160,82 @@ Term contract(const Term& left, const Term& right, const Labels& needed) {
   const Labels summed = those(shared, [&](int label) { return !contains(needed, label); });
   const Labels own =
       those(ir::join(a.labels, b.labels), [&](int label) { return !contains(shared, label); });
-  return {
-      ir::dot(a.x, b.x, {a.axes_of(batch), b.axes_of(batch), a.axes_of(summed), b.axes_of(summed)}),
-      ir::join(batch, own)};
+  return {ir::dot(a.x, b.x,
+                  {a.axes_of(batch), b.axes_of(batch), a.axes_of(summed), b.axes_of(summed),
+                   zero_wins}),
+          ir::join(batch, own)};
 }
 
-/// The labels of the result and of every term but two.
-Labels needed_beyond(const std::vector<Term>& terms, int i, int j, Labels result) {
-  for (int k = 0; k < count(terms); ++k) {
-    if (k != i && k != j) result = ir::join(std::move(result), terms[k].labels);
+/// The terms that are still to be contracted.
+class Network {
+ public:
+  Network(std::vector<Term> terms, Labels result, const Lengths& lengths)
+      : terms_(std::move(terms)), result_(std::move(result)), lengths_(lengths) {
+    for (const int label : ir::join(labels_of(terms_), result_)) ++holders_[label];
   }
-  return result;
-}
 
-/// The greedy choice: the pair whose contraction frees the most elements.
-std::pair<int, int> best_pair(const std::vector<Term>& terms, const Labels& result,
-                              const Lengths& lengths) {
-  std::pair best{0, 1};
-  double least = std::numeric_limits<double>::infinity();
-  for (int j = 1; j < count(terms); ++j) {
-    for (int i = 0; i < j; ++i) {
-      const Labels present = ir::join(terms[i].labels, terms[j].labels);
-      const Labels needed = needed_beyond(terms, i, j, result);
-      double size = 1;
-      for (const auto& [label, length] : lengths) {
-        if (contains(present, label) && contains(needed, label))
-          size *= static_cast<double>(length);
-      }
-      const double growth = size - static_cast<double>(terms[i].x.size() + terms[j].x.size());
-      if (growth < least) std::tie(least, best) = std::pair{growth, std::pair{i, j}};
+  Array evaluate(bool zero_wins) && {
+    // One product rounds once by itself.
+    const auto is_summed_alone = [&](int label) { return holders_.at(label) == 1; };
+    if (terms_.size() > 2 || std::ranges::any_of(labels_of(terms_), is_summed_alone)) {
+      for (Term& term : terms_) term.x = ir::accumulable(term.x);
     }
+    while (terms_.size() > 1) {
+      const auto [i, j] = best_pair();
+      const Labels needed = needed_beyond(terms_[i], terms_[j]);
+      for (const int label : ir::join(terms_[i].labels, terms_[j].labels)) --holders_[label];
+      for (const int label : needed) ++holders_[label];
+      terms_[i] = contract(terms_[i], terms_[j], needed, zero_wins);
+      terms_.erase(terms_.begin() + j);
+    }
+    const Term last = sum_all_but(terms_[0], result_);
+    return ir::transpose(last.x, last.axes_of(result_));
   }
-  return best;
-}
 
-Array evaluate(std::vector<Term> terms, const Labels& result, const Lengths& lengths) {
-  while (terms.size() > 1) {
-    const auto [i, j] = best_pair(terms, result, lengths);
-    terms[i] = contract(terms[i], terms[j], needed_beyond(terms, i, j, result));
-    terms.erase(terms.begin() + j);
+ private:
+  /// Those of two terms' labels that the result or another term has too, once each.
+  Labels needed_beyond(const Term& a, const Term& b) const {
+    Labels needed;
+    for (const int label : a.labels) {
+      if (holders_.at(label) > (contains(b.labels, label) ? 2 : 1)) needed.push_back(label);
+    }
+    for (const int label : b.labels) {
+      if (holders_.at(label) > 1 && !contains(a.labels, label)) needed.push_back(label);
+    }
+    return needed;
   }
-  const Term last = sum_all_but(terms[0], result);
-  return ir::transpose(last.x, last.axes_of(result));
-}
+
+  /// The greedy choice: the pair whose contraction frees the most elements.
+  std::pair<int, int> best_pair() const {
+    std::pair best{0, 1};
+    double least = std::numeric_limits<double>::infinity();
+    for (int j = 1; j < count(terms_); ++j) {
+      for (int i = 0; i < j; ++i) {
+        double size = 1;
+        for (const int label : needed_beyond(terms_[i], terms_[j])) {
+          size *= static_cast<double>(lengths_.at(label));
+        }
+        const double growth = size - static_cast<double>(terms_[i].x.size() + terms_[j].x.size());
+        if (growth < least) std::tie(least, best) = std::pair{growth, std::pair{i, j}};
+      }
+    }
+    return best;
+  }
+
+  std::vector<Term> terms_;
+  Labels result_;
+  const Lengths& lengths_;
+  std::map<int, int> holders_;  // how many terms have each label, with the result as one more
+};
 
 }  // namespace
 
 Array einsum(std::string_view spec, const std::vector<Array>& operands, Location where) {
   const ir::OpScope scope("einsum", where);
+  return ir::einsum(spec, operands, /*zero_wins=*/false);
+}
+
+Array ir::einsum(std::string_view spec, const Arrays& operands, bool zero_wins) {
   const DType dtype = ir::common_dtype(operands);
   std::string text(spec);
   std::erase(text, ' ');
@@ -205,13 +243,13 @@ Array einsum(std::string_view spec, const std::vector<Array>& operands, Location
   std::vector<Term> terms = parse_terms(text.substr(0, arrow), operands);
   const Lengths lengths = measure(terms);
   const Labels result = arrow == std::string::npos
-                            ? implicit_result(needed_beyond(terms, -1, -1, {}), lengths)
+                            ? implicit_result(labels_of(terms), lengths)
                             : explicit_result(text.substr(arrow + 2), lengths);
   for (Term& term : terms) {
     term.x = ir::convert(term.x, ir::at_least_integer(dtype));
     term = drop_broadcast_axes(take_diagonals(term), lengths);
   }
-  return ir::convert(evaluate(std::move(terms), result, lengths), dtype);
+  return ir::convert(Network(std::move(terms), result, lengths).evaluate(zero_wins), dtype);
 }
 
 }  // namespace weft

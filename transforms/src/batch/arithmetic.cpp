@@ -24,14 +24,9 @@ Lanes batch_reduce(const ReduceAttrs& attrs, const Lanes& x) {
   return {ir::reduce(attrs.op, x.array, axes), position(other_axes(x.array.rank(), axes), x.axis)};
 }
 
-Lanes batch_dot(const Batch& batch, const DotAttrs& attrs, Lanes lhs, Lanes rhs) {
-  // Zeros on one side protect both cotangents, and the smaller side is the cheaper to select.
-  const bool zero_lhs = !rhs.batched() || (lhs.batched() && lhs.array.size() <= rhs.array.size());
-  Lanes& zeroed = zero_lhs ? lhs : rhs;
-  zeroed = batch.zero_idle(zeroed);
-
+Lanes batch_dot(const Batch& /*batch*/, const DotAttrs& attrs, Lanes lhs, Lanes rhs) {
   DotAttrs dims{lhs.lift(attrs.lhs_batch), rhs.lift(attrs.rhs_batch), lhs.lift(attrs.lhs_contract),
-                rhs.lift(attrs.rhs_contract)};
+                rhs.lift(attrs.rhs_contract), attrs.zero_wins};
   if (lhs.batched() && rhs.batched()) {
     dims.lhs_batch = inserted(dims.lhs_batch, 0, lhs.axis);
     dims.rhs_batch = inserted(dims.rhs_batch, 0, rhs.axis);
@@ -46,7 +41,8 @@ Lanes batch_dot(const Batch& batch, const DotAttrs& attrs, Lanes lhs, Lanes rhs)
     return {ir::dot(lhs.array, rhs.array, dims), first_free + position(left, lhs.axis)};
   }
   if (count(right) == 1) {  // a matrix times a vector: swapping them puts the batch in front
-    const DotAttrs swapped{dims.rhs_batch, dims.lhs_batch, dims.rhs_contract, dims.lhs_contract};
+    const DotAttrs swapped{dims.rhs_batch, dims.lhs_batch, dims.rhs_contract, dims.lhs_contract,
+                           dims.zero_wins};
     return {ir::dot(rhs.array, lhs.array, swapped), first_free};
   }
   return {ir::dot(lhs.array, rhs.array, dims),

@@ -57,8 +57,10 @@ Array jvp_collective(const CollectiveAttrs& attrs, const Duals& in, const Array&
 }
 
 Array jvp_dot(const DotAttrs& attrs, const Duals& in) {
+  DotAttrs scaling = attrs;
+  scaling.zero_wins = true;
   const auto product = [&](const Array& a, const Array& b) {
-    return has_value(a) && has_value(b) ? ir::dot(a, b, attrs) : Array();
+    return has_value(a) && has_value(b) ? ir::dot(a, b, scaling) : Array();
   };
   const Array from_left = product(in.tangents[0], in.primals[1]);
   return plus(from_left, product(in.primals[0], in.tangents[1]));

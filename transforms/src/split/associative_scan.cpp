@@ -1,6 +1,7 @@
 // The splitting rule for associative_scan. The known half is still one, and so is a linear half
 // that only adds. Any other linear half runs in order, which leaves transposition nothing new to
 // know.
+#include "ir/src/accumulation.h"
 #include "transforms/src/split/rules.h"
 #include "transforms/src/subgraph.h"
 
@@ -24,6 +25,21 @@ bool is_sum(const Graph& combine) {
   return combine.num_params == 2 * n;
 }
 
+/// A scan's step that gives its next carry twice, the second time as its ys. The carry is an
+/// accumulator for so many `steps`.
+GraphPtr carrying_wide(const GraphPtr& combine, int num_consts, std::int64_t steps) {
+  const GraphPtr wide = accumulating(combine, steps);
+  const Types ys = combine->result_types();
+  Types params = combine->param_types();
+  std::ranges::copy(wide->result_types(), params.begin() + num_consts);
+  return build_graph(params, [&](const Arrays& in) {
+    Arrays out =
+        inline_graph(*wide, each(in, [&](const Array& x) { return accumulable(x, steps); }));
+    for (int i = 0; i < count(ys); ++i) out.push_back(convert(out[i], ys[i].dtype));
+    return out;
+  });
+}
+
 /// Given the known results `ys` of an associative scan, its linear ones follow a recurrence:
 /// dy[t] = combine(y[t - 1], dy[t - 1], x[t], dx[t]). This runs it as an ordinary scan, whose known
 /// operands are views of `ys` and of the inputs.
@@ -41,8 +57,9 @@ Arrays run_recurrence(const Primitive& loop, const Staged& in, const Mask& linea
   const Arrays ends = each(filter(xs, linear), [&, at = reverse ? steps : 0](const Array& x) {
     return slice_axis(x, 0, at, 1);
   });
-  const Arrays init =
-      each(ends, [](const Array& x) { return ir::reshape(x, erased(x.shape(), 0)); });
+  const Arrays init = each(ends, [&](const Array& x) {
+    return accumulable(ir::reshape(x, erased(x.shape(), 0)), steps);
+  });
   const Arrays inputs =
       join(sublist(in.values, 0, num_consts), init, each(ys, earlier), each(xs, later));
 
@@ -51,10 +68,10 @@ Arrays run_recurrence(const Primitive& loop, const Staged& in, const Mask& linea
   const Vars params =
       join(range(0, num_consts), filter(so_far, linear), filter(so_far, linear, false),
            range(count(in.values), combine.num_params));
-  const Vars results = filter(combine.results, linear);
+  const GraphPtr step = subgraph(combine, params, filter(combine.results, linear));
   const Primitive scan{Op::kScan,
                        ScanAttrs{steps, num_consts, count(init), reverse},
-                       {subgraph(combine, params, join(results, results))}};
+                       {carrying_wide(step, num_consts, steps)}};
   const Stages stages = join(sublist(in.stages, 0, num_consts), Stages(init.size(), Stage::kLinear),
                              Stages(ys.size(), Stage::kKnown), sublist(in.stages, num_consts));
   const Arrays rest = sublist(split_scan(scan, {inputs, stages}).values, init.size());

@@ -1,4 +1,5 @@
 // The transposes of elementwise ops, sums and products.
+#include "ir/src/accumulation.h"
 #include "transforms/src/transpose/rules.h"
 
 namespace weft::transforms {
@@ -9,6 +10,13 @@ namespace {
 
 Array conjugate(const Array& x) {
   return is_complex(x.dtype()) ? ir::map(ScalarOp::kConj, {x}) : x;
+}
+
+/// Whether the op's transpose only moves its cotangent, or changes its sign.
+bool keeps_width(ScalarOp op) {
+  return op == ScalarOp::kAdd || op == ScalarOp::kSub || op == ScalarOp::kNeg ||
+         op == ScalarOp::kConj || op == ScalarOp::kSelect || op == ScalarOp::kStopGradient ||
+         op == ScalarOp::kOpaque;
 }
 
 /// The linear operand of a product, which may have only one.
@@ -36,8 +44,11 @@ struct Factor {
 
 }  // namespace
 
-void transpose_map(const MapAttrs& attrs, const Inputs& in, const Array& ct) {
+void transpose_map(const MapAttrs& attrs, const Inputs& in, Cotangent& output) {
+  const Array sum = output.take();
+  const Array ct = keeps_width(attrs.op) ? sum : convert(sum, accumulator(output.type().dtype));
   const auto zero = [&] { return filled(ct.type(), 0); };
+  const auto factor = [&](int i) { return conjugate(accumulable(in.values[i])); };
   switch (attrs.op) {
     case ScalarOp::kNeg:
     case ScalarOp::kConj:
@@ -48,18 +59,18 @@ void transpose_map(const MapAttrs& attrs, const Inputs& in, const Array& ct) {
     case ScalarOp::kMul:
     case ScalarOp::kScale: {
       const int i = linear_factor(in);
-      return in.add(i, ir::map(ScalarOp::kScale, {ct, conjugate(in.values[1 - i])}));
+      return in.add(i, ir::map(ScalarOp::kScale, {ct, factor(1 - i)}));
     }
     case ScalarOp::kDiv:
       if (in.is_linear(1)) break;
-      return in.add(0, ir::map(attrs.op, {ct, conjugate(in.values[1])}));
+      return in.add(0, ir::map(attrs.op, {ct, factor(1)}));
     case ScalarOp::kSelect:
       if (in.is_linear(0)) break;
       in.add(1, ir::map(attrs.op, {in.values[0], ct, zero()}));
       return in.add(2, ir::map(attrs.op, {in.values[0], zero(), ct}));
     case ScalarOp::kConvert:
       if (!is_inexact(attrs.to) || !is_inexact(in.type(0).dtype)) break;
-      return in.add(0, convert(ct, in.type(0).dtype));
+      return in.add(0, convert(ct, accumulator(in.type(0).dtype)));
     case ScalarOp::kReal: return in.add(0, ir::map(ScalarOp::kComplex, {ct, zero()}));
     case ScalarOp::kImag: return in.add(0, ir::map(ScalarOp::kComplex, {zero(), ct}));
     case ScalarOp::kComplex:
@@ -123,12 +134,21 @@ void transpose_dot(const DotAttrs& attrs, const Inputs& in, const Array& ct) {
   const Factor& other = side == 0 ? rhs : lhs;
   const AxisList summed =
       side == 0 ? range(first_of_rhs, ct.rank()) : range(count(lhs.batch), first_of_rhs);
-  const Array known = conjugate(in.values[1 - side]);
+  // Half types are multiplied as they are, which a GPU does fastest. If there is a sum to add to,
+  // they are widened again, so that the term is not rounded first.
+  const auto as_factor = [&](const Array& x) {
+    const Array narrow = convert(x, in.type(side).dtype);
+    return in.cotangents[side]->is_zero() ? narrow : accumulable(narrow);
+  };
+  const Array known = as_factor(conjugate(in.values[1 - side]));
   // The operands go in the order that leaves the factor's last axis last.
   const int last = in.type(side).rank() - 1;
   const bool free_last = contains(own.batch, last) ? side == 1 : contains(own.free, last);
-  const Array product = free_last ? ir::dot(known, ct, {other.batch, ct_batch, other.free, summed})
-                                  : ir::dot(ct, known, {ct_batch, other.batch, summed, other.free});
+  const Array product =
+      free_last ? ir::dot(known, as_factor(ct),
+                          {other.batch, ct_batch, other.free, summed, /*zero_wins=*/true})
+                : ir::dot(as_factor(ct), known,
+                          {ct_batch, other.batch, summed, other.free, /*zero_wins=*/true});
   const AxisList axes = free_last ? join(own.batch, own.contract_as_in(other), own.free)
                                   : join(own.batch, own.free, own.contract_as_in(other));
   in.add(side, ir::transpose(product, inverse_permutation(axes)));

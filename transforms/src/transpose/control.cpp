@@ -1,5 +1,9 @@
 // The transposes of calls, branches and scans. Each hands its inputs' sums so far to its body.
+#include <algorithm>
+
+#include "ir/src/accumulation.h"
 #include "ir/src/control/bind.h"
+#include "ir/src/memo.h"
 #include "transforms/src/transpose/rules.h"
 
 namespace weft::transforms {
@@ -12,22 +16,76 @@ namespace {
 /// take one round for each link. The price is some cotangents that are zero but not known to be.
 constexpr int kMaxRounds = 8;
 
+/// How many times a primitive may run its innermost bodies. Past kMaxChain it stops counting.
+std::int64_t repeats(const Primitive& p) {
+  constexpr std::int64_t kMany = kMaxChain + 1;
+  if (p.bodies.empty()) return 0;
+  if (p.op == Op::kWhile) return kMany;
+  std::int64_t most = 1;
+  for (const GraphPtr& body : p.bodies) {
+    const auto in_turn = [&] {
+      std::int64_t total = 0;
+      for (const Equation& equation : body->equations) total += repeats(equation);
+      return total;
+    };
+    most = std::max(most, memoize("repeats", *body, in_turn));
+  }
+  return std::min(p.op == Op::kScan ? most * std::min(p.as<ScanAttrs>().length, kMany) : most,
+                  kMany);
+}
+
+Widths result_widths(const DerivativeGraph& body) {
+  auto next = body.graph->results.begin();
+  return each(body.nonzero, [&](bool nonzero) {
+    return nonzero ? std::optional(body.graph->types[*next++].dtype) : std::nullopt;
+  });
+}
+
+Widths widest(Widths a, const Widths& b) {
+  for (int i = 0; i < count(a); ++i) {
+    if (const std::optional<DType>& width = b[i]) a[i] = wider(a[i].value_or(*width), *width);
+  }
+  return a;
+}
+
 }  // namespace
 
-Mask carried_cotangents(const GraphPtr& step, const Mask& linear, int num_consts, int num_carry,
-                        Mask nonzero_results) {
-  const Mask no_sums(linear.size());
-  for (int round = 0;; ++round) {
-    const Mask reached = transpose(step, linear, no_sums, nonzero_results).nonzero;
-    const Mask before = nonzero_results;
+// Each carry is tried as wide as a sum over all the steps. It comes back so only if the step adds
+// to it as it is, and one that the step computes with is better carried narrow.
+Passed carried_cotangents(const Primitive& loop, const Mask& linear, const Inputs& consts,
+                          const Arrays& cts) {
+  const GraphPtr& step = loop.bodies.back();
+  const int num_consts = count(consts.values);
+  const int num_carry = loop.op == Op::kScan ? loop.as<ScanAttrs>().num_carry : count(cts);
+  const std::int64_t terms = repeats(loop);
+  const auto long_sum = [&](int i) {
+    return accumulator(step->types[num_consts + i].dtype, terms);
+  };
+
+  Widths tried = widths_of(cts);
+  for (int i = 0; i < num_carry; ++i) {
+    if (has_value(cts[i])) tried[i] = wider(cts[i].dtype(), long_sum(i));
+  }
+  Widths reached;
+  for (int round = 0, added = 1; added > 0; ++round) {
+    reached = result_widths(transpose(step, linear, Widths(linear.size()), tried));
+    added = 0;
     for (int i = 0; i < num_carry; ++i) {
       const int param = num_consts + i;
-      if (round < kMaxRounds ? reached[param] : linear[param]) nonzero_results[i] = true;
-    }
-    if (nonzero_results == before) {
-      return join(sublist(reached, 0, num_consts), sublist(before, 0, num_carry));
+      if (tried[i] || !(round < kMaxRounds ? reached[param].has_value() : linear[param])) continue;
+      tried[i] = long_sum(i);
+      ++added;
     }
   }
+
+  Widths least(num_consts + num_carry);
+  for (int i = 0; i < num_consts; ++i) {
+    if (reached[i]) least[i] = consts.cotangents[i]->make_room(terms);
+  }
+  for (int i = 0; i < num_carry; ++i) {
+    if (tried[i]) least[num_consts + i] = accumulator(step->types[num_consts + i].dtype);
+  }
+  return {widest(least, reached), step->types};
 }
 
 void transpose_call(const Primitive& call, const Inputs& in, const Arrays& cts) {
@@ -42,14 +100,15 @@ void transpose_cond(const Primitive& cond, const Inputs& in, const Arrays& cts) 
   const auto pullbacks = each(cond.bodies, [&](const GraphPtr& branch) {
     return Pullback{branch, operands.values, sums, cts};
   });
-  Mask reached(sums.size());
-  for (const Pullback& branch : pullbacks) reached = either(reached, branch.transposed().nonzero);
+  Widths widths(sums.size());
+  for (const Pullback& branch : pullbacks) {
+    widths = widest(widths, result_widths(branch.transposed()));
+  }
+  const Passed reached(widths, operands.types());
   const auto branches = each(pullbacks, [&](const Pullback& branch) {
-    return ir::trace({}, [&](const Arrays& /*none*/) {
-      return materialize(branch.run_inline(), operands.types(), reached);
-    });
+    return ir::trace({}, [&](const Arrays& /*none*/) { return reached.pack(branch.run_inline()); });
   });
-  operands.add(spread(bind_cond(in.values[0], branches, {}), reached));
+  operands.add(spread(bind_cond(in.values[0], branches, {}), reached.flags));
 }
 
 // All of the scan's carry is linear: `split` has turned the rest into xs.
@@ -60,16 +119,21 @@ void transpose_scan(const Primitive& loop, const Inputs& in, const Arrays& cts) 
   const Inputs consts = in.part(0, attrs.num_consts);
   const Inputs xs = in.part(first_x);
   const Mask linear = join(consts.linear(), Mask(attrs.num_carry, true), xs.linear());
-  const Mask carried =
-      carried_cotangents(body, linear, attrs.num_consts, attrs.num_carry, nonzero(cts));
+  // What is stacked has no more to add up.
+  Arrays given = cts;
+  for (int i = attrs.num_carry; i < count(cts); ++i) {
+    if (has_value(cts[i]))
+      given[i] = convert(cts[i], accumulator(body->types[body->results[i]].dtype));
+  }
+  const Passed carried = carried_cotangents(loop, linear, consts, given);
   const Types types = body->param_types();
 
   // The lists in the state: sums for the consts, cotangents of the carry and the ys, and known xs.
-  const Arrays init = join(consts.take_sums(carried), sublist(cts, 0, attrs.num_carry));
-  const Arrays stacks = join(sublist(cts, attrs.num_carry), xs.values);
+  const Arrays init = join(consts.take_sums(carried.flags), sublist(cts, 0, attrs.num_carry));
+  const Arrays stacks = join(sublist(given, attrs.num_carry), xs.values);
   Mask x_cts;
   const auto step = [&](const Arrays& packed) {
-    const Arrays state = spread(packed, join(carried, nonzero(stacks)));
+    const Arrays state = spread(packed, join(carried.flags, nonzero(stacks)));
     const std::size_t first_known = attrs.num_consts + cts.size();
     Pullback pullback{
         body, join(consts.values, Arrays(attrs.num_carry), sublist(state, first_known)),
@@ -77,18 +141,24 @@ void transpose_scan(const Primitive& loop, const Inputs& in, const Arrays& cts) 
     pullback.sums.resize(types.size());
     const Arrays out = pullback.run_inline();
     x_cts = nonzero(sublist(out, first_x));
-    return materialize(out, types, join(carried, x_cts));
+    return join(carried.pack(out),
+                rounded(compact(sublist(out, first_x)), filter(sublist(types, first_x), x_cts)));
   };
-  const Arrays out = ir::scan(attrs.length, materialize(init, sublist(types, 0, first_x), carried),
-                              compact(stacks), step, !attrs.reverse);
-  in.add(spread(out, join(carried, x_cts)));
+  const Arrays out =
+      ir::scan(attrs.length, carried.pack(init), compact(stacks), step, !attrs.reverse);
+  in.add(spread(out, join(carried.flags, x_cts)));
 }
 
 // `split` leaves only running sums as associative scans.
 void transpose_associative_scan(const Primitive& loop, const Inputs& in, const Arrays& cts) {
-  Primitive backwards = loop;
-  backwards.attrs = AssociativeScanAttrs{0, !loop.as<AssociativeScanAttrs>().reverse};
-  in.add(ir::bind(backwards, materialize(cts, in.types())));
+  const AssociativeScanAttrs backwards{0, !loop.as<AssociativeScanAttrs>().reverse};
+  for (int i = 0; i < count(cts); ++i) {
+    if (!has_value(cts[i])) continue;
+    const Type element = unstacked(cts[i].type());
+    const GraphPtr add = build_graph(
+        {element, element}, [](const Arrays& pair) { return Arrays{plus(pair[0], pair[1])}; });
+    in.add(i, bind_one({Op::kAssociativeScan, backwards, {add}}, {cts[i]}));
+  }
 }
 
 }  // namespace weft::transforms

@@ -1,6 +1,8 @@
 #include "transforms/src/transpose/cotangent.h"
 
-#include <functional>
+#include <algorithm>
+
+#include "ir/src/accumulation.h"
 
 namespace weft::transforms {
 
@@ -33,14 +35,24 @@ const SliceAttrs& slice_of(const Patch& patch) { return patch.reads[0].as<SliceA
 
 bool Cotangent::is_sparse() const { return !patches_.empty() && tiled_axis() < 0; }
 
-void Cotangent::add(const Array& dense) {
-  dense_ = plus(dense_, dense);
-  if (!has_value(dense_)) return;
-  for (const Patch& patch : std::exchange(patches_, {})) dense_ = add_patch(dense_, patch);
+DType Cotangent::make_room(std::int64_t terms) {
+  terms_ += terms;
+  const DType needed = accumulator(type_.dtype, terms_);
+  return has_value(dense_) ? wider(needed, dense_.dtype()) : needed;
 }
 
+void Cotangent::add(const Array& dense) {
+  if (!has_value(dense)) return;
+  const DType dtype = wider(make_room(1), dense.dtype());
+  dense_ = plus(has_value(dense_) ? convert(dense_, dtype) : dense_, convert(dense, dtype));
+  for (const Patch& patch : std::exchange(patches_, {})) add(patch);
+}
+
+// A chain of patches makes no room: they mostly fall in different places, and cost less than the
+// sum.
 void Cotangent::add(Patch patch) {
   if (has_value(dense_)) {
+    patch.values = convert(patch.values, dense_.dtype());
     dense_ = add_patch(dense_, patch);
   } else {
     patches_.push_back(std::move(patch));
@@ -64,7 +76,7 @@ void Cotangent::add_through(Read read, Cotangent& output) {
   }
   if (read.op == Op::kSlice) {
     make_ascending(std::get<SliceAttrs>(read.attrs), ct);
-    if (ct.type() == type_) return add(ct);
+    if (ct.shape() == type_.shape) return add(ct);
   }
   add({{std::move(read)}, ct});
 }
@@ -74,9 +86,10 @@ Array Cotangent::take() {
     std::sort(patches_.begin(), patches_.end(), [&](const Patch& a, const Patch& b) {
       return slice_of(a).starts[axis] < slice_of(b).starts[axis];
     });
-    add(ir::concat(each(std::exchange(patches_, {}), std::mem_fn(&Patch::values)), axis));
+    const auto part = [&](const Patch& patch) { return convert(patch.values, make_room(0)); };
+    add(ir::concat(each(std::exchange(patches_, {}), part), axis));
   } else if (!patches_.empty()) {
-    add(filled(type_, 0));
+    add(filled({make_room(0), type_.shape}, 0));
   }
   return std::exchange(dense_, {});
 }

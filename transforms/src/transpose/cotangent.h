@@ -1,5 +1,12 @@
+// Note [Wide cotangents]
+//
+// A cotangent is a sum, so Note [Accumulators] applies. That of a half type is f32 from end to end,
+// and is rounded only where it leaves: into a product, a user's rule, a stack or the result. One
+// that takes a long chain of terms is f64. Rules that only move or add a cotangent keep whichever
+// width it has, so a large one is never converted inside a loop. Rules that compute narrow it.
 #pragma once
 
+#include <cstdint>
 #include <utility>
 #include <vector>
 
@@ -7,6 +14,9 @@
 #include "transforms/src/zeros.h"
 
 namespace weft::transforms {
+
+/// Of two dtypes of one kind.
+inline DType wider(DType a, DType b) { return ir::byte_width(a) < ir::byte_width(b) ? b : a; }
 
 /// The sum of what a linear value's uses have contributed so far: zero, sparse or dense.
 ///
@@ -17,12 +27,16 @@ class Cotangent {
  public:
   explicit Cotangent(Type type) : type_(std::move(type)) {}
 
+  /// That of the value.
   const Type& type() const { return type_; }
   bool is_zero() const { return !ir::has_value(dense_) && patches_.empty(); }
   /// Whether `take` would have to start from an array of zeros.
   bool is_sparse() const;
 
-  /// Adds a value of the whole type, or a symbolic zero.
+  /// Counts terms that are about to be added, and gives the dtype that the sum then needs.
+  DType make_room(std::int64_t terms);
+
+  /// Adds a value of the whole shape, or a symbolic zero.
   void add(const Array& dense);
   /// Adds the cotangent of `output`, which `read` made from this value.
   void add_through(Read read, Cotangent& output);
@@ -36,6 +50,7 @@ class Cotangent {
   int tiled_axis() const;
 
   Type type_;
+  std::int64_t terms_ = 0;
   Array dense_;
   std::vector<Patch> patches_;  // empty once there is a dense sum
 };

@@ -15,10 +15,9 @@ Arrays indices_of(const Inputs& in, int first) {
   return sublist(in.values, first);
 }
 
-/// The largest n such that an inexact dtype holds all the integers up to n.
+/// The largest n such that a cotangent's dtype holds all the integers up to n.
 std::int64_t counts_up_to(DType dtype) {
-  const int digits = dtype == bf16 ? 8 : dtype == f16 ? 11 : dtype == f64 ? 53 : 24;
-  return std::int64_t{1} << digits;
+  return std::int64_t{1} << (real_part(dtype) == f64 ? 53 : 24);
 }
 
 /// Zeros the cotangents in `windows` of the elements that a later window overwrote. Every window
@@ -66,7 +65,8 @@ void transpose_scatter(const IndexAttrs& attrs, const Inputs& in, const Array& c
     if (!attrs.add) keep_last_writes(attrs, indices, windows, rest);
     in.add(1, windows);
   }
-  in.add(0, attrs.add ? rest : ir::scatter(rest, filled(in.type(1), 0), indices, attrs));
+  const Type written{ct.dtype(), in.type(1).shape};
+  in.add(0, attrs.add ? rest : ir::scatter(rest, filled(written, 0), indices, attrs));
 }
 
 }  // namespace weft::transforms

@@ -42,7 +42,7 @@ struct Pullback {
   ir::Arrays run_inline() const;
 };
 
-void transpose_map(const ir::MapAttrs& attrs, const Inputs& in, const Array& ct);
+void transpose_map(const ir::MapAttrs& attrs, const Inputs& in, Cotangent& output);
 void transpose_dot(const ir::DotAttrs& attrs, const Inputs& in, const Array& ct);
 void transpose_reduce(const ir::ReduceAttrs& attrs, const Inputs& in, const Array& ct);
 /// For views and gathers, through which a sparse cotangent stays sparse.
@@ -56,9 +56,22 @@ void transpose_scan(const ir::Primitive& loop, const Inputs& in, const ir::Array
 void transpose_associative_scan(const ir::Primitive& loop, const Inputs& in, const ir::Arrays& cts);
 void transpose_while(const ir::Primitive& loop, const Inputs& in, const ir::Arrays& cts);
 
-/// What a transposed loop carries: the sums for the original's linear consts, and then the
-/// cotangents of its carry. One flag for each const and carry, set if it is ever nonzero.
-ir::Mask carried_cotangents(const ir::GraphPtr& step, const ir::Mask& linear, int num_consts,
-                            int num_carry, ir::Mask nonzero_results);
+/// The flagged cotangents of a body, as a loop or a branch passes them on.
+struct Passed {
+  ir::Mask flags;
+  ir::Types types;  // of those that are flagged
+
+  Passed() = default;
+  /// Those that have a width, for values of `all` types.
+  Passed(const Widths& widths, const ir::Types& all);
+
+  /// The flagged ones of `cts`, as real arrays of their types.
+  ir::Arrays pack(const ir::Arrays& cts) const;
+};
+
+/// What a transposed scan or while loop carries: the sums for the original's linear consts, and
+/// then the cotangents of its carry, if they are ever nonzero. `linear` flags the step's params.
+Passed carried_cotangents(const ir::Primitive& loop, const ir::Mask& linear, const Inputs& consts,
+                          const ir::Arrays& cts);
 
 }  // namespace weft::transforms

@@ -12,12 +12,37 @@ using namespace ir;
 
 namespace {
 
+/// A user's backward rule, in whose products a cotangent of zero wins; see Note [Zero wins]. The
+/// params from `first` on are cotangents.
+GraphPtr with_zeros_winning(const GraphPtr& rule, int first) {
+  Mask from_cotangent(first);
+  from_cotangent.resize(rule->num_params, true);
+  from_cotangent.resize(rule->types.size());
+  const auto guard = [&](const Equation& equation, const Arrays& in) {
+    if (!contains(pick(from_cotangent, equation.inputs), true)) return ir::bind(equation, in);
+    for (const Var v : equation.outputs) from_cotangent[v] = true;
+    Primitive guarded = equation;
+    for (GraphPtr& body : guarded.bodies) body = with_zeros_winning(body, 0);
+    if (is_inexact(in[0].dtype())) {
+      if (equation.is(ScalarOp::kMul)) guarded.attrs = MapAttrs{ScalarOp::kScale};
+      if (auto* dot = std::get_if<DotAttrs>(&guarded.attrs)) dot->zero_wins = true;
+    }
+    return ir::bind(guarded, in);
+  };
+  const auto compute = [&] {
+    return build_graph(rule->param_types(),
+                       [&](const Arrays& in) { return rewrite(*rule, in, guard); });
+  };
+  return memoize("with_zeros_winning", *rule, compute, first);
+}
+
 void transpose_custom(const Primitive& call, const Inputs& in, const Arrays& cts) {
   const auto& attrs = call.as<CustomAttrs>();
   WEFT_CHECK(attrs.kind == CustomAttrs::Kind::kTranspose);
-  const Arrays arguments = join(sublist(in.values, 0, attrs.num_consts),
-                                materialize(cts, call.bodies[0]->result_types()));
-  in.part(attrs.num_consts).add(inline_graph(*in_backward_pass(call.bodies[1]), arguments));
+  const Arrays arguments =
+      join(sublist(in.values, 0, attrs.num_consts), rounded(cts, call.bodies[0]->result_types()));
+  const GraphPtr rule = in_backward_pass(with_zeros_winning(call.bodies[1], attrs.num_consts));
+  in.part(attrs.num_consts).add(inline_graph(*rule, arguments));
 }
 
 /// Every lane has read this lane's value, so its cotangent is the sum of what they all return.
@@ -35,7 +60,7 @@ void transpose_collective(const CollectiveAttrs& attrs, const Inputs& in, const 
 
 void transpose_extension(const Primitive& call, const Inputs& in, const Arrays& cts) {
   const Arrays inputs = materialize(in.values, in.types());
-  const Arrays dense = materialize(cts, infer(call, in.types()));
+  const Arrays dense = rounded(cts, infer(call, in.types()));
   in.add(spread(UserPrimitive::of(call).transpose(inputs, in.linear(), dense), in.linear()));
 }
 
@@ -43,7 +68,7 @@ void apply_rule(const Primitive& p, const Inputs& in, const std::vector<Cotangen
   const auto ct = [&] { return out[0]->take(); };
   const auto cts = [&] { return each(out, [](Cotangent* sum) { return sum->take(); }); };
   switch (p.op) {
-    case Op::kMap: return transpose_map(p.as<MapAttrs>(), in, ct());
+    case Op::kMap: return transpose_map(p.as<MapAttrs>(), in, *out[0]);
     case Op::kBroadcast:
     case Op::kReshape:
     case Op::kTranspose:
@@ -146,17 +171,29 @@ class Transposer {
 
 }  // namespace
 
-DerivativeGraph transpose(const GraphPtr& graph, const Mask& linear, const Mask& summed,
-                          const Mask& nonzero_results) {
+Widths widths_of(const Arrays& cts) {
+  return each(cts, [](const Array& ct) {
+    return has_value(ct) ? std::optional(ct.dtype()) : std::nullopt;
+  });
+}
+
+Arrays rounded(const Arrays& cts, const Types& types) {
+  return each(range(0, count(cts)),
+              [&](int i) { return convert(materialize(cts[i], types[i]), types[i].dtype); });
+}
+
+DerivativeGraph transpose(const GraphPtr& graph, const Mask& linear, const Widths& sums,
+                          const Widths& results) {
+  const Types params = graph->param_types();
+  const Mask known = each(linear, std::logical_not());
+  const Passed cts(join(sums, results), join(params, graph->result_types()));
   const auto compute = [&] {
     const OriginScope origin;
     origin->backward = true;
-    const Types params = graph->param_types();
-    const Mask given = join(each(linear, std::logical_not()), summed, nonzero_results);
     DerivativeGraph result;
-    result.graph = build_graph(
-        filter(join(params, params, graph->result_types()), given), [&](const Arrays& arguments) {
-          const Arrays in = spread(arguments, given);
+    result.graph =
+        build_graph(join(filter(params, known), cts.types), [&](const Arrays& arguments) {
+          const Arrays in = spread(arguments, join(known, cts.flags));
           const std::size_t n = params.size();
           const Arrays out =
               Transposer(*graph, sublist(in, 0, n)).run(sublist(in, n, 2 * n), sublist(in, 2 * n));
@@ -165,7 +202,19 @@ DerivativeGraph transpose(const GraphPtr& graph, const Mask& linear, const Mask&
         });
     return result;
   };
-  return memoize("transpose", *graph, compute, linear, summed, nonzero_results);
+  return memoize("transpose", *graph, compute, linear, cts.flags, cts.types);
+}
+
+Passed::Passed(const Widths& widths, const Types& all) {
+  for (int i = 0; i < count(widths); ++i) {
+    const std::optional<DType>& width = widths[i];
+    flags.push_back(width.has_value());
+    if (width) types.push_back({*width, all[i].shape});
+  }
+}
+
+Arrays Passed::pack(const Arrays& cts) const {
+  return rounded(filter(sublist(cts, 0, flags.size()), flags), types);
 }
 
 Mask Inputs::linear() const {
@@ -196,7 +245,8 @@ Arrays Inputs::take_sums(const Mask& flags) const {
 }
 
 DerivativeGraph Pullback::transposed() const {
-  return transpose(graph, each(nonzero(values), std::logical_not()), nonzero(sums), nonzero(cts));
+  return transpose(graph, each(nonzero(values), std::logical_not()), widths_of(sums),
+                   widths_of(cts));
 }
 
 Arrays Pullback::run_inline() const {

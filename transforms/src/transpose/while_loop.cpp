@@ -83,10 +83,10 @@ class Replay {
     const Vars params = filter(range(0, step_->num_params), linear, false);
     known_test_ = subgraph(*loop.bodies[0], params, loop.bodies[0]->results);
     known_step_ = subgraph(*step_, params, filter(step_->results, is_known_));
-    carried_ = carried_cotangents(step_, linear, num_consts_, count(cts), nonzero(cts));
+    carried_ = carried_cotangents(loop, linear, in.part(0, num_consts_), cts);
   }
 
-  const Mask& carried() const { return carried_; }
+  const Passed& carried() const { return carried_; }
 
   /// Takes the carried cotangents from after the last trip to before the first.
   Arrays run(const Arrays& init, const Arrays& cotangents) const {
@@ -131,11 +131,11 @@ class Replay {
 
   /// Transposes the last trip that remains, and goes back to the checkpoint before it.
   State retreat(State state) const {
-    const Arrays carried = spread(state.cotangents, carried_);
+    const Arrays carried = spread(state.cotangents, carried_.flags);
     const Pullback pullback{step_, join(consts_, spread(state.known, is_known_)),
                             join(sublist(carried, 0, num_consts_), Arrays(is_known_.size())),
                             sublist(carried, num_consts_)};
-    state.cotangents = materialize(pullback.run_inline(), step_->param_types(), carried_);
+    state.cotangents = carried_.pack(pullback.run_inline());
     state.remaining = state.trip;
     const Array bit = lowest_bit(state.trip);
     state.trip = where(bit < kSpan, state.trip - bit, 0);
@@ -147,7 +147,8 @@ class Replay {
   GraphPtr step_, known_test_, known_step_;
   int num_consts_;
   Arrays consts_;
-  Mask is_known_, carried_;
+  Mask is_known_;
+  Passed carried_;
 };
 
 }  // namespace
@@ -155,10 +156,9 @@ class Replay {
 void transpose_while(const Primitive& loop, const Inputs& in, const Arrays& cts) {
   const int num_consts = loop.as<WhileAttrs>().num_consts;
   const Replay replay(loop, in, cts);
-  const Arrays last = join(in.part(0, num_consts).take_sums(replay.carried()), cts);
-  const Arrays first =
-      replay.run(sublist(in.values, num_consts), materialize(last, in.types(), replay.carried()));
-  in.add(spread(first, replay.carried()));
+  const Arrays last = join(in.part(0, num_consts).take_sums(replay.carried().flags), cts);
+  const Arrays first = replay.run(sublist(in.values, num_consts), replay.carried().pack(last));
+  in.add(spread(first, replay.carried().flags));
 }
 
 }  // namespace weft::transforms

@@ -12,6 +12,7 @@
 #include "backends/src/passes/expand.h"
 #include "backends/src/passes/passes.h"
 #include "ir/src/diagnostics.h"
+#include "ir/src/limits.h"
 #include "transforms/src/budget.h"
 #include "transforms/src/simplify.h"
 
@@ -25,6 +26,7 @@ ir::GraphPtr expand(ir::GraphPtr graph, const Tuning& tuning) {
   graph = transforms::inline_calls(graph);
   graph = split_complex(graph);
   graph = transforms::simplify(graph);
+  graph = widen_scatters(graph);
   graph = sum_scatters(graph);
   graph = sort_scatters(graph, tuning);
   graph = expand_sorts(graph, tuning);
@@ -54,15 +56,19 @@ Lowered lower_for_device(const ir::GraphPtr& graph, const Aliases& aliases,
                          CompileOptions options) {
   options.threads = 1;
   const auto lower = [&](const ir::GraphPtr& ready) {
-    Lowered lowered{ready,
-                    form_kernels(form_nests(*ready, aliases, {.is_gpu = true}, options), options)};
-    assign_buffers(lowered.device.plan, options.reuse_buffers);
-    return lowered;
+    Lowered made{ready,
+                 form_kernels(form_nests(*ready, aliases, {.is_gpu = true}, options), options)};
+    assign_buffers(made.device.plan, options.reuse_buffers);
+    return made;
   };
   const Tuning tuning = options.eager_passes ? Tuning::for_gpu().eager() : Tuning::for_gpu();
-  const ir::GraphPtr whole = expand(graph, tuning);
-  Lowered tiled = lower(transforms::simplify(form_tiles(whole, tuning)));
-  return drives_tiles(tiled.device.plan) ? lower(whole) : std::move(tiled);
+  Lowered lowered;
+  ir::on_deep_stack([&] {
+    const ir::GraphPtr whole = expand(graph, tuning);
+    lowered = lower(transforms::simplify(form_tiles(whole, tuning)));
+    if (drives_tiles(lowered.device.plan)) lowered = lower(whole);
+  });
+  return lowered;
 }
 
 }  // namespace

@@ -116,7 +116,9 @@ Mapping choose_mapping(const FlatNest& nest, const Team& team, const Shape& alig
   for (int axis = ir::count(nest.shape) - 1; axis >= 0 && !nest.serial[axis]; --axis) {
     mapping.digits.push_back({axis, nest.shape[axis]});
   }
-  if (!nest.reductions.empty()) {
+  if (nest.mends) {
+    // Each thread decides for itself whether there is anything to do.
+  } else if (!nest.reductions.empty()) {
     choose_members(nest, team, mapping);
   } else if (team.is_grid && mapping.points >= kMinVectorPoints && !nest.serial[0]) {
     if (const int across = transposed_axis(nest); across >= 0) {

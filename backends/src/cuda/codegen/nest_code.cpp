@@ -11,6 +11,7 @@
 #include "backends/src/kernel/scalar_code.h"
 #include "backends/src/lower/extents.h"
 #include "backends/src/passes/chunks.h"
+#include "ir/src/accumulation.h"
 #include "ir/src/diagnostics.h"
 
 namespace weft::backends::cuda {
@@ -19,8 +20,6 @@ namespace {
 using Kind = Expr::Kind;
 using Terms = std::vector<Term>;
 
-/// A thread that adds more terms than this does so in f64, so as not to drift.
-constexpr std::int64_t kMaxChain = 1024;
 /// NVRTC issues several trips' loads at once only where no test or exit lies between them. So a
 /// loop too long to be unrolled whole runs a multiple of this many trips, and then the rest.
 constexpr std::int64_t kTripsAtOnce = 16;
@@ -154,6 +153,17 @@ class NestEmitter {
     const Term slot = mapping_.members_adjacent ? thread_ / mapping_.members : thread_ % slots_;
     const Term number = round * slots_ + cast(slot, round.dtype());
     const Terms coordinates = locate(number);
+    if (!nest_.mends) return emit_point(number, coordinates);
+    if_below(number, mapping_.points, slots_, [&] {
+      const int target = nest_.stores[0].target;
+      const Term old = point_at(coordinates).value(target);
+      const Term is_nan = emit_scalar_op(ir::ScalarOp::kNotEqual, std::array{old, old},
+                                         nest_.nodes[target].dtype, boolean);
+      builder_.when_rarely(is_nan, [&] { emit_point(number, coordinates); });
+    });
+  }
+
+  void emit_point(Term number, const Terms& coordinates) {
     const Terms totals = ir::each(
         nest_.reductions, [&](int node) { return reduce(nest_.nodes[node], number, coordinates); });
     const auto finish = [&] { emit_stores(coordinates, totals); };
@@ -186,16 +196,16 @@ class NestEmitter {
     const Term x = cast(term.value(reduction.args[0]), so_far.dtype());
     if (reduction.args.size() == 1) return combine(reduction, so_far, x);
     const Term y = cast(term.value(reduction.args[1]), so_far.dtype());
-    return ir::is_float(x.dtype()) ? mul_add(x, y, so_far) : so_far + x * y;
+    return add_product(so_far, x, y, reduction.zero_wins);
   }
 
   /// Only member 0 is sure to get the whole result.
   Term reduce(const Node& node, Term number, const Terms& coordinates) {
     const std::int64_t terms = product(node.extents);
     const std::int64_t trips = ceil_div(terms, mapping_.members);
-    const bool widens = node.op == ir::ScalarOp::kAdd && node.dtype == f32 && trips > kMaxChain;
-    const Term total =
-        builder_.variable(builder_.literal(ir::identity_of(node.op, widens ? f64 : node.dtype)), 1);
+    const DType dtype =
+        node.op == ir::ScalarOp::kAdd ? ir::accumulator(node.dtype, trips) : node.dtype;
+    const Term total = builder_.variable(builder_.literal(ir::identity_of(node.op, dtype)), 1);
     const auto add_terms = [&](std::int64_t first, std::int64_t end) {
       repeat(ceil_div(end - first, mapping_.members), counter_dtype(terms), [&](Term trip) {
         const Term term = trip * mapping_.members + cast(member_, trip.dtype()) + first;
