@@ -3,6 +3,7 @@
 
 #include "backends/src/lower/rules.h"
 #include "backends/src/passes/subgraphs.h"
+#include "ir/src/analysis/sources.h"
 
 namespace weft::backends {
 namespace {
@@ -65,40 +66,14 @@ ExprPtr current_row(PlanBuilder& plan, const ExprPtr& stack, const ir::ScanAttrs
   });
 }
 
-/// The parameter that result `slot` is, or is an update of; or -1.
-int updated_param(const ir::Graph& graph, const std::vector<const ir::Equation*>& definitions,
-                  int slot) {
-  Var v = graph.results[slot];
-  while (v >= graph.num_params) {
-    const ir::Equation& equation = *definitions[v];
-    if (equation.op == ir::Op::kCond) {
-      const Var output = v;
-      v = -1;
-      for (const ir::GraphPtr& branch : equation.bodies) {
-        const int param =
-            updated_param(*branch, ir::definitions(*branch), output - equation.outputs[0]);
-        if (param >= 0) v = equation.inputs[param + 1];
-        if (param >= 0) break;
-      }
-    } else {
-      v = update_source(equation, v);
-    }
-  }
-  return v;
-}
-
 /// For each result of a cond, an operand whose memory it should take over, or -1. No two are alike.
 std::vector<int> updated_operands(const ir::Equation& cond) {
-  std::vector<int> sources(cond.outputs.size(), -1);
-  for (const ir::GraphPtr& branch : cond.bodies) {
-    const auto definitions = ir::definitions(*branch);
-    for (int slot = 0; slot < ir::count(sources); ++slot) {
-      if (sources[slot] >= 0) continue;
-      const int param = updated_param(*branch, definitions, slot);
-      if (!ir::contains(sources, param)) sources[slot] = param;
-    }
+  std::vector<int> operands;
+  for (const ir::Source& source : ir::common_sources(cond.bodies)) {
+    const bool is_free = source.view.is_identity() && !ir::contains(operands, source.param);
+    operands.push_back(is_free ? source.param : -1);
   }
-  return sources;
+  return operands;
 }
 
 }  // namespace

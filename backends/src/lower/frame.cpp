@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <utility>
 
+#include "ir/src/analysis/order.h"
+#include "ir/src/analysis/sources.h"
 #include "ir/src/diagnostics.h"
 
 namespace weft::backends {
@@ -27,42 +29,11 @@ bool follows_at_once(const ir::Graph& graph, const Equation& equation,
          (equation.is(ir::ScalarOp::kAdd) && is_total(equation.inputs[0]));
 }
 
-/// Program order, with two exceptions. A scatter waits for the other readers of its operand, so as
-/// to find it dead; and what can fuse with a product comes right after it. An effect that
-/// has to wait holds back those after it.
+/// What can fuse with a product comes right after it.
 std::vector<const Equation*> lowering_order(const ir::Graph& graph) {
-  const int count = ir::count(graph.equations);
-  std::vector<int> last_use(graph.types.size());
-  for (int i = 0; i < count; ++i) {
-    for (const Var v : graph.equations[i].inputs) last_use[v] = i;
-  }
   const std::vector<int> uses = ir::use_counts(graph);
-  std::vector<int> ready(graph.types.size());
-  std::vector<std::pair<int, const Equation*>> timed;
-  int last_effect = 0;
-  for (int i = 0; i < count; ++i) {
-    const Equation& equation = graph.equations[i];
-    int time = 2 * i;
-    if (equation.op == Op::kScatter) time = 2 * last_use[equation.inputs[0]] + 1;
-    if (follows_at_once(graph, equation, uses)) time = 0;
-    for (const Var v : equation.inputs) time = std::max(time, ready[v]);
-    if (ir::has_effects(equation)) time = last_effect = std::max(time, last_effect);
-    for (const Var v : equation.outputs) ready[v] = time;
-    timed.emplace_back(time, &equation);
-  }
-  std::sort(timed.begin(), timed.end());
-  return ir::each(timed, [](const auto& entry) { return entry.second; });
-}
-
-/// The inputs that the first outputs are updates of.
-ir::Vars updated_inputs(const Equation& equation) {
-  if (equation.op == Op::kScatter) return {equation.inputs[0]};
-  if (equation.op == Op::kWhile) {
-    return ir::sublist(equation.inputs, equation.as<ir::WhileAttrs>().num_consts);
-  }
-  if (equation.op != Op::kScan) return {};
-  const auto& scan = equation.as<ir::ScanAttrs>();
-  return ir::sublist(equation.inputs, scan.num_consts, scan.num_consts + scan.num_carry);
+  return ir::readers_first(
+      graph, [&](const Equation& equation) { return follows_at_once(graph, equation, uses); });
 }
 
 }  // namespace
@@ -76,14 +47,9 @@ bool is_cheap(const ExprPtr& x) {
 }
 
 Var updated_from(const Equation& equation, Var v) {
-  const int carry = ir::position(updated_inputs(equation), v);
+  if (equation.op == Op::kScatter) return equation.inputs[0] == v ? equation.outputs[0] : -1;
+  const int carry = ir::position(ir::pick(equation.inputs, ir::carried_inputs(equation)), v);
   return carry < 0 ? -1 : equation.outputs[carry];
-}
-
-Var update_source(const Equation& equation, Var v) {
-  const ir::Vars inputs = updated_inputs(equation);
-  const int carry = v - equation.outputs[0];
-  return carry < ir::count(inputs) ? inputs[carry] : -1;
 }
 
 Frame::Frame(PlanBuilder& plan, const ir::Graph& graph, std::vector<View> destinations)
@@ -206,9 +172,27 @@ View Frame::dense(Var v) {
   const Expr& x = *values_[v].expr;
   if (x.is_stored() && x.view.strides == dense_view(type(v), 0).strides) return x.view;
   View view = plan_.allocate(type(v));
-  write(view, v);
-  define(v, {load(view), true});
+  move_to(view, type(v), v);
   return view;
+}
+
+View Frame::indexable(Var v) {
+  if (!values_[v].expr->is_stored() && plan_.repeats(values_[v].expr) > 1) {
+    move_to(plan_.allocate_for_vectors(compact_type(v)), compact_type(v), v);
+  }
+  return stored(v);
+}
+
+/// Computes it into a new buffer of type `kept`, before the loops in which it does not change.
+void Frame::move_to(const View& view, const Type& kept, Var v) {
+  const Store store{load(view), values_[v].expr};
+  const bool hoists = plan_.repeats(store.value) > 1;
+  if (hoists) {
+    plan_.emit_hoisted(kept.shape, store);
+  } else {
+    plan_.emit(kept.shape, store);
+  }
+  define(v, {store.target, !hoists});
 }
 
 const ExprPtr& Frame::repeatable(Var v) {

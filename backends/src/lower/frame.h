@@ -48,6 +48,8 @@ class Frame {
 
   /// The value in memory, computing it if it is not there yet.
   const View& stored(ir::Var v);
+  /// As `stored`, for a reader of a few elements: it is computed outside the loops that allow that.
+  View indexable(ir::Var v);
   /// As `stored`, and in row-major order.
   View dense(ir::Var v);
   /// The value as a formula that is cheap enough to evaluate many times over.
@@ -66,6 +68,7 @@ class Frame {
   bool worth_deferring(ir::Var v, int position) const;
   void write(const View& view, ir::Var v);
   void evict(ir::Var v);
+  void move_to(const View& view, const Type& kept, ir::Var v);
   bool worth_taking_over(ir::Var operand);
   void evict_readers(int buffer);
   ir::Vars live_readers(int buffer);
@@ -135,7 +138,5 @@ bool is_cheap(const ExprPtr& x);
 
 /// The output of a scatter or a loop that starts out as its input `v`, or -1.
 ir::Var updated_from(const ir::Equation& equation, ir::Var v);
-/// The input that its output `v` starts out as, or -1.
-ir::Var update_source(const ir::Equation& equation, ir::Var v);
 
 }  // namespace weft::backends

@@ -96,7 +96,7 @@ void lower_gather(Frame& frame, const ir::Equation& equation) {
   const ir::Vars indices = ir::sublist(equation.inputs, 1);
   const Type& type = frame.type(equation.outputs[0]);
   prepare_indices(frame, indices);
-  const View memory = frame.stored(operand);
+  const View memory = frame.indexable(operand);
   Windows windows = locate(frame, equation.as<ir::IndexAttrs>(), frame.type(operand).shape, memory,
                            indices, type.shape);
   // Windows that overlap stay where they are, so each element's address is found many times.

@@ -1,8 +1,10 @@
 // The driver of batching: applies the rule of each equation that sees a batched value.
+#include "ir/src/analysis/holds.h"
 #include "ir/src/memo.h"
 #include "ir/src/named_axes.h"
 #include "ir/src/origin.h"
 #include "transforms/src/batch/rules.h"
+#include "transforms/src/views.h"
 
 namespace weft::transforms {
 
@@ -40,14 +42,6 @@ LanesList apply_rule(const Batch& batch, const Primitive& p, const LanesList& in
   unreachable("op");
 }
 
-bool holds_while(const Equation& equation) {
-  const auto inside = [](const GraphPtr& body) {
-    return memoize("holds_while", *body,
-                   [&] { return std::ranges::any_of(body->equations, holds_while); });
-  };
-  return equation.op == Op::kWhile || std::ranges::any_of(equation.bodies, inside);
-}
-
 /// Whether the equation holds a collective that this batch must bind, or keep its idle lanes from.
 bool joins_lanes(const Batch& batch, const Equation& equation) {
   if (batch.name.text.empty() && !batch.masked()) return false;
@@ -58,7 +52,7 @@ bool joins_lanes(const Batch& batch, const Equation& equation) {
 
 LanesList batch_equation(const Batch& batch, const Equation& equation, const LanesList& in) {
   // Even a loop that the examples share must not run if all of them are idle.
-  if (leading_axis(in) != kShared || (batch.masked() && holds_while(equation)) ||
+  if (leading_axis(in) != kShared || (batch.masked() && holds(equation, Op::kWhile)) ||
       joins_lanes(batch, equation) || holds_effects(equation)) {
     return apply_rule(batch, equation, in);
   }
@@ -136,7 +130,7 @@ Arrays body_arguments(const Batch& batch, const LanesList& in) {
 
 Batched batch(const GraphPtr& graph, std::int64_t size, const BatchAxes& in_axes,
               const AxisName& name) {
-  return batch_body({.size = size, .name = name}, graph, in_axes);
+  return batch_body({.size = size, .name = name}, sink_views(graph), in_axes);
 }
 
 Batched batch_body(const Batch& batch, const GraphPtr& body, const BatchAxes& in_axes) {

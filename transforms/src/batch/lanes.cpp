@@ -4,6 +4,13 @@ namespace weft::transforms {
 
 using namespace ir;
 
+namespace {
+
+/// Selecting a smaller array whole costs little, and unlike a branch it lets the batch be tiled.
+constexpr std::int64_t kMinGuardedBytes = 2048;
+
+}  // namespace
+
 Shape Lanes::example_shape() const {
   return batched() ? erased(array.shape(), axis) : array.shape();
 }
@@ -35,6 +42,13 @@ int leading_axis(const LanesList& values) {
   }
   return axis;
 }
+
+bool keeps_idle_lanes(const Source& source, const Type& example) {
+  const Change most = example.bytes() < kMinGuardedBytes ? Change::kWindows : Change::kAll;
+  return source.param >= 0 && source.change <= most;
+}
+
+Array Batch::any_active() const { return ir::reduce(ScalarOp::kMax, active, {0}); }
 
 Array Batch::at(const Lanes& x, int axis) const {
   if (x.axis == axis) return x.array;

@@ -10,7 +10,7 @@
 //   - A while loop, which would otherwise run for as long as an idle lane's test holds.
 //   - An effect, which happens only in the active lanes.
 //   - A scatter, which leaves idle lanes as they are. A large array that a body only updates then
-//     needs no select afterwards, and stays in place; see sources.h.
+//     needs no select afterwards, and stays in place; see `keeps_idle_lanes`.
 //   - A collective, over this axis or another, to which idle lanes give its identity.
 //   - Whatever could turn an idle lane's zero cotangent into NaN, and add that to the gradient of a
 //     shared value. Elementwise derivatives use kScale and are safe; a product or a user's rule is
@@ -24,6 +24,7 @@
 #include <cstdint>
 #include <vector>
 
+#include "ir/src/analysis/sources.h"
 #include "ir/src/build.h"
 #include "ir/src/diagnostics.h"
 #include "transforms/src/batch.h"
@@ -51,12 +52,18 @@ BatchAxes axes_of(const LanesList& values);
 /// The first place that any of the values has its batch axis, or kShared.
 int leading_axis(const LanesList& values);
 
+/// Whether a body's result, of this type for one example, equals its source in the idle lanes. The
+/// rules see to that if the source is batched.
+bool keeps_idle_lanes(const ir::Source& source, const Type& example);
+
 struct Batch {
   std::int64_t size = 0;
   Array active;  // bool[size], or empty if no lane is idle
   ir::AxisName name;
 
   bool masked() const { return ir::has_value(active); }
+  /// A bool scalar, for a batch that is masked.
+  Array any_active() const;
   /// This batch under another mask.
   Batch with_mask(const Array& mask) const { return {size, mask, name}; }
 

@@ -3,7 +3,6 @@
 #include "ir/src/control/bind.h"
 #include "transforms/src/batch/rules.h"
 #include "transforms/src/feedback.h"
-#include "transforms/src/sources.h"
 
 namespace weft::transforms {
 
@@ -33,8 +32,6 @@ BatchAxes moved_to(int axis, const BatchAxes& axes) {
   return each(axes, [&](int old) { return old == kShared ? kShared : axis; });
 }
 
-Array any_lane(const Array& mask) { return ir::reduce(ScalarOp::kMax, mask, {0}); }
-
 /// A while loop's parts, with the batch axes that its carry has in every step.
 struct While {
   GraphPtr test, step;
@@ -48,7 +45,7 @@ struct While {
 
 /// Every example takes the same number of steps.
 LanesList loop_together(const Batch& batch, const While& loop) {
-  const Array wanted = batch.masked() ? any_lane(batch.active) : Array();
+  const Array wanted = batch.masked() ? batch.any_active() : Array();
   const auto test = [&](const Arrays& carry) {
     const Array go_on = loop.run(batch, loop.test, carry)[0].array;
     return Arrays{batch.masked() ? ir::map(ScalarOp::kAnd, {wanted, go_on}) : go_on};
@@ -61,16 +58,22 @@ LanesList loop_together(const Batch& batch, const While& loop) {
 
 /// The loop runs until the last example is done, and carries the mask of those that are not.
 LanesList loop_apart(const Batch& batch, While loop) {
-  const std::vector<Source> source = sources(*loop.step);
-  const auto in_place = [&](int i) { return source[i].param == count(loop.consts) + i; };
-  const auto unchanged = [&](int i) { return in_place(i) && !source[i].written; };
+  const Sources source = sources(*loop.step);
+  const Types types = loop.step->result_types();
+  const auto in_place = [&](int i) {
+    return source[i].is_in_place_of(count(loop.consts) + i) &&
+           keeps_idle_lanes(source[i], types[i]);
+  };
+  const auto unchanged = [&](int i) { return in_place(i) && !source[i].is_written(); };
   for (int i = 0; i < count(loop.axes); ++i) loop.axes[i] = unchanged(i) ? loop.init[i].axis : 0;
 
   const auto with_mask = [&](const Batch& running, const Arrays& carry) {
     const Array go_on = batch.at(loop.run(running, loop.test, carry)[0], 0);
     return inserted(carry, 0, running.only(go_on).active);
   };
-  const auto test = [&](const Arrays& state) { return Arrays{any_lane(state[0])}; };
+  const auto test = [&](const Arrays& state) {
+    return Arrays{batch.with_mask(state[0]).any_active()};
+  };
   const auto step = [&](const Arrays& state) {
     const Batch running = batch.with_mask(state[0]);
     Arrays carry = sublist(state, 1);

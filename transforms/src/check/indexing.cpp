@@ -2,7 +2,6 @@
 // as much as the windows do, so a loop that updates a large array in place stays linear.
 #include <weft/ops.h>
 
-#include "ir/src/control/bind.h"
 #include "transforms/src/check/rules.h"
 
 namespace weft::transforms {
@@ -59,10 +58,7 @@ class Scatter {
     const Arrays old = {Marked{y_, marks}.dense_marks()};
     if (y_.size() <= kLargeOperandRatio * updates_.value.size())
       return {y_, spoil(old)[0], lasting};
-    const Array any_fault = earliest(earlier(strays, terms)) >= kLeastFault;
-    const Traced keep = ir::trace(types_of(old), [](const Arrays& same) { return same; });
-    return {y_, bind_cond(convert(any_fault, i32), {keep, ir::trace(types_of(old), spoil)}, old)[0],
-            lasting};
+    return {y_, if_faulty(earliest(earlier(strays, terms)), old[0], spoil), lasting};
   }
 
  private:

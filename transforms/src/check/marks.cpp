@@ -2,9 +2,18 @@
 
 #include <weft/ops.h>
 
+#include "ir/src/control/bind.h"
+
 namespace weft::transforms {
 
 using namespace ir;
+
+namespace {
+
+/// Fewer marks than this are gone through faster than a branch is taken.
+constexpr std::int64_t kMinGuardedSize = 256;
+
+}  // namespace
 
 Array Marked::dense_marks() const { return is_marked() ? marks : filled({u64, value.shape()}, 0); }
 
@@ -14,7 +23,13 @@ Array Marked::lasting_marks() const {
 
 Marked Marked::tainted(const Array& more) const {
   if (!has_value(more)) return *this;
-  return {value, earlier(marks, broadcast_to(more, value.shape())), true};
+  const auto spoil = [&](const Arrays& old) {
+    return Arrays{earlier(old[0], broadcast_to(more, value.shape()))};
+  };
+  if (!is_marked() || more.rank() > 0 || value.size() < kMinGuardedSize) {
+    return {value, spoil({marks})[0], true};
+  }
+  return {value, if_faulty(more, marks, spoil), true};
 }
 
 Arrays values_of(const MarkedList& list) {
@@ -36,6 +51,12 @@ Array earliest(const Array& marks) {
 
 Array only_where(const Array& keep, const Array& marks) {
   return has_value(marks) ? where(keep, marks, 0) : marks;
+}
+
+Array if_faulty(const Array& mark, const Array& marks, ArrayFn spoil) {
+  const Traced keep = ir::trace({marks.type()}, [](const Arrays& same) { return same; });
+  return bind_cond(convert(mark >= kLeastFault, i32), {keep, ir::trace({marks.type()}, spoil)},
+                   {marks})[0];
 }
 
 Moment Moment::first() { return Moment(constant(u64, Timeline::kEnd << kCauseBits)); }

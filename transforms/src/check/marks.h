@@ -59,6 +59,9 @@ Array earliest(const Array& marks, const ir::AxisList& axes);
 Array earliest(const Array& marks);
 /// The marks where `keep` is true, and 0 elsewhere. Empty if `marks` is.
 Array only_where(const Array& keep, const Array& marks);
+/// `spoil` of the marks if the scalar `mark` is that of a fault, and otherwise the marks untouched.
+/// A sound step of a loop then does not go through all the marks of a large carry.
+Array if_faulty(const Array& mark, const Array& marks, ir::ArrayFn spoil);
 
 /// A moment of the timeline, which inside a loop is known only as the program runs.
 class Moment {

@@ -3,11 +3,11 @@
 // A loop's bodies are traced again as closures over its consts. Capturing then does much of the
 // work: it merges equal operands, drops unread ones, and makes a const of a carry that no step
 // changes, or of a value that has moved out of the loop.
+#include "ir/src/analysis/sources.h"
 #include "ir/src/control/bind.h"
 #include "ir/src/origin.h"
 #include "transforms/src/simplify.h"
 #include "transforms/src/simplify/folder.h"
-#include "transforms/src/sources.h"
 
 namespace weft::transforms {
 
@@ -17,9 +17,10 @@ namespace {
 
 /// For each carry, whether a step may return anything but the value that it was given.
 Mask changing_carries(const Graph& step, int num_consts, int num_carry) {
-  const std::vector<Source> source = sources(step);
-  return each(range(0, num_carry),
-              [&](int i) { return source[i].param != num_consts + i || source[i].written; });
+  const Sources source = sources(step);
+  return each(range(0, num_carry), [&](int i) {
+    return !source[i].is_in_place_of(num_consts + i) || source[i].is_written();
+  });
 }
 
 /// `all`, with its flagged items replaced by those of `some` in turn.

@@ -92,8 +92,11 @@ class Nest {
 
 std::vector<Schedule> schedules_for(const Primitive& loop, const Staged& in) {
   const auto& attrs = loop.as<ScanAttrs>();
+  const SplitBody step = split_scan_body(loop, in.stages);
+  // A flat replay has checkpoints of its own.
+  if (flat_replay(loop, in, step)) return {Schedule{Shape{attrs.length}}};
   if (attrs.checkpoint.steps > 0) return {every(attrs.length, attrs.checkpoint.steps)};
-  const StepSize size = split_scan_body(loop, in.stages).step_size(loop.bodies[0]->param_types());
+  const StepSize size = step.step_size(loop.bodies[0]->param_types());
   if (attrs.checkpoint.automatic) return {automatic(attrs.length, size)};
   return ever_leaner(attrs.length, size);
 }

@@ -10,18 +10,24 @@ using namespace ir;
 
 namespace {
 
-/// Scans `body` for its results and also its `extra` Vars, stacking no value twice.
-Arrays scan_for(const Graph& body, const ScanAttrs& attrs, const Arrays& in, const Vars& extra) {
+/// Scans `body` for its carry and these `ys`, stacking no value twice.
+Arrays scan_for(const Graph& body, const ScanAttrs& attrs, const Arrays& in, const Vars& ys) {
   Vars results = sublist(body.results, 0, attrs.num_carry);
   std::vector<int> outputs = range(0, attrs.num_carry);
   absl::flat_hash_map<Var, int> stacked_at;
-  for (const Var v : join(sublist(body.results, attrs.num_carry), extra)) {
+  for (const Var v : ys) {
     const auto [entry, is_new] = stacked_at.emplace(v, count(results));
     if (is_new) results.push_back(v);
     outputs.push_back(entry->second);
   }
   const GraphPtr step = subgraph_with_effects(body, range(0, body.num_params), results);
   return pick(ir::bind({Op::kScan, attrs, {step}}, in), outputs);
+}
+
+/// For each item, how many before it have the `wanted` flag.
+Vars ranks(const Mask& flags, bool wanted) {
+  int next = 0;
+  return each(flags, [&](bool flag) { return flag == wanted ? next++ : next; });
 }
 
 std::int64_t bytes_of(const Types& types) {
@@ -61,37 +67,54 @@ SplitBody split_scan_body(const Primitive& loop, const Stages& inputs) {
                     otherwise);
 }
 
+SplitBody split_while_body(const Primitive& loop, const GraphPtr& step, const Stages& inputs) {
+  const int num_consts = loop.as<WhileAttrs>().num_consts;
+  Stages otherwise(num_consts, Stage::kInvariant);
+  otherwise.resize(inputs.size(), Stage::kKnown);
+  return split_body({step, count(inputs) - num_consts, {num_consts}}, linear_flags(inputs),
+                    otherwise);
+}
+
 // The first scan stacks what the body saves. The second takes that as xs, beside whichever of the
 // original consts and xs it reads.
 Staged split_scan(const Primitive& loop, const Staged& in) {
   const auto& attrs = loop.as<ScanAttrs>();
-  const int first_x = attrs.num_consts + attrs.num_carry;
   const SplitBody body = split_scan_body(loop, in.stages);
-
-  // Sort the second half's parameters by the role that each has in the second scan.
-  Vars consts, carry, old_carry, xs, to_stack;
-  for (int i = 0, first_param = 0, second_param = 0; i < count(body.params); ++i) {
-    const bool linear = body.params[i] == Stage::kLinear;
-    if (body.passed[i]) {
-      Vars& role = i < attrs.num_consts ? consts : i >= first_x ? xs : linear ? carry : old_carry;
-      role.push_back(second_param++);
-      if (&role == &old_carry) to_stack.push_back(first_param);
-    }
-    if (!linear) ++first_param;
+  const Mask linear = linear_flags(body.params);
+  const auto first_scan = [&](int num_results, const Vars& to_stack) {
+    const ScanAttrs known{attrs.length, body.count_of(Stage::kInvariant),
+                          body.count_of(Stage::kKnown), attrs.reverse};
+    const Vars& results = body.first->results;
+    return scan_for(*body.first, known, filter(in.values, linear, false),
+                    join(sublist(results, known.num_carry, num_results), to_stack));
+  };
+  if (const GraphPtr flat = flat_replay(loop, in, body)) {
+    const Arrays first = first_scan(count(filter(body.linear, body.linear, false)), {});
+    return merge(body.linear, first, separate(*flat, in, Policy::kSaveInlined).values);
   }
 
-  const ScanAttrs first_attrs{attrs.length, body.count_of(Stage::kInvariant),
-                              body.count_of(Stage::kKnown), attrs.reverse};
-  const Arrays first = scan_for(*body.first, first_attrs,
-                                filter(in.values, linear_flags(body.params), false), to_stack);
+  // The inputs that the second half is passed, by the role that each has in the second scan.
+  const int first_x = attrs.num_consts + attrs.num_carry;
+  const auto passed_in = [&](int begin, int end) {
+    return filter(range(begin, end), sublist(body.passed, begin, end));
+  };
+  const Vars consts = passed_in(0, attrs.num_consts);
+  const Vars xs = passed_in(first_x, count(linear));
+  const Vars any_carry = passed_in(attrs.num_consts, first_x);
+  const Vars carry = filter(any_carry, pick(linear, any_carry));
+  const Vars old_carry = filter(any_carry, pick(linear, any_carry), false);
 
-  const Arrays passed = filter(in.values, body.passed);
-  const Vars params =
-      join(consts, carry, xs, range(count(passed), body.second->num_params), old_carry);
+  const Arrays first =
+      first_scan(count(body.first->results), pick(ranks(linear, false), old_carry));
+  const Vars second_param = ranks(body.passed, true);
+  const Vars direct = join(consts, carry, xs);
+  const Vars params = join(pick(second_param, direct),
+                           range(count(direct) + count(old_carry), body.second->num_params),
+                           pick(second_param, old_carry));
   const ScanAttrs second_attrs{attrs.length, count(consts), count(carry), attrs.reverse};
   const Arrays second =
       ir::bind({Op::kScan, second_attrs, {subgraph(*body.second, params, body.second->results)}},
-               join(pick(passed, join(consts, carry, xs)), saved_of(body, first)));
+               join(pick(in.values, direct), saved_of(body, first)));
   return merge(body.linear, first, second);
 }
 

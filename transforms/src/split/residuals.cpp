@@ -132,69 +132,51 @@ class CheapestCut {
   std::vector<std::int64_t> price_;
 };
 
-/// A parameter, followed through its views and updates.
-struct Buffer {
-  Vars reads;               // what the recomputation takes from it
-  bool used_whole = false;  // in some other way than that
-};
-
-/// Whether the equation's input number `operand` lives on as its output `y`, perhaps updated.
-bool passes_through(const Graph& graph, const Equation& equation, int operand, Var y) {
-  if (!equation.bodies.empty()) return graph.types[y] == graph.types[equation.inputs[operand]];
-  return operand == 0 && (equation.op == Op::kScatter || equation.op == Op::kReshape ||
-                          equation.op == Op::kTranspose || equation.is(ScalarOp::kStopGradient) ||
-                          equation.is(ScalarOp::kOpaque));
-}
-
+/// Whether the equation's outputs may hold little of this operand, or pass it on to what reads
+/// little.
 bool reads_part(const Equation& equation, int operand) {
-  return !equation.bodies.empty() ||
-         (operand == 0 && (equation.op == Op::kGather || equation.op == Op::kSlice));
-}
-
-std::vector<Buffer> follow_buffers(const Graph& graph, const Vars& wanted) {
-  const Mask needed = needed_by(graph, wanted);
-  std::vector<Buffer> buffers(graph.num_params);
-  std::vector<int> buffer_of = range(0, graph.num_params);
-  buffer_of.resize(graph.types.size(), -1);
-  for (const Equation& equation : graph.equations) {
-    const Vars outputs = filter(equation.outputs, pick(needed, equation.outputs));
-    for (int i = 0; i < count(equation.inputs); ++i) {
-      const int buffer = buffer_of[equation.inputs[i]];
-      if (buffer < 0) continue;
-      for (const Var y : outputs) {
-        if (passes_through(graph, equation, i, y) && buffer_of[y] < 0) {
-          buffer_of[y] = buffer;
-        } else if (reads_part(equation, i)) {
-          buffers[buffer].reads.push_back(y);
-        } else {
-          buffers[buffer].used_whole = true;
-        }
-      }
-    }
-  }
-  for (const Var v : wanted) {
-    if (buffer_of[v] >= 0) buffers[buffer_of[v]].used_whole = true;
-  }
-  return buffers;
+  const bool moves = is_free(equation) || equation.op == Op::kGather || equation.op == Op::kScatter;
+  return !equation.bodies.empty() || (operand == 0 && moves);
 }
 
 /// Remat starts again from the parameters. But where it would keep a large one, such as a loop's
 /// memory, only to read a little of it, it keeps that little instead.
 Mask parts_read(const Graph& graph, const Stages& stages, const Vars& wanted) {
+  // A value's price is the fewest bytes that stand in for it: its own, or those of what is read.
+  std::vector<std::int64_t> price(graph.types.size());
+  const auto charge = [&](Var v, std::int64_t bytes) {
+    price[v] += std::min(bytes, graph.types[v].bytes() - price[v]);
+  };
+  for (const Var v : wanted) charge(v, graph.types[v].bytes());
+  for (auto equation = graph.equations.rbegin(); equation != graph.equations.rend(); ++equation) {
+    for (const std::int64_t read : pick(price, equation->outputs)) {
+      for (int i = 0; i < count(equation->inputs) && read > 0; ++i) {
+        const Var x = equation->inputs[i];
+        charge(x, reads_part(*equation, i) ? read : graph.types[x].bytes());
+      }
+    }
+  }
+
+  const auto is_partly_read = [&](Var v) { return price[v] < graph.types[v].bytes(); };
+  Mask dropped(graph.types.size());
   Mask saved(graph.types.size());
-  const std::vector<Buffer> buffers = follow_buffers(graph, wanted);
-  for (Var param = 0; param < graph.num_params; ++param) {
-    if (stages[param] != Stage::kKnown || buffers[param].used_whole) continue;
-    const Vars reads = distinct(buffers[param].reads);
-    std::int64_t bytes = 0;
-    for (const Var v : reads) bytes += graph.types[v].bytes();
-    if (bytes >= graph.types[param].bytes()) continue;
-    for (const Var v : reads) saved[v] = true;
+  for (Var v = 0; v < graph.num_params; ++v) {
+    dropped[v] = stages[v] == Stage::kKnown && is_partly_read(v);
+  }
+  for (const Equation& equation : graph.equations) {
+    if (!contains(pick(dropped, equation.inputs), true)) continue;
+    for (const Var y : equation.outputs) (is_partly_read(y) ? dropped : saved)[y] = true;
   }
   return saved;
 }
 
 }  // namespace
+
+bool is_free(const Primitive& p) {
+  const std::vector<Op> ops = {Op::kConstant, Op::kIota,      Op::kBroadcast,
+                               Op::kReshape,  Op::kTranspose, Op::kSlice};
+  return contains(ops, p.op) || p.is(ScalarOp::kStopGradient) || p.is(ScalarOp::kOpaque);
+}
 
 Mask choose_residuals(const Graph& graph, const Stages& stages, const Vars& wanted, Policy policy) {
   Mask given = policy == Policy::kRemat ? parts_read(graph, stages, wanted)

@@ -26,6 +26,9 @@ std::vector<T> saved_of(const Split& halves, const std::vector<T>& first) {
   return ir::sublist(first, std::count(halves.linear.begin(), halves.linear.end(), false));
 }
 
+/// Whether it neither computes nor stores anything: a view, a constant, an iota or a marker.
+bool is_free(const ir::Primitive& p);
+
 /// The stage of every Var of a separated graph.
 Stages stages_of_vars(const ir::Graph& graph, Stages params);
 
@@ -46,6 +49,13 @@ struct SplitBody : Split {
 /// `otherwise` has the stage that each parameter has unless it is linear.
 SplitBody split_body(const Feedback& loop, const ir::Mask& linear, const Stages& otherwise);
 SplitBody split_scan_body(const ir::Primitive& loop, const Stages& inputs);
+/// `step` is the loop's own, or stands for some of its trips.
+SplitBody split_while_body(const ir::Primitive& loop, const ir::GraphPtr& step,
+                           const Stages& inputs);
+
+/// If the loop's step would save a large carry for the sake of a while loop inside it, a graph from
+/// the loop's inputs to its linear outputs that does not; see Note [Flattening]. Otherwise null.
+ir::GraphPtr flat_replay(const ir::Primitive& loop, const Staged& in, const SplitBody& step);
 
 /// A while loop in which an axis is free, changed so that all the lanes take as many trips as the
 /// one that takes most. It has one more carry, last: whether this lane's test holds.

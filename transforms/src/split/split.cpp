@@ -11,6 +11,7 @@
 #include "ir/src/memo.h"
 #include "transforms/src/split/rules.h"
 #include "transforms/src/subgraph.h"
+#include "transforms/src/views.h"
 
 namespace weft::transforms {
 
@@ -192,7 +193,7 @@ Staged separate(const Graph& graph, const Staged& arguments, Policy policy) {
 Split split(const GraphPtr& graph, const Stages& params, const Mask& forced, Policy policy) {
   const auto compute = [&] {
     const GraphPtr separated = build_graph(graph->param_types(), [&](const Arrays& in) {
-      return separate(*graph, {in, params}, policy).values;
+      return separate(*sink_views(graph), {in, params}, policy).values;
     });
     return split_separated(*separated, params, forced, policy);
   };

@@ -1,10 +1,14 @@
 // The splitting rule for while. There is no telling how much room its residuals would need, so it
 // saves none: the second loop starts from the first one's inputs, and repeats the known work beside
 // the linear, in silence. transpose/while_loop.cpp runs that backwards.
+#include <algorithm>
+
+#include "ir/src/analysis/sources.h"
 #include "ir/src/control/bind.h"
 #include "ir/src/effects.h"
 #include "ir/src/named_axes.h"
 #include "ir/src/origin.h"
+#include "transforms/src/batch/lanes.h"
 #include "transforms/src/split/rules.h"
 
 namespace weft::transforms {
@@ -16,15 +20,30 @@ namespace {
 /// Fewer trips than this would not repay a block's branch and inner loop.
 constexpr std::int64_t kMinBlock = 4;
 
+/// The bodies that an idle trip may have to run. Even under vmap it skips a branch that replaces an
+/// array which the others update, unless that is small; see Note [Idle lanes].
+std::vector<GraphPtr> usual_bodies(const Equation& equation) {
+  if (equation.op != Op::kCond) return equation.bodies;
+  const Sources common = common_sources(equation.bodies);
+  std::vector<GraphPtr> branches = equation.bodies;
+  std::erase_if(branches, [&](const GraphPtr& branch) {
+    const Sources own = sources(*branch);
+    return std::ranges::any_of(range(0, count(own)), [&](int i) {
+      return own[i].param != common[i].param &&
+             keeps_idle_lanes(common[i], branch->types[branch->results[i]]);
+    });
+  });
+  return branches;
+}
+
 /// The most bytes that one op in these bodies goes through. A gather or a scatter touches only its
 /// windows, and a view nothing.
 std::int64_t widest_op(const std::vector<GraphPtr>& bodies) {
-  const std::vector<Op> views = {Op::kBroadcast, Op::kReshape, Op::kTranspose, Op::kSlice};
   std::int64_t widest = 1;
   for (const GraphPtr& body : bodies) {
     for (const Equation& equation : body->equations) {
-      widest = std::max(widest, widest_op(equation.bodies));
-      if (!equation.bodies.empty() || contains(views, equation.op)) continue;
+      widest = std::max(widest, widest_op(usual_bodies(equation)));
+      if (!equation.bodies.empty() || is_free(equation)) continue;
       const Vars touched = equation.op == Op::kGather    ? equation.outputs
                            : equation.op == Op::kScatter ? Vars{equation.inputs[1]}
                                                          : join(equation.inputs, equation.outputs);
@@ -56,31 +75,19 @@ GraphPtr block_of(const Primitive& loop, std::int64_t trips) {
   });
 }
 
-Staged split_trips(const Primitive& loop, const Staged& in) {
+/// The linear outputs, from a loop that takes the known steps again beside the linear ones.
+Arrays replay(const Primitive& loop, const Staged& in, const SplitBody& step, const Split& test) {
+  if (const GraphPtr flat = flat_replay(loop, in, step)) {
+    return separate(*flat, in, Policy::kSaveInlined).values;
+  }
   const int num_consts = loop.as<WhileAttrs>().num_consts;
   const Arrays consts = sublist(in.values, 0, num_consts);
-  const Arrays init = sublist(in.values, num_consts);
-  const auto split_step = [&](const GraphPtr& body) {
-    return split_body(
-        {body, count(init), {num_consts}}, linear_flags(in.stages),
-        join(Stages(num_consts, Stage::kInvariant), Stages(init.size(), Stage::kKnown)));
-  };
-  const SplitBody step = split_step(loop.bodies[1]);
-  const Split test = split(loop.bodies[0], step.params, {false}, Policy::kSaveInlined);
-  if (test.linear[0]) fail_nonlinear("a loop's test");
   const std::int64_t trips = trips_per_carry(loop, step, types_of(in.values));
-  const SplitBody block = trips < kMinBlock ? step : split_step(block_of(loop, trips));
-
-  const Arrays known_consts = filter(consts, linear_flags(step.params), false);
-  const auto first_test = [&](const Arrays& known) {
-    return inline_graph(*test.first, join(known_consts, known));
-  };
-  const auto first_step = [&](const Arrays& known) {
-    return sublist(inline_graph(*step.first, join(known_consts, known)), 0, known.size());
-  };
+  const SplitBody block =
+      trips < kMinBlock ? step : split_while_body(loop, block_of(loop, trips), in.stages);
   const auto second_test = [&](const Arrays& carry) {
     return inline_graph(*without_effects(test.first),
-                        join(known_consts, filter(carry, step.linear, false)));
+                        Staged{join(consts, carry), step.params}.known());
   };
   const auto second_step = [&](const Arrays& carry) {
     const Staged arguments{join(consts, carry), block.params};
@@ -88,10 +95,26 @@ Staged split_trips(const Primitive& loop, const Staged& in) {
     const Arrays passed = join(filter(arguments.values, block.passed), saved_of(block, first));
     return merge(block.linear, first, inline_graph(*block.second, passed)).values;
   };
-  const Arrays first = bind_while(first_test, first_step, filter(init, step.linear, false));
   const OriginScope origin;
   if (origin->role == Role::kSteps) origin->role = Role::kReplay;
-  return merge(step.linear, first, filter(bind_while(second_test, second_step, init), step.linear));
+  return filter(bind_while(second_test, second_step, sublist(in.values, num_consts)), step.linear);
+}
+
+Staged split_trips(const Primitive& loop, const Staged& in) {
+  const SplitBody step = split_while_body(loop, loop.bodies[1], in.stages);
+  const Split test = split(loop.bodies[0], step.params, {false}, Policy::kSaveInlined);
+  if (test.linear[0]) fail_nonlinear("a loop's test");
+
+  const Arrays known = Staged{in.values, step.params}.known();
+  const Arrays consts = sublist(known, 0, step.count_of(Stage::kInvariant));
+  const auto first_test = [&](const Arrays& carry) {
+    return inline_graph(*test.first, join(consts, carry));
+  };
+  const auto first_step = [&](const Arrays& carry) {
+    return sublist(inline_graph(*step.first, join(consts, carry)), 0, carry.size());
+  };
+  const Arrays first = bind_while(first_test, first_step, sublist(known, consts.size()));
+  return merge(step.linear, first, replay(loop, in, step, test));
 }
 
 }  // namespace
