@@ -8,18 +8,22 @@
 
 #include "backends/src/lower/steps.h"
 #include "backends/src/schedule/evaluator.h"
+#include "backends/src/schedule/hopeful.h"
 
 namespace weft::backends {
 namespace {
 
 class NestEmitter {
  public:
-  NestEmitter(const FlatNest& nest, const Schedule& schedule, bool has_fma)
-      : nest_(nest),
+  NestEmitter(const FlatNest& exact, const HopefulNest& hoped, const Schedule& schedule,
+              bool has_fma)
+      : exact_(exact),
+        nest_(hoped.nest),
+        doubtful_(hoped.doubtful),
         schedule_(schedule),
         builder_(has_fma),
-        corner_(nest.shape.size()),
-        tile_(nest.shape.size()) {}
+        corner_(exact.shape.size()),
+        tile_(exact.shape.size()) {}
 
   Kernel run() {
     emit_level(0);
@@ -83,11 +87,10 @@ class NestEmitter {
     builder_.when_rarely(builder_.read(sound) == false, [&] { emit_tile_with_care(); });
   }
 
-  /// Flags that are set if some sum in which zeros win has come out NaN; see Note [Zero wins].
+  /// Flags that are set if a doubtful sum has come out NaN.
   std::vector<Term> find_doubts(Evaluator& evaluator, const std::vector<Site>& tile) const {
     std::map<std::pair<DType, int>, std::vector<Term>> alike;
-    for (const int node : nest_.reductions) {
-      if (!nest_.nodes[node].zero_wins) continue;
+    for (const int node : doubtful_) {
       for (const Site& site : tile) {
         const Term sum = evaluator.value(node, site);
         alike[{sum.dtype(), sum.lanes()}].push_back(sum);
@@ -114,11 +117,11 @@ class NestEmitter {
              {std::pair{schedule_.row_axis, row}, {schedule_.vector_axis, vector * lanes}}) {
           if (axis >= 0) corner[axis] = corner[axis] + by;
         }
-        Evaluator evaluator(builder_, nest_, schedule_, corner);
+        Evaluator evaluator(builder_, exact_, schedule_, corner);
         const std::vector<Site> one = {{.lanes = lanes}};
         for (int r = 0; r < ir::count(nest_.reductions); ++r) {
-          emit_reduction(evaluator, nest_.reductions[r],
-                         {.lanes = schedule_.reductions[r].lanes, .careful = true}, one);
+          emit_reduction(evaluator, nest_.reductions[r], {.lanes = schedule_.reductions[r].lanes},
+                         one);
         }
         store_tile(evaluator, one);
       });
@@ -161,7 +164,9 @@ class NestEmitter {
     }
   }
 
+  const FlatNest& exact_;
   const FlatNest& nest_;
+  const std::vector<int>& doubtful_;
   const Schedule& schedule_;
   KernelBuilder builder_;
   std::vector<Term> corner_;  // of the current tile
@@ -189,8 +194,9 @@ class KernelMaker {
     std::vector<Kernel>& kernels = nests_.plan.kernels;
     const auto [entry, is_new] = numbers_.emplace(key, ir::count(kernels));
     if (is_new) {
-      const Schedule schedule = choose_schedule(nest, target_, threads);
-      kernels.push_back(NestEmitter(nest, schedule, target_.has_fma).run());
+      const HopefulNest hoped = hopeful(nest);
+      const Schedule schedule = choose_schedule(hoped.nest, target_, threads);
+      kernels.push_back(NestEmitter(nest, hoped, schedule, target_.has_fma).run());
     }
     return entry->second;
   }

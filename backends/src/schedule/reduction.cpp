@@ -115,7 +115,7 @@ class ReductionEmitter {
     const Term x = terms.value(node_.args[0], site);
     if (node_.args.size() == 1) return combine(so_far, x);
     const Term y = terms.value(node_.args[1], site);
-    return add_product(so_far, x, y, node_.zero_wins && schedule_.careful);
+    return add_product(so_far, x, y, node_.zero_wins);
   }
 
   Term combine(Term a, Term b) const {

@@ -17,9 +17,8 @@ struct ReductionSchedule {
   /// Above 1, vectors run along the last reduced axis instead of the tile, and are summed at the
   /// end.
   int lanes = 1;
-  int groups = 1;        // independent accumulators for each result, to hide latency
-  int repeat = 1;        // terms that each takes in one trip of the innermost loop
-  bool careful = false;  // zeros win where the node says so; if not, the result may be a false NaN
+  int groups = 1;  // independent accumulators for each result, to hide latency
+  int repeat = 1;  // terms that each takes in one trip of the innermost loop
 };
 
 struct Schedule {
