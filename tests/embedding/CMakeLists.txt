@@ -12,8 +12,9 @@ set(scenarios
   threads_share_everything threads_inside_the_hosts_tasks threads_report_exceptions
   thread_count first_use fork exit warm_start long_function)
 if(NOT WEFT_SANITIZE)
-  # AddressSanitizer holds freed memory back, and needs more address space than these allow.
-  list(APPEND scenarios many_calls many_compiles exhaustion)
+  # AddressSanitizer holds freed memory back, and needs more address space and stack than these allow.
+  list(APPEND scenarios many_calls many_compiles exhaustion compile_with_little_memory
+    no_room_for_workers small_stack)
 endif()
 foreach(scenario IN LISTS scenarios)
   add_test(NAME embedding/${scenario} COMMAND weft-host ${scenario})

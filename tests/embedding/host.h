@@ -35,6 +35,9 @@ void use_after_fork();
 void use_during_exit();
 void warm_start();
 void exhaustion();
+void compile_with_little_memory();
+void no_room_for_workers();
+void small_stack();
 
 /// These return a line that says what they measured.
 std::string many_calls(int calls);

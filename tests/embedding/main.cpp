@@ -36,7 +36,10 @@ void run(const std::string& name, const char* size) {
       {"fork", use_after_fork},
       {"exit", use_during_exit},
       {"warm_start", warm_start},
-      {"exhaustion", exhaustion}};
+      {"exhaustion", exhaustion},
+      {"compile_with_little_memory", compile_with_little_memory},
+      {"no_room_for_workers", no_room_for_workers},
+      {"small_stack", small_stack}};
   const std::map<std::string, std::pair<std::string (*)(int), int>> sized = {
       {"many_calls", {many_calls, 100'000}},
       {"many_compiles", {many_compiles, 150}},

@@ -13,6 +13,7 @@
 
 #include "host.h"
 #include "tests/support/files.h"
+#include "tests/support/small_stack.h"
 
 namespace host {
 namespace {
@@ -47,6 +48,19 @@ void expect_error_about_memory(const std::function<void()>& work) {
     message = error.what();
   }
   expect(message.find("memory") != std::string::npos, "an error about memory, not: " + message);
+}
+
+/// Runs `work` with so much address space to spare. It may be refused, but only by a weft::Error.
+void attempt_within(std::int64_t bytes, const std::function<void()>& work) {
+  rlimit usual{};
+  getrlimit(RLIMIT_AS, &usual);
+  const rlimit tight{static_cast<rlim_t>((process_status("VmSize") << 10) + bytes), usual.rlim_max};
+  setrlimit(RLIMIT_AS, &tight);
+  try {
+    work();
+  } catch (const wf::Error&) {  // NOLINT(bugprone-empty-catch): a refusal is as good as a result
+  }
+  setrlimit(RLIMIT_AS, &usual);
 }
 
 }  // namespace
@@ -120,6 +134,41 @@ void exhaustion() {
   // Idle blocks of other sizes make way.
   for (int megabytes = 20; megabytes <= 40; megabytes += 4) wf::zeros({megabytes << 18});
   run_parallel_program();
+}
+
+void compile_with_little_memory() {
+  wf::set_thread_count(1);
+  for (std::int64_t spare = 256 << 10; spare < 32 << 20; spare += spare / 8) {
+    const auto child = [&] {
+      attempt_within(spare, run_with_host_call);
+      run_with_host_call();
+    };
+    expect(succeeds_in_child(child),
+           "to survive with " + std::to_string(spare) + " bytes to spare");
+  }
+}
+
+void no_room_for_workers() {
+  wf::set_thread_count(2);
+  const auto total = wf::jit([](const Array& x) { return wf::sum(wf::matmul(x, x) == 300); });
+  const Array x = wf::array(std::vector<float>(90'000, 1), {300, 300});
+  total.compile(x);
+  int got = 0;
+  attempt_within(3 << 20, [&] { got = total(x).item<int>(); });
+  expect(got == 90'000, "the calling thread to do the work");
+  expect(total(x).item<int>() == 90'000, "the same once there is room");
+}
+
+void small_stack() {
+  const auto chain = [](Array x) {
+    for (int i = 0; i < 300; ++i) x = x + 1;
+    return x;
+  };
+  wf::test::on_stack_of(64 << 10, [&] {
+    const auto f = wf::jit(chain);
+    expect(f(wf::zeros({40}))[0].item<int>() == 300, "a long formula to compile on a small stack");
+    expect(!f.compile(wf::zeros({40})).assembly().empty(), "its listing too");
+  });
 }
 
 }  // namespace host

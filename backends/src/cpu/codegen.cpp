@@ -35,14 +35,14 @@ constexpr const char* kPipeline =
     "sroa,early-cse<memssa>,instcombine<no-verify-fixpoint>,simplifycfg,loop-mssa(licm)";
 
 /// What LLVM may allocate for a module: it holds all the routines, and works on one at a time.
-/// This is over twice the most that it took for any benchmark or conformance case.
+/// This is about four times the most that it took for a sample of the benchmarks and cases.
 std::int64_t bytes_to_compile(const Module& part) {
   std::int64_t total = 0, largest = 0;
   for (const Routine* routine : part.routines) {
     total += routine->size;
     largest = std::max(largest, routine->size);
   }
-  return (16 << 20) + (4 << 10) * total + (16 << 10) * largest;
+  return (8 << 20) + (4 << 10) * total + (8 << 10) * largest;
 }
 
 /// Owns an object of LLVM's. Should another thread take the Headroom and LLVM throw after all, the
