@@ -24,7 +24,7 @@ Lanes batch_reduce(const ReduceAttrs& attrs, const Lanes& x) {
   return {ir::reduce(attrs.op, x.array, axes), position(other_axes(x.array.rank(), axes), x.axis)};
 }
 
-Lanes batch_dot(const Batch& /*batch*/, const DotAttrs& attrs, Lanes lhs, Lanes rhs) {
+Lanes batch_dot(const DotAttrs& attrs, const Lanes& lhs, const Lanes& rhs) {
   DotAttrs dims{lhs.lift(attrs.lhs_batch), rhs.lift(attrs.rhs_batch), lhs.lift(attrs.lhs_contract),
                 rhs.lift(attrs.rhs_contract), attrs.zero_wins};
   if (lhs.batched() && rhs.batched()) {

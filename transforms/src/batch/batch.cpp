@@ -23,7 +23,7 @@ LanesList apply_rule(const Batch& batch, const Primitive& p, const LanesList& in
     case Op::kSlice: return {batch_slice(batch, p.as<SliceAttrs>(), in[0])};
     case Op::kConcat: return {batch_concat(batch, p.as<AxisAttrs>(), in)};
     case Op::kReduce: return {batch_reduce(p.as<ReduceAttrs>(), in[0])};
-    case Op::kDot: return {batch_dot(batch, p.as<DotAttrs>(), in[0], in[1])};
+    case Op::kDot: return {batch_dot(p.as<DotAttrs>(), in[0], in[1])};
     case Op::kArgsort: return {batch_argsort(p.as<AxisAttrs>(), in[0])};
     case Op::kGather: return {batch_gather(batch, p.as<IndexAttrs>(), in)};
     case Op::kScatter: return {batch_scatter(batch, p.as<IndexAttrs>(), in)};

@@ -4,7 +4,7 @@
 //
 // When examples disagree about a branch or a loop's test, the body runs once for all of them, under
 // a mask of the lanes that it is meant for. The others are idle. They compute on whatever they
-// hold, which may be outside the body's domain, and their results are thrown away. Four kinds of
+// hold, which may be outside the body's domain, and their results are thrown away. Five kinds of
 // equation must still heed the mask:
 //
 //   - A while loop, which would otherwise run for as long as an idle lane's test holds.
@@ -13,8 +13,8 @@
 //     needs no select afterwards, and stays in place; see `keeps_idle_lanes`.
 //   - A collective, over this axis or another, to which idle lanes give its identity.
 //   - Whatever could turn an idle lane's zero cotangent into NaN, and add that to the gradient of a
-//     shared value. Elementwise derivatives use kScale and are safe; a product or a user's rule is
-//     fed zeros in its idle lanes.
+//     shared value. The library's derivatives are safe, by Note [Zero wins]; a user's rule is fed
+//     zeros in its idle lanes.
 //
 // The mask is an ordinary bool array in the result, so later transforms need know nothing of it.
 // Apart from a while loop's test and collectives, nothing looks across lanes, so a back end may

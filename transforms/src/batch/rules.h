@@ -19,7 +19,7 @@ Lanes batch_transpose(const ir::TransposeAttrs& attrs, const Lanes& x);
 Lanes batch_slice(const Batch& batch, const ir::SliceAttrs& attrs, const Lanes& x);
 Lanes batch_concat(const Batch& batch, const ir::AxisAttrs& attrs, const LanesList& in);
 Lanes batch_reduce(const ir::ReduceAttrs& attrs, const Lanes& x);
-Lanes batch_dot(const Batch& batch, const ir::DotAttrs& attrs, Lanes lhs, Lanes rhs);
+Lanes batch_dot(const ir::DotAttrs& attrs, const Lanes& lhs, const Lanes& rhs);
 Lanes batch_argsort(const ir::AxisAttrs& attrs, const Lanes& x);
 Lanes batch_gather(const Batch& batch, const ir::IndexAttrs& attrs, const LanesList& in);
 Lanes batch_scatter(const Batch& batch, const ir::IndexAttrs& attrs, const LanesList& in);
