@@ -10,8 +10,8 @@
 namespace weft::backends {
 namespace {
 
-std::int64_t scratch_of(const ir::GraphPtr& graph, const Aliases& aliases,
-                        const CompileOptions& options) {
+std::int64_t scratch_of(const ir::GraphPtr& graph, const Aliases& aliases, CompileOptions options) {
+  options.threads = 1;
   return options.device.is_cuda()
              ? cuda::plan_for_device(graph, aliases, options).plan.arena_bytes
              : lower(graph, aliases, cpu::host_target(options.isa), options).arena_bytes;

@@ -5,6 +5,7 @@
 #include <regex>
 
 #include "backends/src/lower/lower.h"
+#include "backends/src/lower/steps.h"
 #include "tests/support/arrays.h"
 #include "tests/support/catch.h"
 #include "tests/support/cuda.h"
@@ -208,6 +209,28 @@ TEST_CASE("the least budget that an error gives holds, on either side of vmap") 
   CHECK(close(program(Checkpoint::within(least))(in), program({})(in), 1e-9));
   CHECK(plan_of(program(Checkpoint::within(plain / 2)), in).arena_bytes <= plain / 2);
   CHECK(plan_of(program(Checkpoint::within(plain * 2)), in).arena_bytes == plain);
+}
+
+TEST_CASE("a budget takes the same schedule for any number of threads, and holds for each") {
+  const Arrays in = inputs(600, 16, {256});
+  const auto plan_for = [&](std::int64_t budget, int threads) {
+    const Flat f = batched(gradient(recurrence({.checkpoint = Checkpoint::within(budget)})));
+    return backends::lower(graph_of(f, in), {}, {}, {.threads = threads});
+  };
+  const auto loops_of = [](const backends::Plan& plan) {
+    std::vector<std::int64_t> trips;
+    backends::for_each_step(plan.main, [&](const backends::Step& step) {
+      if (const auto* loop = std::get_if<backends::Loop>(&step.action)) trips.push_back(loop->trips);
+    });
+    return trips;
+  };
+  const backends::Plan alone = plan_for(std::int64_t{1} << 40, 1);
+  const std::int64_t budget = 2 * alone.arena_bytes;
+  REQUIRE(plan_for(std::int64_t{1} << 40, 8).arena_bytes > budget);
+  const backends::Plan shared = plan_for(budget, 8);
+  CHECK(loops_of(shared) == loops_of(alone));
+  CHECK(shared.arena_bytes <= budget);
+  CHECK(shared.arena_bytes > alone.arena_bytes);
 }
 
 TEST_CASE("a budget holds for a GPU's plan", "[cuda]") {

@@ -9,7 +9,6 @@
 #include <variant>
 #include <vector>
 
-#include "backends/src/lower/align_carries.h"
 #include "backends/src/lower/assign_buffers.h"
 #include "backends/src/lower/lower.h"
 #include "backends/src/lower/nest_plan.h"
@@ -137,7 +136,7 @@ backends::NestPlan plan_of(const Recurrence& f, const std::string& transforms) {
   const ir::GraphPtr graph =
       ir::trace(ir::types_of(arguments(transforms)), transformed(f, transforms)).graph;
   backends::NestPlan plan = backends::form_nests(
-      *backends::align_carries(backends::optimize(graph)), {}, {32, 16, true}, {});
+      *backends::optimize(graph), {}, {32, 16, true}, {});
   backends::assign_buffers(plan.plan, true);
   return plan;
 }
@@ -346,6 +345,16 @@ TEST_CASE("lanes that meet inside nested loops meet in the same trips of the gra
         },
         "");
   }
+}
+
+TEST_CASE("loops nested too deep for any exponential pass are planned") {
+  constexpr int kDepth = 40;
+  const std::function<Array(int, const Array&)> nest = [&](int depth, const Array& x) {
+    const auto step = [&](const Array& /*i*/, const Array& y) { return nest(depth - 1, sin(y)); };
+    return depth == 0 ? x : fori_loop(0, (sum(x) > 0).astype(i32), step, x);
+  };
+  const Recurrence f = [&](const Array& x, const Array& /*lane*/) { return nest(kDepth, x); };
+  CHECK(plan_of(f, "v").nests.size() < 10 * kDepth);
 }
 
 }  // namespace

@@ -48,6 +48,11 @@ Array open_choice(std::int64_t budget) {
 
 bool has_budget(const Graph& graph) { return tightest_budget(graph).has_value(); }
 
+std::int64_t allowed_scratch(const Graph& graph) {
+  const std::optional<Budget> budget = tightest_budget(graph);
+  return budget ? budget->bytes : std::numeric_limits<std::int64_t>::max();
+}
+
 GraphPtr with_choice(const GraphPtr& graph, int choice) {
   if (!has_budget(*graph)) return graph;
   const auto close = [&](const Equation& equation, const Arrays& in) {

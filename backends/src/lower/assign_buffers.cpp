@@ -159,6 +159,13 @@ class Assigner {
   absl::flat_hash_map<int, int> uses_;
 };
 
+void limit_workers(Block& block, int most) {
+  for (Step& step : block) {
+    if (auto* loop = std::get_if<Loop>(&step.action)) loop->workers = std::min(loop->workers, most);
+    for (Block* inner : blocks_of(step)) limit_workers(*inner, most);
+  }
+}
+
 }  // namespace
 
 std::int64_t assign_offsets(const Block& steps, std::map<int, Buffer>& buffers, bool reuse) {
@@ -172,6 +179,20 @@ void assign_buffers(Plan& plan, bool reuse) {
   }
   plan.arena_bytes = assign_offsets(plan.main, in_arena, reuse);
   for (const auto& [buffer, placed] : in_arena) plan.buffers[buffer] = placed;
+}
+
+void assign_buffers_within(Plan& plan, bool reuse, std::int64_t bytes) {
+  const std::vector<Buffer> unplaced = plan.buffers;
+  assign_buffers(plan, reuse);
+  int workers = 1;
+  for_each_step(plan.main,
+                [&](const Step& step) { workers = std::max(workers, workers_of(step)); });
+  while (plan.arena_bytes > bytes && workers > 1) {
+    workers = workers * 3 / 4;
+    limit_workers(plan.main, workers);
+    plan.buffers = unplaced;
+    assign_buffers(plan, reuse);
+  }
 }
 
 }  // namespace weft::backends

@@ -2,6 +2,7 @@
 
 #include <utility>
 
+#include "backends/src/lower/align_carries.h"
 #include "backends/src/lower/assign_buffers.h"
 #include "backends/src/lower/rules.h"
 #include "backends/src/passes/expand.h"
@@ -44,19 +45,21 @@ ir::GraphPtr optimize(ir::GraphPtr graph, const CompileOptions& options) {
   graph = transforms::simplify(graph);
   graph = form_tiles(graph, tuning);
   graph = split_loops(graph, tuning);
-  return transforms::simplify(graph);
+  return align_carries(transforms::simplify(graph));
 }
 
 Plan lower(const ir::GraphPtr& graph, const Aliases& aliases, const Target& target,
            const CompileOptions& options) {
+  CompileOptions alone = options;
+  alone.threads = 1;
   const ir::GraphPtr fitting = transforms::fit_budgets(graph, [&](const ir::GraphPtr& tried) {
-    return lower(tried, aliases, target, options).arena_bytes;
+    return lower(tried, aliases, target, alone).arena_bytes;
   });
   Plan plan;
   ir::on_deep_stack([&] {
     plan = emit_kernels(form_nests(*optimize(fitting, options), aliases, target, options), target,
                         options.threads);
-    assign_buffers(plan, options.reuse_buffers);
+    assign_buffers_within(plan, options.reuse_buffers, transforms::allowed_scratch(*graph));
   });
   return plan;
 }

@@ -53,8 +53,12 @@ Tile::Tile(const Dimensions& dimensions, int dimension)
 
 Mask Tile::propagate(const Scope& scope, const Mask& params) {
   const ir::Graph& graph = *scope.graph;
-  // What an earlier round found still holds, which keeps nested loops from starting over.
+  // What an earlier round found still holds. A body is visited again only for a parameter that has
+  // begun to vary, or each level of nested loops would double the visits.
   Mask varies = varies_[&scope];
+  if (!varies.empty() && !ir::contains(ir::filter(params, varies, false), true)) {
+    return ir::pick(varies, graph.results);
+  }
   varies.resize(graph.types.size());
   const auto raise = [&](Var v, bool flag) {
     varies[v] = varies[v] || flag || axis(scope, v) >= 0;

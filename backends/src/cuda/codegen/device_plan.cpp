@@ -6,6 +6,7 @@
 #include "backends/src/cuda/codegen/print_code.h"
 #include "backends/src/inspect/plan_text.h"
 #include "backends/src/inspect/quantities.h"
+#include "backends/src/lower/align_carries.h"
 #include "backends/src/lower/assign_buffers.h"
 #include "backends/src/lower/lower.h"
 #include "backends/src/lower/steps.h"
@@ -55,7 +56,8 @@ bool drives_tiles(const Plan& plan) {
 Lowered lower_for_device(const ir::GraphPtr& graph, const Aliases& aliases,
                          CompileOptions options) {
   options.threads = 1;
-  const auto lower = [&](const ir::GraphPtr& ready) {
+  const auto lower = [&](const ir::GraphPtr& passed) {
+    const ir::GraphPtr ready = align_carries(passed);
     Lowered made{ready,
                  form_kernels(form_nests(*ready, aliases, {.is_gpu = true}, options), options)};
     assign_buffers(made.device.plan, options.reuse_buffers);
