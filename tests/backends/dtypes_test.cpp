@@ -1,4 +1,5 @@
 // The narrowest and the widest dtypes, through every primitive on every back end.
+#include <weft/primitive.h>
 #include <weft/testing.h>
 #include <weft/weft.h>
 
@@ -165,6 +166,22 @@ TEST_CASE("c128 memory can be borrowed, donated, written to and called back with
   call_into(watched, {memory.values}, swapped);
   CHECK(memory.values[99] == Complex(3, 1));
   CHECK(seen.to_vector<Complex>() == std::vector<Complex>(100, {3, 4}));
+}
+
+TEST_CASE("a user's kernel reads and writes c128 inside a loop") {
+  const CustomPrimitive root({.name = "root",
+                              .shape = [](const std::vector<Type>& in) { return in; },
+                              .kernel =
+                                  [](auto in, auto out) {
+                                    std::ranges::transform(in[0].template as<Complex>(),
+                                                           out[0].template as<Complex>().begin(),
+                                                           [](Complex z) { return std::sqrt(z); });
+                                  }});
+  const auto twice = jit([&](const Array& z) {
+    return fori_loop(0, 2, [&](const Array& /*i*/, const Array& w) { return root({-w})[0]; }, z);
+  });
+  const Complex z(0.1, 3);
+  CHECK(close(twice(array({z, z})), full({2}, std::sqrt(-std::sqrt(-z)), c128), 1e-15));
 }
 
 /// Parts of every size up to 2^`largest_exponent`, and points near 0, 1, -1 and the unit circle.
