@@ -1,13 +1,14 @@
 #!/usr/bin/env python3
-"""Prints the f32 coefficients used in backends/src/kernel/. Needs NumPy and SciPy.
+"""Prints the coefficients in backends/src/kernel/ and ir/src/ops/special.cpp. Needs SciPy.
 
-Each polynomial minimises the largest error of the function that it is part of, on 2,000 Chebyshev
-points, by Lawson's reweighted least squares. Coefficients are rounded to f32 one at a time, lowest
-first, and the rest are fitted again to absorb each rounding.
+A kernel's polynomial minimises the largest error of the function that it is part of, on 2,000
+Chebyshev points, by Lawson's reweighted least squares. Coefficients are rounded to f32 one at a
+time, lowest first, and the rest are fitted again to absorb each rounding.
 """
 
 import numpy as np
-from scipy.special import erf, erfc, erfinv
+from numpy.polynomial import chebyshev
+from scipy.special import erf, erfc, erfcx, erfinv
 
 
 def points(low, high):
@@ -43,6 +44,18 @@ def fit_odd(name, terms, f, high):
     fit(name, terms, x * x, (f(x) - x) / x**3, x**3 / f(x))
 
 
+def fit_mills_ratio(terms, dtype):
+    """(x + 3) times the ratio is nearly a polynomial in (x - 3) / (x + 3), for all x >= 0."""
+    t = points(-1, 1)
+    x = 3 * (1 + t) / (1 - t)
+    target = (x + 3) * np.sqrt(np.pi / 2) * erfcx(x / np.sqrt(2))
+    series = chebyshev.chebfit(t, target, terms - 1)
+    residual = target - chebyshev.chebval(t.astype(np.longdouble), series)
+    series += chebyshev.chebfit(t, residual.astype(float), terms - 1)
+    listed = ", ".join(str(dtype(c)) for c in chebyshev.cheb2poly(series))
+    print(f"Mills ratio, {dtype.__name__}: {{{listed}}}")
+
+
 def main():
     r = points(-0.3467, 0.3467)
     fit("exp", 4, r, (np.expm1(r) - r) / r**2, r**2 / np.exp(r))
@@ -67,6 +80,9 @@ def main():
     w = points(5, 16)
     ratio = erfinv(np.sqrt(-np.expm1(-w))) / np.sqrt(-np.expm1(-w))
     fit("erf_inv tail", 9, np.sqrt(w) - 3, ratio, 1 / ratio)
+
+    fit_mills_ratio(11, np.float32)
+    fit_mills_ratio(24, np.float64)
 
 
 if __name__ == "__main__":

@@ -36,6 +36,7 @@ constexpr std::array<ScalarOpInfo, kScalarOpCount> kTable = {{
     {ScalarOp::kMul, "mul", 2, kNumberKinds, ResultRule::kSame, 1, true},
     {ScalarOp::kScale, "scale", 2, kInexactKinds, ResultRule::kSame, 4, true},
     {ScalarOp::kDiv, "div", 2, kInexactKinds, ResultRule::kSame, 6, true},
+    {ScalarOp::kUnscale, "unscale", 2, kInexactKinds, ResultRule::kSame, 8, true},
     {ScalarOp::kFloorDiv, "floor_div", 2, kRealKinds, ResultRule::kSame, 40, true},
     {ScalarOp::kRemainder, "remainder", 2, kRealKinds, ResultRule::kSame, 40, true},
     {ScalarOp::kPow, "pow", 2, kNumberKinds, ResultRule::kSame, 70, false},

@@ -37,6 +37,7 @@ enum class ScalarOp : std::uint8_t {
   kMul,
   kScale,  // a product in which a zero on either side gives +0, even against NaN or infinity
   kDiv,
+  kUnscale,    // a quotient in which a zero above or an infinity below gives +0, even against NaN
   kFloorDiv,   // an integer divided by 0 gives 0
   kRemainder,  // has the divisor's sign; an integer modulo 0 gives 0
   kPow,

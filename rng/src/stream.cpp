@@ -34,9 +34,15 @@ Array Stream::keys(const Array& counters, Purpose purpose) const {
 }
 
 Array Stream::draw(const Shape& shape, DType dtype) const {
-  if (dtype_ == DType::kPhiloxKey) return philox_draw(shape, dtype);
+  if (dtype_ == DType::kPhiloxKey) return philox_draw(shape, dtype, Purpose::kDraw);
   const Array hash = threefry(counters(shape));
   return dtype == u64 ? hash : ir::convert(hash >> 32, u32) ^ ir::convert(hash, u32);
+}
+
+// Either word of a Threefry hash is independent of the xor of both.
+Array Stream::draw_more(const Shape& shape) const {
+  if (dtype_ == DType::kPhiloxKey) return philox_draw(shape, u32, Purpose::kDrawMore);
+  return ir::convert(threefry(counters(shape)), u32);
 }
 
 Array Stream::threefry(const Array& counters) const {
@@ -51,7 +57,7 @@ Array Stream::philox(const Array& counters, Purpose purpose, bool first_half) co
 
 // Fills a table with a row for each hash and a column for each of its pieces, and reads that in
 // row-major order. A draw that one hash covers gets only the columns it needs.
-Array Stream::philox_draw(const Shape& shape, DType dtype) const {
+Array Stream::philox_draw(const Shape& shape, DType dtype, Purpose purpose) const {
   ir::check_size({dtype, shape});
   const std::int64_t size = Type{dtype, shape}.size();
   const std::int64_t per_half = dtype == u64 ? 1 : 2;
@@ -65,8 +71,7 @@ Array Stream::philox_draw(const Shape& shape, DType dtype) const {
   const Shape table = ir::join(hashes, Shape{columns});
   const Array rows = counters(hashes);
   const auto half = [&](bool first) {
-    return ir::broadcast(philox(rows, Purpose::kDraw, first), table,
-                         ir::range(0, ir::count(hashes)));
+    return ir::broadcast(philox(rows, purpose, first), table, ir::range(0, ir::count(hashes)));
   };
   const Array column = ir::iota(u32, table, ir::count(hashes));
   Array pieces = half(true);

@@ -13,7 +13,7 @@ namespace weft::random {
 
 /// What a hash is for. Philox has a counter word for it, so one key's uses never coincide.
 /// Threefry has none to spare, and JAX's streams do without.
-enum class Purpose : std::uint8_t { kDraw, kSplit, kFoldIn };
+enum class Purpose : std::uint8_t { kDraw, kSplit, kFoldIn, kDrawMore };
 
 /// Everything that derives from one key.
 class Stream {
@@ -25,12 +25,14 @@ class Stream {
   Array keys(const Array& counters, Purpose purpose) const;
   /// Uniform bits, as u32 or u64.
   Array draw(const Shape& shape, DType dtype) const;
+  /// A second u32 for each element of a u32 draw, independent of the first.
+  Array draw_more(const Shape& shape) const;
 
  private:
   Array threefry(const Array& counters) const;
   /// The hash's first two words, or its last two, as a u64.
   Array philox(const Array& counters, Purpose purpose, bool first_half) const;
-  Array philox_draw(const Shape& shape, DType dtype) const;
+  Array philox_draw(const Shape& shape, DType dtype, Purpose purpose) const;
 
   DType dtype_;
   Array words_;  // the key as a u64

@@ -61,6 +61,8 @@ TEST_CASE("interpreted integer ops wrap and never trap") {
 TEST_CASE("interpreted float ops keep their special values") {
   const Arrays pairs = {array({0.0F, NAN, 2.0F}), array({INFINITY, 0.0F, NAN})};
   CHECK(close(run(ScalarOp::kScale, pairs), array({0.0F, 0.0F, NAN})));
+  CHECK(close(run(ScalarOp::kUnscale, {array({0.0F, NAN, 1.0F}), array({NAN, INFINITY, 0.0F})}),
+              array({0.0F, 0.0F, INFINITY})));
   CHECK(close(run(ScalarOp::kMax, pairs), array({INFINITY, NAN, NAN})));
   CHECK(close(run(ScalarOp::kRound, {array({0.5, 1.5, -2.5})}), array({0.0, 2.0, -2.0})));
   CHECK(close(run(ScalarOp::kRemainder, {array({-5.5, 5.5}), array({2.0, -2.0})}),

@@ -1,11 +1,15 @@
+#include <weft/init.h>
+#include <weft/jit.h>
 #include <weft/ops.h>
 #include <weft/random.h>
 #include <weft/vmap.h>
 
 #include <algorithm>
 #include <cmath>
+#include <cstdint>
 #include <functional>
-#include <numbers>
+#include <utility>
+#include <vector>
 
 #include "tests/support/arrays.h"
 #include "tests/support/catch.h"
@@ -19,22 +23,45 @@ constexpr std::int64_t kDraws = 20000;
 
 Array any_key() { return random::key(2024, GENERATE(Generator::kThreefry, Generator::kPhilox)); }
 
-double normal_cdf(double x) { return std::erfc(-x / std::numbers::sqrt2) / 2; }
+/// A distribution function. It has the range for a normal's far tail.
+using Cdf = std::function<long double(long double)>;
 
-/// The Kolmogorov-Smirnov test. A true sample passes 1.95 with probability 0.999.
-void check_distribution(const Array& sample, const std::function<double(double)>& cdf) {
+long double normal_cdf(long double x) { return std::erfc(-x / std::sqrt(2.0L)) / 2; }
+
+Cdf uniform_cdf(long double low, long double high) {
+  return [=](long double x) { return std::clamp((x - low) / (high - low), 0.0L, 1.0L); };
+}
+
+Cdf truncated_cdf(long double low, long double high) {
+  const auto mass = [=](long double x) { return low > 0 ? -normal_cdf(-x) : normal_cdf(x); };
+  return [=](long double x) {
+    return (mass(std::clamp(x, low, high)) - mass(low)) / (mass(high) - mass(low));
+  };
+}
+
+/// The Kolmogorov-Smirnov test, for a sample that may each be `roundings` half steps of its dtype
+/// from a true draw. A true sample passes 2.3 with probability 0.99995.
+void check_distribution(const Array& sample, const Cdf& cdf, int roundings = 1,
+                        Location where = Location::here()) {
+  const DType dtype = sample.dtype();
+  const int digits = dtype == f64 ? 53 : dtype == f32 ? 24 : dtype == f16 ? 11 : 8;
   std::vector<double> values = sample.to_vector<double>();
   std::sort(values.begin(), values.end());
   const auto n = static_cast<double>(values.size());
-  double distance = 0;
+  long double distance = 0;
   double below = 0;
   for (const double x : values) {
-    distance = std::max({distance, cdf(x) - below / n, (below + 1) / n - cdf(x)});
+    const long double step = x == 0 ? 0 : std::ldexp(roundings, std::ilogb(x) - digits);
+    distance = std::max({distance, cdf(x - step) - below / n, (below + 1) / n - cdf(x + step)});
     ++below;
   }
-  CHECK(distance * std::sqrt(n) < 1.95);
+  CAPTURE(where.line, dtype, values.front(), values.back());
+  CHECK(distance * std::sqrt(n) < 2.3);
   CHECK(all(isfinite(sample)).item<bool>());
 }
+
+/// A draw that rounds to an excluded bound moves one whole step more.
+constexpr int kBounded = 3;
 
 /// Each of 0, 1, ... must come up within four standard deviations of its expected count.
 void check_frequencies(const Array& sample, const std::vector<double>& probabilities) {
@@ -49,19 +76,107 @@ void check_frequencies(const Array& sample, const std::vector<double>& probabili
 
 TEST_CASE("continuous samplers have their distributions") {
   const Array key = any_key();
-  const DType dtype = GENERATE(f32, f64);
-  check_distribution(random::uniform(key, {kDraws}, dtype, -1, 3),
-                     [](double x) { return (x + 1) / 4; });
+  const DType dtype = GENERATE(f16, bf16, f32, f64);
+  check_distribution(random::uniform(key, {kDraws}, dtype), uniform_cdf(0, 1));
+  check_distribution(random::uniform(key, {kDraws}, dtype, -1, 3), uniform_cdf(-1, 3));
   check_distribution(random::normal(key, {kDraws}, dtype), normal_cdf);
   check_distribution(random::exponential(key, {kDraws}, dtype),
-                     [](double x) { return -std::expm1(-x); });
+                     [](long double x) { return -std::expm1(-x); });
   check_distribution(random::gumbel(key, {kDraws}, dtype),
-                     [](double x) { return std::exp(-std::exp(-x)); });
-  check_distribution(random::truncated_normal(key, -1, 2, {kDraws}, dtype), [](double x) {
-    return (normal_cdf(x) - normal_cdf(-1)) / (normal_cdf(2) - normal_cdf(-1));
-  });
-  check_distribution(random::truncated_normal(key, -INFINITY, 0, {kDraws}, dtype),
-                     [](double x) { return 2 * normal_cdf(x); });
+                     [](long double x) { return std::exp(-std::exp(-x)); });
+  check_distribution(init::he_uniform(key, {6, kDraws / 6}, dtype), uniform_cdf(-1, 1));
+  check_distribution(init::lecun_normal(key, {1, kDraws}, dtype),
+                     [](long double x) { return truncated_cdf(-2, 2)(x * 0.8796256610342398); });
+}
+
+TEST_CASE("a half type's draw is the f32 one, rounded, and so has its tails") {
+  const Array key = any_key();
+  const DType dtype = GENERATE(f16, bf16);
+  for (const auto sampler : {random::normal, random::exponential, random::gumbel}) {
+    CHECK(close(sampler(key, {kDraws}, dtype), sampler(key, {kDraws}, f32).astype(dtype), 0));
+  }
+}
+
+TEST_CASE("uniform spans the whole range of its dtype, and no more") {
+  const Array key = any_key();
+  for (const auto& [dtype, end] : {std::pair{f16, 6e4}, {bf16, 3e38}, {f32, 3e38}, {f64, 1e308}}) {
+    check_distribution(random::uniform(key, {kDraws}, dtype, -end, end), uniform_cdf(-end, end));
+  }
+  CHECK_THROWS_WITH(random::uniform(key, {}, f16, 0, 1e5), WEFT_CONTAINS("range of f16"));
+}
+
+TEST_CASE("truncated_normal has its distribution in any interval") {
+  const Array key = any_key();
+  const DType dtype = GENERATE(f16, bf16, f32, f64);
+  std::vector<std::pair<double, double>> intervals{{-1, 2},   {-INFINITY, 0},   {3.5, INFINITY},
+                                                   {3.75, 4}, {5.75, INFINITY}, {-10, -6},
+                                                   {6, 6.25}, {40, INFINITY},   {-0x1p-9, 0x1p-8}};
+  if (dtype == f32 || dtype == f64) {
+    const double width = dtype == f32 ? 0x1p-14 : 0x1p-40;
+    intervals.insert(intervals.end(),
+                     {{1, 1 + width}, {-8 - 8 * width, -8}, {0x1p-10, 0x1p-10 * (1 + width)}});
+  }
+  const auto draw = [&](const Operand& low, const Operand& high) {
+    return random::truncated_normal(key, low, high, {kDraws / 4}, dtype);
+  };
+  const auto draw_between = jit([&](const Array& ends) { return draw(ends[0], ends[1]); });
+  for (const auto& [low, high] : intervals) {
+    for (const Array& x : {draw(low, high), draw_between(array({low, high}).astype(dtype))}) {
+      check_distribution(x, truncated_cdf(low, high), kBounded);
+      CHECK(all(x > low && x < high).item<bool>());
+    }
+  }
+}
+
+TEST_CASE("truncated_normal stays beside a bound however far out") {
+  const Array x = random::truncated_normal(any_key(), 1e30, INFINITY, {100});
+  CHECK(all(x > 1e30 && x < 1.000001e30).item<bool>());
+  CHECK_THROWS_WITH(random::truncated_normal(random::key(0), 2, 1), WEFT_CONTAINS("lower bound"));
+}
+
+TEST_CASE("choices have their distributions whatever the dtype of their weights") {
+  const Array key = any_key();
+  const DType dtype = GENERATE(f16, bf16, f32, f64);
+  check_frequencies(random::bernoulli(key, full({}, 0x1p-9, dtype), {10 * kDraws}),
+                    {1 - 0x1p-9, 0x1p-9});
+  check_frequencies(random::bernoulli(key, full({}, 0x1p-12, dtype), {10 * kDraws}),
+                    {1 - 0x1p-12, 0x1p-12});
+  check_frequencies(random::dropout(key, ones({10 * kDraws}, dtype), 0.001) == 0, {0.999, 0.001});
+  check_frequencies(random::categorical(key, zeros({1000, 400}, dtype)) / 100,
+                    {0.25, 0.25, 0.25, 0.25});
+  for (const double level : std::vector<double>{-6e4, 1e7, INFINITY}) {
+    const Array logits = array<double>({level, -INFINITY, level}).astype(dtype);
+    check_frequencies(random::categorical(key, broadcast_to(logits, {kDraws, 3})), {0.5, 0, 0.5});
+  }
+}
+
+// Each key is one of the few whose first f32 unit is the least or the greatest there is.
+TEST_CASE("chances finer than an f32 unit are honoured") {
+  const auto first = [](const Array& seed) { return random::uniform(random::key(seed)); };
+  const auto chosen = [](const Array& key, const Operand& p) {
+    return random::bernoulli(key, p).item<bool>();
+  };
+  REQUIRE(first(780233).item<double>() == 0);
+  const Array least = random::key(780233);
+  CHECK(random::gumbel(least).item<double>() > -3);  // the chance of less is 2e-9
+  CHECK(chosen(least, 0x1p-23));
+  CHECK_FALSE(chosen(least, 1e-12));
+  CHECK_FALSE(chosen(least, full({}, 1e-12)));
+
+  REQUIRE(first(20192286).item<double>() == 1 - 0x1p-23);
+  const Array greatest = random::key(20192286);
+  CHECK_FALSE(chosen(greatest, 1 - 1e-7));
+  CHECK(chosen(greatest, 1 - 1e-12));
+  CHECK(chosen(greatest, full({}, 1.0)));
+}
+
+TEST_CASE("randint refuses bounds that its dtype cannot reach") {
+  const Array key = random::key(0);
+  CHECK_THROWS_WITH(random::randint(key, {}, 0, std::int64_t{1} << 40), WEFT_CONTAINS("fit i32"));
+  CHECK_THROWS_WITH(random::randint(key, {}, -1, 5, u64), WEFT_CONTAINS("fit u64"));
+  const auto below = jit([&](const Array& end) { return random::randint(key, {}, 255, end, u8); });
+  CHECK(below(full({}, 256)).item<int>() == 255);
+  CHECK_THROWS_WITH(below(full({}, 257)), WEFT_CONTAINS("257 does not fit"));
 }
 
 TEST_CASE("discrete samplers have their distributions") {

@@ -87,12 +87,9 @@ TEST_CASE("Threefry's samples are JAX's") {
   CHECK(close(random::uniform(key, {2}), array({0.48870957F, 0.6797972F}), 0));
   CHECK(
       close(random::uniform(key, {2}, f64), array({0.4267275666499091, 0.015010069515314584}), 0));
-  CHECK(close(random::uniform(key, {2}, f16), array({0.076171875, 0.1904296875}).astype(f16), 0));
-  CHECK(close(random::uniform(key, {2}, bf16), array({0.6328125, 0.84375}).astype(bf16), 0));
   CHECK(close(random::normal(key, {2}), array({-0.028304616F, 0.46713185F})));
   CHECK(close(random::normal(key, {2}, f64), array({-0.1847117452819116, -2.169824560397754}),
               1e-12));
-  CHECK(close(random::normal(key, {2}, bf16), array({0.34375, 1.015625}).astype(bf16), 0));
   CHECK(close(random::normal(key, {}, c64), complex(0.05368746, 0.42833984)));
   CHECK(close(random::truncated_normal(key, -1, 2, {2}), array({0.14770006F, 0.5684449F})));
   CHECK(close(random::exponential(key, {2}), array({0.6708175F, 1.1388006F})));

@@ -97,6 +97,12 @@ T scale(T x, T y) {
   return x == 0.0 || y == 0.0 ? T() : x * y;
 }
 
+template <class T>
+T unscale(T x, T y) {
+  const bool is_infinite = std::isinf(std::real(y)) || std::isinf(std::imag(y));
+  return x == T() || is_infinite ? T() : x / y;
+}
+
 struct Division {
   detail::Scalar quotient, remainder;
 };
@@ -202,6 +208,8 @@ Literal evaluate(ScalarOp op, std::span<const Literal> operands, DType to) {
     case ScalarOp::kScale:
       return out(on_inexact<Complex>([](auto a, auto b) { return scale(a, b); }, x, y));
     case ScalarOp::kDiv: return out(on_inexact(std::divides(), x, y));
+    case ScalarOp::kUnscale:
+      return out(on_inexact([](auto a, auto b) { return unscale(a, b); }, x, y));
     case ScalarOp::kFloorDiv: return out(floor_divide(x, y).quotient);
     case ScalarOp::kRemainder: return out(floor_divide(x, y).remainder);
     case ScalarOp::kPow: return out(power(x, y));

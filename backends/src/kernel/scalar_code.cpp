@@ -84,6 +84,7 @@ Term emit(ScalarOp op, std::span<const Term> operands, DType to) {
     case ScalarOp::kMul: return x * y;
     case ScalarOp::kScale: return choose((x == 0) | (y == 0), 0, x * y);
     case ScalarOp::kDiv: return x / y;
+    case ScalarOp::kUnscale: return choose((x == 0) | (magnitude(y) == kInfinity), 0, x / y);
     case ScalarOp::kFloorDiv: return floor_divide(x, y).quotient;
     case ScalarOp::kRemainder: return floor_divide(x, y).remainder;
     case ScalarOp::kPow:

@@ -13,6 +13,18 @@ using ir::Equation;
 using ir::Op;
 using ir::Var;
 
+/// Whether it widens the terms of a reduction. Terms that must be stored are then better stored
+/// before it.
+bool widens_terms(const Frame& frame, const Equation& equation) {
+  const Var wide = equation.outputs[0];
+  if (!equation.is(ir::ScalarOp::kConvert) ||
+      frame.type(wide).bytes() <= frame.type(equation.inputs[0]).bytes()) {
+    return false;
+  }
+  const auto users = frame.only_users(wide);
+  return users && users->size() == 1 && users->front()->op == Op::kReduce;
+}
+
 Tensor map(Frame& frame, const Equation& equation) {
   const ir::ScalarOp op = equation.as<ir::MapAttrs>().op;
   if (op == ir::ScalarOp::kOpaque) return frame[equation.inputs[0]];
@@ -27,7 +39,7 @@ Tensor map(Frame& frame, const Equation& equation) {
       if (x.dtype == boolean && !x.reduces && !is_cheap(frame[v].expr)) frame.stored(v);
     }
   }
-  if (formula()->cost > kMaxEpilogueCost) {
+  if (formula()->cost > kMaxEpilogueCost || widens_terms(frame, equation)) {
     for (const Var v : equation.inputs) {
       if (frame[v].expr->reduces) frame.stored(v);
     }

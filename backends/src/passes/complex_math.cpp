@@ -135,6 +135,10 @@ Complex divide(const Complex& z, const Complex& w) {
   return quotient(z * above, w * below) * (below / above);
 }
 
+Complex unscale(const Complex& z, const Complex& w) {
+  return select(is_zero(z) || isinf(w.re) || isinf(w.im), real_like(z, 0), divide(z, w));
+}
+
 Complex pow(const Complex& z, const Complex& w) {
   const Complex power = select(is_zero(z) && w.re > 0, real_like(z, 0), exp(times(w, log(z))));
   return select(is_zero(w), real_like(z, 1), power);

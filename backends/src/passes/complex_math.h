@@ -21,6 +21,7 @@ Array abs(const Complex& z);
 Complex times(const Complex& z, const Complex& w);
 Complex scale(const Complex& z, const Complex& w);
 Complex divide(const Complex& z, const Complex& w);
+Complex unscale(const Complex& z, const Complex& w);
 Complex pow(const Complex& z, const Complex& w);
 
 Complex sign(const Complex& z);

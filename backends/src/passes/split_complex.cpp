@@ -195,6 +195,7 @@ class Splitter {
       case ScalarOp::kExp: return whole(exp(parts(z)));
       case ScalarOp::kAbs: return abs(parts(z));
       case ScalarOp::kDiv: return whole(divide(parts(z), parts(w)));
+      case ScalarOp::kUnscale: return whole(unscale(parts(z), parts(w)));
       case ScalarOp::kPow: return rounded(pow(wide(z), wide(w)));
       case ScalarOp::kSign: return rounded(sign(wide(z)));
       case ScalarOp::kSqrt: return rounded(sqrt(wide(z)));

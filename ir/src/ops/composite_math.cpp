@@ -3,16 +3,20 @@
 
 #include <cmath>
 #include <numbers>
+#include <vector>
 
+#include "ir/src/ops/float_format.h"
 #include "ir/src/ops/operands.h"
+#include "ir/src/ops/special.h"
 
 namespace weft {
 namespace {
 
 using ir::OpScope;
 
-/// sqrt(1 - x^2), accurate near both ends.
-Array other_leg(const Array& x) { return sqrt((1 - x) * (1 + x)); }
+/// sqrt(1 - x^2). The first form has the accurate slope near 0, and the second the accurate value
+/// near the ends.
+Array other_leg(const Array& x) { return sqrt(where(abs(x) < 0.5, 1 - x * x, (1 - x) * (1 + x))); }
 
 /// exp(x) / 2, which is still finite where exp(x) has just overflowed.
 Array half_exp(const Array& x) {
@@ -22,32 +26,52 @@ Array half_exp(const Array& x) {
   return where(large, grown * (0.5 * std::exp(kShift)), grown * 0.5);
 }
 
+/// For |x| < 1, the terms of the series of exp(x) from x^first on, in steps of two, over x^first.
+/// Near 0 a difference of exponentials cancels, and so does every other derivative of their sum.
+Array alternate_terms(const Array& x, int first) {
+  const int last = ir::real_part(x.dtype()) == f64 ? 21 : 13;
+  std::vector<double> coefficients{1};
+  for (int n = first + 2; n <= last; n += 2) {
+    coefficients.push_back(coefficients.back() / (n * (n - 1)));
+  }
+  return ir::polynomial(x * x, coefficients);
+}
+
+/// Next to a power of the base, a quotient of logarithms can round to the wrong side of the whole
+/// number, and its floor would be off by one. The power itself settles the side.
+Array logarithm(const Array& x, int base, double log_of_base) {
+  Array y = log(x) / log_of_base;
+  if (ir::is_complex(x.dtype())) return y;
+  const Array whole = round(y);
+  const Array exact = power(base, whole);
+  const double slack = 2 * ir::FloatFormat(x.dtype()).epsilon();  // the power is rounded too
+  const Array is_near = abs(y - whole) <= 2 * slack * abs(whole);
+  const Array is_past = where(y < whole, x >= exact * (1 - slack), x <= exact * (1 + slack));
+  return y + stop_gradient(where(is_near && is_past, whole - y, 0));
+}
+
 }  // namespace
 
 Array log2(const Operand& x) {
-  return ir::rounded_once("log2", x, ir::at_least_float, [](const Array& v) {
-    Array y = log(v) / std::numbers::ln2;
-    if (ir::is_complex(v.dtype())) return y;
-    // At a power of two the quotient can fall just short, and its floor would be one too low.
-    const Array whole = round(y);
-    return y + stop_gradient(where(isfinite(y) && power(2, whole) == v, whole - y, 0));
-  });
+  return ir::rounded_once("log2", x, ir::at_least_float,
+                          [](const Array& v) { return logarithm(v, 2, std::numbers::ln2); });
 }
 
 Array log10(const Operand& x) {
   return ir::rounded_once("log10", x, ir::at_least_float,
-                          [](const Array& v) { return log(v) / std::numbers::ln10; });
+                          [](const Array& v) { return logarithm(v, 10, std::numbers::ln10); });
 }
 
 Array sinh(const Operand& x) {
   return ir::rounded_once("sinh", x, ir::at_least_float, [](const Array& v) {
-    return where(abs(v) < 1, 0.5 * (expm1(v) - expm1(-v)), half_exp(v) - half_exp(-v));
+    return where(abs(v) < 1, v * alternate_terms(v, 1), half_exp(v) - half_exp(-v));
   });
 }
 
 Array cosh(const Operand& x) {
-  return ir::rounded_once("cosh", x, ir::at_least_float,
-                          [](const Array& v) { return half_exp(v) + half_exp(-v); });
+  return ir::rounded_once("cosh", x, ir::at_least_float, [](const Array& v) {
+    return where(abs(v) < 1, alternate_terms(v, 0), half_exp(v) + half_exp(-v));
+  });
 }
 
 Array asin(const Operand& x) {

@@ -102,7 +102,10 @@ Array linspace(const Operand& start, const Operand& stop, std::int64_t count,
   const Array first = ir::cast(start, wide);
   const Array last = ir::cast(stop, wide);
   const Array steps = ir::broadcast(counting(count, wide), shape, {0});
-  Array values = first + steps * ((last - first) / std::max<std::int64_t>(count - 1, 1));
+  // Ends whose distance overflows are halved, which is exact.
+  const Array unit = where(isinf(last - first), 2, ir::constant(wide, 1));
+  const Array step = (last / unit - first / unit) / std::max<std::int64_t>(count - 1, 1);
+  Array values = (first / unit + steps * step) * unit;
   if (count > 1) values = where(steps == count - 1, last, values);
   return ir::convert(ir::is_integer(result) ? floor(values) : values, result);
 }

@@ -1,13 +1,19 @@
-// The reductions that are formulas over several sums.
+// Means, and the measures of size and spread that are sums of squares.
 #include <weft/ops.h>
 
 #include <algorithm>
+#include <bit>
+#include <cmath>
+#include <cstdint>
 
 #include "ir/src/ops/reduction.h"
+#include "ir/src/ops/scaling.h"
+#include "ir/src/ops/slopes.h"
 
 namespace weft {
 namespace {
 
+using ir::Arrays;
 using ir::OpScope;
 using ir::Reduction;
 using ir::ScalarOp;
@@ -22,47 +28,110 @@ Array statistic(const char* name, const Operand& x, const Axes& axes, bool keepd
   return over.finish(ir::is_half(dtype) ? ir::convert(result, dtype) : result);
 }
 
-Array squared_magnitude(const Array& x) { return real(x * conj(x)); }
-
 Array average(const Reduction& over, const Array& x) { return over.sum(x) / over.count(); }
 
-/// Two passes: the mean square less the squared mean would cancel far from zero.
-Array variance(const Reduction& over, const Array& x, int ddof) {
-  const Array deviation = x - over.spread(average(over, x));
-  return over.sum(squared_magnitude(deviation)) / std::max<std::int64_t>(over.count() - ddof, 0);
+/// The same where the sum may overflow. A narrow dtype is added in f64. Terms that are f64 already
+/// are scaled down, which rounds only those next to underflow. Neither looks at the values, so a
+/// derivative rule may take the mean of a tangent.
+Array average_of_any_size(const Reduction& over, const Array& x) {
+  const DType wide = ir::promote(x.dtype(), f64);
+  if (x.dtype() != wide) return ir::convert(average(over, ir::convert(x, wide)), x.dtype());
+  const auto count = static_cast<std::uint64_t>(over.count());
+  const double share = 1 / static_cast<double>(std::bit_ceil(count));
+  return over.sum(x * share) / (static_cast<double>(count) * share);
+}
+
+/// Real numbers less their mean, in a unit that keeps their squares in range.
+struct Deviations {
+  /// The unit suits a spread of at least `floor`.
+  Deviations(const Reduction& over, const Array& x, double floor = 0) {
+    const Array low = over.apply(ScalarOp::kMin, stop_gradient(x));
+    const Array high = over.apply(ScalarOp::kMax, stop_gradient(x));
+    // Far from zero, the mean's rounding error could exceed the spread. So the numbers are first
+    // measured from the point of their range that is nearest to zero, which cannot overflow.
+    const Array origin = clip(0, low, high);
+    unit = ir::unit_for(maximum(maximum(high - origin, origin - low), floor));
+    const Array offsets = (x - over.spread(origin)) * over.spread(1 / unit);
+    in_units = offsets - over.spread(average(over, offsets));
+    squares = over.sum(square(in_units));
+  }
+
+  Array unit;
+  Array in_units;
+  Array squares;  ///< The sum of those of `in_units`.
+};
+
+Array variance(const Reduction& over, const Array& x, std::int64_t divisor) {
+  if (ir::is_complex(x.dtype())) {
+    return variance(over, real(x), divisor) + variance(over, imag(x), divisor);
+  }
+  const auto value = [&](const Arrays& at) {
+    const Deviations d(over, at[0]);
+    return d.squares / divisor * d.unit * d.unit;
+  };
+  const auto tangent = [&](const Arrays& at, const Array& /*y*/, const Arrays& dx) {
+    const Deviations d(over, at[0]);
+    return over.sum(ir::scale(dx[0], d.in_units * over.spread(2 * d.unit / divisor)));
+  };
+  return ir::with_tangent({x}, value, tangent);
+}
+
+Array standard_deviation(const Reduction& over, const Array& x, std::int64_t divisor) {
+  if (ir::is_complex(x.dtype())) {
+    return ir::euclidean_norm(
+        {standard_deviation(over, real(x), divisor), standard_deviation(over, imag(x), divisor)},
+        ir::AxisList());
+  }
+  const auto value = [&](const Arrays& at) {
+    const Deviations d(over, at[0]);
+    return sqrt(d.squares / divisor) * d.unit;
+  };
+  const auto tangent = [&](const Arrays& at, const Array& /*y*/, const Arrays& dx) {
+    const Deviations d(over, at[0]);
+    const Array slope = ir::unscale(d.in_units, over.spread(sqrt(d.squares * divisor)));
+    return over.sum(ir::scale(dx[0], slope));
+  };
+  return ir::with_tangent({x}, value, tangent);
+}
+
+std::int64_t degrees_of_freedom(const Reduction& over, int ddof) {
+  return std::max<std::int64_t>(over.count() - ddof, 0);
 }
 
 }  // namespace
 
 Array mean(const Operand& x, const Axes& axes, bool keepdims) {
-  return statistic("mean", x, axes, keepdims,
-                   [](const Reduction& over, const Array& v) { return average(over, v); });
+  return statistic("mean", x, axes, keepdims, average_of_any_size);
 }
 
 Array var(const Operand& x, const Axes& axes, bool keepdims, int ddof) {
-  return statistic("var", x, axes, keepdims,
-                   [&](const Reduction& over, const Array& v) { return variance(over, v, ddof); });
+  return statistic("var", x, axes, keepdims, [&](const Reduction& over, const Array& v) {
+    return variance(over, v, degrees_of_freedom(over, ddof));
+  });
 }
 
 Array stddev(const Operand& x, const Axes& axes, bool keepdims, int ddof) {
   return statistic("stddev", x, axes, keepdims, [&](const Reduction& over, const Array& v) {
-    return sqrt(variance(over, v, ddof));
+    return standard_deviation(over, v, degrees_of_freedom(over, ddof));
   });
 }
 
 Array norm(const Operand& x, const Axes& axes, bool keepdims) {
-  return statistic("norm", x, axes, keepdims, [](const Reduction& over, const Array& v) {
-    return sqrt(over.sum(squared_magnitude(v)));
+  return statistic("norm", x, axes, keepdims, [&](const Reduction& /*over*/, const Array& v) {
+    return ir::euclidean_norm({v}, ir::sorted_axes(axes, v.type()));
   });
 }
 
-Array logsumexp(const Operand& x, const Axes& axes, bool keepdims) {
-  return statistic("logsumexp", x, axes, keepdims, [](const Reduction& over, const Array& v) {
-    // Any shift gives the same function, so it is a constant to every derivative.
-    const Array peak = stop_gradient(over.apply(ScalarOp::kMax, real(v)));
-    const Array shift = where(isfinite(peak), peak, 0);
-    return log(over.sum(exp(v - over.spread(shift)))) + shift;
-  });
+Array layer_norm(const Operand& x, const Operand& scale, const Operand& bias, double epsilon) {
+  const OpScope scope("layer_norm", x.where());
+  if (!(epsilon >= 0)) ir::fail("epsilon must not be negative, but is ", epsilon, ".");
+  const DType dtype = ir::real_float(ir::common_dtype({x, scale, bias}));
+  const Array v = ir::cast(x, ir::widened(dtype));
+  const Reduction over(v, -1, /*keepdims=*/false);
+  const double floor = std::sqrt(epsilon);
+  const Deviations d(over, v, floor);
+  const Array gain = rsqrt(d.squares / over.count() + square(floor / d.unit));
+  return ir::convert(d.in_units * over.spread(gain) * scale + bias, dtype);
 }
 
 }  // namespace weft

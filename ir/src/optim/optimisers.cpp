@@ -3,10 +3,14 @@
 
 #include <cmath>
 #include <cstddef>
+#include <optional>
 #include <string>
 #include <utility>
 
+#include "ir/src/ops/float_format.h"
 #include "ir/src/ops/operands.h"
+#include "ir/src/ops/scaling.h"
+#include "ir/src/optim/rounding.h"
 
 namespace weft::detail {
 namespace {
@@ -27,8 +31,13 @@ Leaves zero_averages(const Leaves& params, bool real) {
   });
 }
 
-Array squared_magnitude(const Array& x) {
-  return ir::is_complex(x.dtype()) ? square(real(x)) + square(imag(x)) : square(x);
+/// The trained leaves, each in its working dtype, or else one zero.
+Leaves trained_parts(const Leaves& leaves) {
+  Leaves parts;
+  for (const Array& leaf : leaves) {
+    if (is_trained(leaf)) parts.push_back(ir::convert(leaf, working_dtype(leaf)));
+  }
+  return parts.empty() ? Leaves{zeros({})} : parts;
 }
 
 /// A hyperparameter in f64, from which each parameter's dtype is one rounding away.
@@ -96,6 +105,12 @@ class State {
   Array& count() { return leaves_.back(); }
   const Leaves& leaves() const { return leaves_; }
 
+  /// Takes `change`, in its working dtype, from a parameter.
+  void descend(std::size_t i, const Array& change) {
+    param(i) = ir::is_half(param(i).dtype()) ? ir::unbiased_sum(param(i), -change, count(), i)
+                                             : ir::convert(param(i) - change, param(i).dtype());
+  }
+
  private:
   [[noreturn]] static void mismatch(const std::string& how) {
     fail("the state was made for other parameters: ", how, ".\n  Initialise a new state.");
@@ -108,6 +123,31 @@ class State {
 /// 1 - beta^count, the total weight of an average that started at zero.
 Array weight_so_far(double beta, const Array& count) {
   return -expm1(ir::convert(count, f64) * std::log(beta));
+}
+
+/// Adds a gradient to Adam's average of squares, and returns the root of that.
+///
+/// Where the average is out of its dtype's range, `square` holds minus its root, which is not.
+/// One that underflows is kept so only if `epsilon` is too small to hide it.
+Array update_square(Array& square, const Array& grad, double beta, double epsilon) {
+  const ir::FloatFormat format(square.dtype());
+  const double large = format.power_of_two(0.49);
+  const double least = format.power_of_two(-0.42);
+  const double small = epsilon * format.epsilon() < least ? least : 0;
+  const double shift = format.power_of_two(0.8);
+
+  const Array is_root = square < 0;
+  const Array size = maximum(abs(grad), -square);
+  Array gain = where(size > large, 1 / shift, ones({}, square.dtype()));
+  if (small > 0) gain = where(size < small && square < small * small, shift, gain);
+
+  const Array before = square * gain * where(is_root, square * gain, gain);
+  const Array scaled = grad * gain;
+  const Array after = beta * before + (1 - beta) * real(scaled * conj(scaled));
+  const Array unit = 1 / gain;
+  Array root = sqrt(after) * unit;
+  square = where(root > large || (root > 0 && root < small), -root, after * unit * unit);
+  return root;
 }
 
 }  // namespace
@@ -132,14 +172,14 @@ Leaves sgd_step(const Leaves& state, const Outline& params, const Outline& grads
   State next(state, params, 1);
   next.count() += 1;
   for (std::size_t i = 0; i < next.size(); ++i) {
-    Array& param = next.param(i);
+    const Array& param = next.param(i);
     if (!is_trained(param)) continue;
     const DType dtype = working_dtype(param);
     const Array grad = ir::convert(grads.leaves[i], dtype);
     Array& velocity = next.average(0, i);
     velocity = options.momentum == 0 ? grad : options.momentum * velocity + grad;
     const Array direction = options.nesterov ? grad + options.momentum * velocity : velocity;
-    param = ir::convert(param - ir::convert(step_size, dtype) * direction, param.dtype());
+    next.descend(i, ir::convert(step_size, dtype) * direction);
   }
   return next.leaves();
 }
@@ -163,32 +203,29 @@ Leaves adam_step(const Leaves& state, const Outline& params, const Outline& grad
       decay != nullptr ? full_rate * real_scalar(decay->amount, "the weight decay") : Array();
 
   for (std::size_t i = 0; i < next.size(); ++i) {
-    Array& param = next.param(i);
+    const Array& param = next.param(i);
     if (!is_trained(param)) continue;
     const Array grad = ir::convert(grads.leaves[i], working_dtype(param));
     Array& mean = next.average(0, i);
-    Array& square = next.average(1, i);
     mean = beta1 * mean + (1 - beta1) * grad;
-    square = beta2 * square + (1 - beta2) * squared_magnitude(grad);
+    const Array root = update_square(next.average(1, i), grad, beta2, epsilon);
 
-    const auto narrow = [&](const Array& scalar) { return ir::convert(scalar, square.dtype()); };
-    Array change = narrow(step_size) * mean / (narrow(root_gain) * sqrt(square) + epsilon);
+    const auto narrow = [&](const Array& scalar) { return ir::convert(scalar, root.dtype()); };
+    const Array size = narrow(root_gain) * root + epsilon;
+    // With no epsilon and no gradient yet, the mean is zero too.
+    Array change = narrow(step_size) * (mean / where(size == 0, 1, size));
     if (decay != nullptr) {
       const Array share = narrow(shrinkage);
       change += (decay->mask != nullptr ? where(decay->mask->leaves[i], share, 0) : share) * param;
     }
-    param = ir::convert(param - change, param.dtype());
+    next.descend(i, change);
   }
   return next.leaves();
 }
 
 Array global_norm(const Leaves& leaves, Location where) {
   const OpScope scope("optim::global_norm", where);
-  Array total = zeros({});
-  for (const Array& leaf : leaves) {
-    if (is_trained(leaf)) total += sum(squared_magnitude(ir::convert(leaf, working_dtype(leaf))));
-  }
-  return sqrt(total);
+  return ir::euclidean_norm(trained_parts(leaves), std::nullopt);
 }
 
 Leaves clip_by_global_norm(const Leaves& leaves, const Operand& max_norm) {
@@ -196,12 +233,16 @@ Leaves clip_by_global_norm(const Leaves& leaves, const Operand& max_norm) {
   if (const auto& number = max_norm.number(); number && !(number->real >= 0)) {
     fail("the greatest norm must not be negative, but is ", number->real, ".");
   }
-  const Array norm = global_norm(leaves, max_norm.where());
-  const Array limit = ir::convert(real_scalar(max_norm, "the greatest norm"), norm.dtype());
-  const Array factor = where(norm <= limit, 1, limit / norm);
+  const ir::Length norm(trained_parts(leaves), std::nullopt);
+  const Array limit = ir::convert(real_scalar(max_norm, "the greatest norm"), norm.unit.dtype());
+  const Array ratio = limit / norm.in_units;
+  const Array factor = where(norm.in_units * norm.unit <= limit, 1, ratio / norm.unit);
+  // A factor that underflows is applied in two steps.
+  const Array is_whole = ir::is_normal(factor);
+  const Array first = where(is_whole, 1, 1 / norm.unit);
+  const Array second = where(is_whole, factor, ratio);
   return ir::each(leaves, [&](const Array& leaf) {
-    if (!is_trained(leaf)) return leaf;
-    return ir::convert(leaf * ir::convert(factor, leaf.dtype() == f64 ? f64 : f32), leaf.dtype());
+    return is_trained(leaf) ? ir::convert(leaf * first * second, leaf.dtype()) : leaf;
   });
 }
 

@@ -28,16 +28,17 @@ inline Array split(const Operand& key, std::initializer_list<std::int64_t> shape
 WEFT_API Array fold_in(const Operand& key, const Operand& data);
 
 // A sampler's parameters broadcast to `shape`. If that is `{}`, the result takes their shape.
+// Half types are drawn in f32, and rounded.
 
-/// Uniform bits, as u8, u32 or u64.
+/// Uniform bits, as u8, u16, u32 or u64.
 WEFT_API Array bits(const Operand& key, const Shape& shape = {}, DType dtype = u32);
 /// Uniform floats in [low, high).
 WEFT_API Array uniform(const Operand& key, const Shape& shape = {}, DType dtype = f32,
                        const Operand& low = 0, const Operand& high = 1);
-/// Uniform integers in [low, high), or `low` if that is empty.
+/// Uniform integers in [low, high), or `low` if that is empty. The dtype must hold them all.
 WEFT_API Array randint(const Operand& key, const Shape& shape, const Operand& low,
                        const Operand& high, DType dtype = i32);
-/// Normal, with mean 0 and variance 1. For c64 each part has variance 1/2.
+/// Normal, with mean 0 and variance 1. Each part of a complex number has variance 1/2.
 WEFT_API Array normal(const Operand& key, const Shape& shape = {}, DType dtype = f32);
 /// The standard normal restricted to (low, high).
 WEFT_API Array truncated_normal(const Operand& key, const Operand& low, const Operand& high,

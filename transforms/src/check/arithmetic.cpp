@@ -36,7 +36,8 @@ Array past_absorption(const Marked& a, const Marked& b, const Array& y, int abso
 
 Array marks_of_operands(ScalarOp op, const MarkedList& in, const Array& y) {
   if (any_lasting(in)) {
-    if (op == ScalarOp::kMul || op == ScalarOp::kScale || op == ScalarOp::kAnd) {
+    if (op == ScalarOp::kMul || op == ScalarOp::kScale || op == ScalarOp::kUnscale ||
+        op == ScalarOp::kAnd) {
       return past_absorption(in[0], in[1], y, 0);
     }
     if (op == ScalarOp::kOr && y.dtype() == boolean) return past_absorption(in[0], in[1], y, 1);

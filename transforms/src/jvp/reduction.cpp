@@ -2,6 +2,7 @@
 #include <weft/ops.h>
 
 #include "ir/src/named_axes.h"
+#include "ir/src/ops/operands.h"
 #include "transforms/src/jvp/rules.h"
 
 namespace weft::transforms {
@@ -10,12 +11,18 @@ using namespace ir;
 
 namespace {
 
-/// Ties share the derivative evenly.
+/// The mean of `dx` where `chosen` holds, so that ties share the derivative evenly. A half type
+/// could not count them.
+Array mean_of_chosen(const Array& chosen, const Array& dx,
+                     absl::FunctionRef<Array(const Array&)> total) {
+  const DType dtype = widened(dx.dtype());
+  const Array ties = convert(total(convert(chosen, i32)), dtype);
+  return convert(unscale(total(where(chosen, convert(dx, dtype), 0)), ties), dx.dtype());
+}
+
 Array jvp_extremum(const AxisList& axes, const Array& x, const Array& dx, const Array& y) {
-  const Array chosen = x == ir::broadcast(y, x.shape(), other_axes(x.rank(), axes));
-  const Array ties = ir::reduce(ScalarOp::kAdd, convert(chosen, i32), axes);
-  return scale(ir::reduce(ScalarOp::kAdd, where(chosen, dx, 0), axes),
-               1 / convert(ties, x.dtype()));
+  return mean_of_chosen(x == ir::spread(y, x.shape(), axes), dx,
+                        [&](const Array& a) { return ir::reduce(ScalarOp::kAdd, a, axes); });
 }
 
 /// At each place along axis 0, the product of the elements before it.
@@ -24,17 +31,19 @@ Array product_before(const Array& x) {
   return cumprod(ir::concat({one, slice_axis(x, 0, 0, x.shape()[0] - 1)}, 0), 0);
 }
 
-/// Each element's slope is the product of the others. As y / x it would fail at a zero.
+/// Each element's slope is the product of the others. As y / x it would fail at a zero. The
+/// partial products are in f64, as they may leave the range that the whole ones are in.
 Array jvp_product(const AxisList& axes, const Array& x, const Array& dx, const Array& y) {
   const std::int64_t n = x.size() / y.size();
+  const DType wide = promote(x.dtype(), f64);
   const auto in_line = [&](const Array& a) {
-    return ir::reshape(ir::transpose(a, join(axes, other_axes(x.rank(), axes))),
+    return ir::reshape(ir::transpose(convert(a, wide), join(axes, other_axes(x.rank(), axes))),
                        inserted(y.shape(), 0, n));
   };
   const auto reversed = [&](const Array& a) { return slice_axis(a, 0, n - 1, n, -1); };
   const Array factors = in_line(x);
   const Array others = product_before(factors) * reversed(product_before(reversed(factors)));
-  return ir::reduce(ScalarOp::kAdd, scale(in_line(dx), others), {0});
+  return convert(ir::reduce(ScalarOp::kAdd, scale(in_line(dx), others), {0}), x.dtype());
 }
 
 }  // namespace
@@ -49,11 +58,9 @@ Array jvp_reduce(const ReduceAttrs& attrs, const Array& x, const Array& dx, cons
 Array jvp_collective(const CollectiveAttrs& attrs, const Duals& in, const Array& y) {
   const Array& dx = in.tangents[0];
   if (reduction_of(attrs.kind) == ScalarOp::kAdd) return collective(attrs.kind, attrs, {dx});
-  const auto total = [&](const Array& a) {
+  return mean_of_chosen(in.primals[0] == y, dx, [&](const Array& a) {
     return collective(CollectiveAttrs::Kind::kSum, attrs, {a});
-  };
-  const Array chosen = in.primals[0] == y;
-  return scale(total(where(chosen, dx, 0)), 1 / convert(total(convert(chosen, i32)), y.dtype()));
+  });
 }
 
 Array jvp_dot(const DotAttrs& attrs, const Duals& in) {

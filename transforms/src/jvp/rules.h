@@ -3,6 +3,7 @@
 #pragma once
 
 #include "ir/src/diagnostics.h"
+#include "ir/src/ops/slopes.h"
 #include "transforms/src/jvp.h"
 
 namespace weft::transforms {
@@ -14,9 +15,6 @@ Duals inline_jvp(const ir::GraphPtr& graph, const Duals& in, Purpose purpose);
 Duals unpack(const ir::Arrays& packed, const ir::Mask& nonzero);
 /// The primals, and then the flagged tangents, materialized.
 ir::Arrays pack(const Duals& values, const ir::Mask& flags);
-
-/// A product in which zero wins, so that a zero tangent stays zero against an infinite slope.
-inline Array scale(const Array& a, const Array& b) { return ir::map(ir::ScalarOp::kScale, {a, b}); }
 
 // A first-order rule is given the output `y`, which is inexact, and returns its tangent.
 Array jvp_map(const ir::MapAttrs& attrs, const Duals& in, const Array& y);

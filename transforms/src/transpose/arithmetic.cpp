@@ -62,6 +62,7 @@ void transpose_map(const MapAttrs& attrs, const Inputs& in, Cotangent& output) {
       return in.add(i, ir::map(ScalarOp::kScale, {ct, factor(1 - i)}));
     }
     case ScalarOp::kDiv:
+    case ScalarOp::kUnscale:
       if (in.is_linear(1)) break;
       return in.add(0, ir::map(attrs.op, {ct, factor(1)}));
     case ScalarOp::kSelect:

@@ -1,0 +1,138 @@
+// The ops that are sums of exponentials.
+//
+// A confident class has a probability that rounds to 1. Its loss and its slopes are then what the
+// other classes add, and the difference from 1 has lost them. So the value keeps the 1 out of its
+// sum. A tangent is centred twice: in exact arithmetic the second round changes nothing, and in
+// floats it puts back what the first rounded away.
+#include <weft/ops.h>
+
+#include <cmath>
+#include <cstdint>
+
+#include "ir/src/ops/reduction.h"
+#include "ir/src/ops/slopes.h"
+
+namespace weft {
+namespace {
+
+using ir::Arrays;
+using ir::OpScope;
+using ir::Reduction;
+using ir::ScalarOp;
+
+Array peak(const Reduction& over, const Array& x) { return over.apply(ScalarOp::kMax, x); }
+
+/// The logits less their peak, so that `exp` cannot overflow. The peak's tangent goes with it,
+/// which is the first centring in a derivative of higher order.
+Array shifted(const Reduction& over, const Array& x) { return x - over.spread(peak(over, x)); }
+
+/// log(sum(exp(z))) for logits whose peak is 0. A total below 2 has one peak, and the rest.
+Array log_total(const Reduction& over, const Array& z) {
+  const Array weights = exp(z);
+  const Array total = over.sum(weights);
+  return log1p(where(total < 2, over.sum(where(weights < 1, weights, 0)), total - 1));
+}
+
+/// The mean of a tangent under these weights.
+Array expected(const Reduction& over, const Array& dx, const Array& weights) {
+  return ir::unscale(over.sum(ir::scale(dx, weights)), over.sum(weights));
+}
+
+Array probabilities(const Reduction& over, const Array& logits) {
+  const auto value = [&](const Arrays& x) {
+    const Array weights = exp(shifted(over, x[0]));
+    return weights / over.spread(over.sum(weights));
+  };
+  // In this order, reverse mode needs no array but the probabilities.
+  const auto tangent = [&](const Arrays& /*x*/, const Array& y, const Arrays& dx) {
+    const auto centred = [&](const Array& dy) {
+      return dy - ir::scale(over.spread(over.sum(dy)), y);
+    };
+    return centred(centred(ir::scale(dx[0], y)));
+  };
+  return ir::with_tangent({logits}, value, tangent);
+}
+
+Array log_probabilities(const Reduction& over, const Array& logits) {
+  const auto value = [&](const Arrays& x) {
+    const Array z = shifted(over, x[0]);
+    return z - over.spread(log_total(over, z));
+  };
+  const auto tangent = [&](const Arrays& x, const Array& /*y*/, const Arrays& dx) {
+    const Array weights = exp(shifted(over, x[0]));
+    const auto centred = [&](const Array& dz) {
+      return dz - over.spread(expected(over, dz, weights));
+    };
+    return centred(centred(dx[0]));
+  };
+  return ir::with_tangent({logits}, value, tangent);
+}
+
+/// A sum that is empty or infinite has no probabilities. It is its peak, and has no slope.
+Array real_logsumexp(const Reduction& over, const Array& logits) {
+  const auto value = [&](const Arrays& x) {
+    const Array highest = peak(over, x[0]);
+    return where(isinf(highest), highest, highest + log_total(over, shifted(over, x[0])));
+  };
+  const auto tangent = [&](const Arrays& x, const Array& /*y*/, const Arrays& dx) {
+    return where(isinf(peak(over, x[0])), 0, expected(over, dx[0], exp(shifted(over, x[0]))));
+  };
+  return ir::with_tangent({logits}, value, tangent);
+}
+
+Array complex_logsumexp(const Reduction& over, const Array& x) {
+  const Array highest = peak(over, stop_gradient(real(x)));
+  const Array shift = where(isfinite(highest), highest, 0);
+  return log(over.sum(exp(x - over.spread(shift)))) + shift;
+}
+
+/// Picks each label's term by comparing with an iota, which fuses into the sum. So does its
+/// derivative, where a gather's would be a scatter into an array of the logits' size.
+Array loss_of_classes(const Reduction& over, const Array& surprises, const Array& labels) {
+  const std::int64_t classes = over.count();
+  const Array loss = over.sum(where(one_hot(labels, classes, boolean), surprises, 0));
+  return where(ir::cast(labels, labels.dtype() == u64 ? u64 : i64) < classes, loss, NAN);
+}
+
+}  // namespace
+
+Array softmax(const Operand& x, const Axes& axes) {
+  return ir::rounded_once("softmax", x, ir::real_float, [&](const Array& v) {
+    return probabilities(Reduction(v, axes, /*keepdims=*/false), v);
+  });
+}
+
+Array log_softmax(const Operand& x, const Axes& axes) {
+  return ir::rounded_once("log_softmax", x, ir::real_float, [&](const Array& v) {
+    return log_probabilities(Reduction(v, axes, /*keepdims=*/false), v);
+  });
+}
+
+Array logsumexp(const Operand& x, const Axes& axes, bool keepdims) {
+  return ir::rounded_once("logsumexp", x, ir::at_least_float, [&](const Array& v) {
+    const Reduction over(v, axes, keepdims);
+    return over.finish(ir::is_complex(v.dtype()) ? complex_logsumexp(over, v)
+                                                 : real_logsumexp(over, v));
+  });
+}
+
+Array cross_entropy(const Operand& logits, const Operand& labels) {
+  const OpScope scope("cross_entropy", logits.where());
+  const Array z = ir::cast(logits, ir::widened(ir::real_float(ir::type_of(logits).dtype)));
+  const int last = ir::resolve_axis(-1, z.type());
+  const Type given = ir::type_of(labels);
+  ir::require(given.dtype, ir::kOrderedKinds);
+  const bool soft = ir::is_float(given.dtype);
+  if (given.shape != (soft ? z.shape() : ir::erased(z.shape(), last))) {
+    ir::fail("the labels ", given, " do not suit the logits ", ir::type_of(logits), ".\n",
+             "  Give integers of shape ", ir::erased(z.shape(), last),
+             ", or probabilities of shape ", z.shape(), ".");
+  }
+  const Reduction over(z, last, /*keepdims=*/false);
+  const Array surprises = -log_probabilities(over, z);
+  if (!soft) return loss_of_classes(over, surprises, labels.array());
+  // A class with no probability adds nothing, even if its logit is minus infinity.
+  return over.sum(ir::scale(ir::cast(labels, z.dtype()), surprises));
+}
+
+}  // namespace weft
