@@ -48,7 +48,7 @@ class BoundCase final : public Case {
   wf::Profile profile() override {
     return std::apply([&](const Args&... args) { return wf::profile(f_, args...); }, args_);
   }
-  void call() override { run(); }
+  void call() override { std::ignore = run(); }
   std::vector<Array> outputs() override { return wf::tree::leaves(run()); }
 
  private:

@@ -6,6 +6,8 @@ add_executable(weft-tests ${sources})
 weft_configure(weft-tests)
 # Tests spend their time in the library; optimising them would only slow the build.
 target_compile_options(weft-tests PRIVATE -O0)
+# Many make a call only to see what it throws, prints or compiles.
+target_compile_options(weft-tests PRIVATE -Wno-unused-result)
 target_link_libraries(weft-tests PRIVATE weft_objects Catch2::Catch2)
 catch_discover_tests(weft-tests)
 
@@ -14,6 +16,7 @@ add_subdirectory(conformance)
 add_subdirectory(docs)
 add_subdirectory(embedding)
 add_subdirectory(examples)
+add_subdirectory(mistakes)
 
 set_property(SOURCE support/files.cpp DIRECTORY . embedding
   PROPERTY COMPILE_DEFINITIONS WEFT_FIXTURES_DIR="${CMAKE_CURRENT_SOURCE_DIR}/io/fixtures")

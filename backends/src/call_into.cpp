@@ -11,6 +11,7 @@
 #include "ir/src/diagnostics.h"
 #include "ir/src/io/elements.h"
 #include "ir/src/placement.h"
+#include "ir/src/user_function.h"
 
 namespace weft::backends {
 namespace {
@@ -105,12 +106,14 @@ void launch_into(const Compilation& compiled, const ir::Arrays& arguments,
                  const std::vector<Destination>& destinations) {
   const auto& [graph, captures] = compiled.traced;
   const ir::Types types = graph->result_types();
-  const ir::Mask is_read = overlaps_input(checked_layout(destinations, types),
-                                          ir::join(captures, arguments), ir::count(types));
+  const int num_leaves = compiled.num_leaves;
+  const ir::Mask is_read =
+      overlaps_input(checked_layout(destinations, ir::sublist(types, 0, num_leaves)),
+                     ir::join(captures, arguments), num_leaves);
   ir::Accelerator* const home = compiled.executable->accelerator();
 
   ir::Arrays outputs(types.size());
-  for (int i = 0; i < ir::count(types); ++i) {
+  for (int i = 0; i < num_leaves; ++i) {
     const bool is_aliased = !compiled.aliases.empty() && compiled.aliases[i] >= 0;
     if (is_aliased || is_read[i] || !kernels_can_write(destinations[i], home)) continue;
     outputs[i] = ir::borrowed_array(types[i], destinations[i].data, nullptr, home);
@@ -119,7 +122,7 @@ void launch_into(const Compilation& compiled, const ir::Arrays& arguments,
                    std::move(outputs));
   if (home != nullptr) home->synchronize();
 
-  for (int i = 0; i < ir::count(types); ++i) {
+  for (int i = 0; i < num_leaves; ++i) {
     const bool is_there = ir::Value::of(outputs[i]).storage.data() == destinations[i].data;
     if (!is_there && destinations[i].size > 0) copy_into(destinations[i], outputs[i]);
   }
@@ -130,13 +133,15 @@ void launch_into(const Compilation& compiled, const ir::Arrays& arguments,
 
 namespace weft {
 
-void detail::call_into(const Program& program, const Leaves& arguments,
+void detail::call_into(const Program& program, Leaves arguments,
                        const std::vector<Destination>& destinations) {
   const ir::OpScope scope("call_into", {});
   if (ir::is_tracing()) {
     ir::fail("inside a trace there are no values to write yet.\n  Call the function as usual.");
   }
-  backends::launch_into(backends::Compilation::of(program), arguments, destinations);
+  const backends::Compilation& compiled = backends::Compilation::of(program);
+  backends::launch_into(compiled, ir::arguments_for(compiled.traced, std::move(arguments)),
+                        destinations);
 }
 
 }  // namespace weft

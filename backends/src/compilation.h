@@ -14,6 +14,8 @@ namespace weft::backends {
 struct Compilation {
   /// With this function's source lines. The executable may be shared with another's.
   ir::Traced traced;
+  /// How many of its outputs are the leaves of the function's result; see ir::ResultNumbers.
+  int num_leaves = 0;
   Aliases aliases;
   Backend backend{};
   CompileOptions options;

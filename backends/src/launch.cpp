@@ -9,6 +9,7 @@
 
 #include "backends/src/cuda/codegen/device_plan.h"
 #include "ir/src/device.h"
+#include "ir/src/number.h"
 #include "ir/src/placement.h"
 
 namespace weft::backends {
@@ -43,7 +44,9 @@ void give_back(const Array& output, const Array& donor) {
 
 bool can_take_over(const Array& donor, const ir::Accelerator* home) {
   const ir::Storage& storage = ir::Value::of(donor).storage;
-  return ir::Value::owners(donor) <= 2 && storage.accelerator() == home && !storage.is_borrowed();
+  // The handles on a number do not count all the owners of its memory.
+  return !ir::is_number(donor) && ir::Value::owners(donor) <= 2 && storage.accelerator() == home &&
+         !storage.is_borrowed();
 }
 
 std::byte* address_of(const Array& x) { return ir::Value::of(x).storage.data(); }

@@ -18,8 +18,17 @@ namespace {
 /// Bounds the memory of a function that keeps meeting new shapes or Static values.
 constexpr std::size_t kMaxSpecializations = 256;
 
-/// For each leaf of the arguments, whether it is part of one that `donate` lists.
-ir::Mask donated_leaves(const detail::FlatCall& call, const std::vector<int>& donate) {
+std::vector<int> taken_exactly(const ir::Traced& traced, const ir::Types& arguments) {
+  std::vector<int> leaves = ir::range(0, ir::count(arguments));
+  std::erase_if(leaves, [&](int i) {
+    return traced.graph->types[ir::count(traced.captures) + i] == arguments[i];
+  });
+  return leaves;
+}
+
+/// For each leaf of the arguments, whether it is part of one that `donate` lists, and not `kept`.
+ir::Mask donated_leaves(const detail::FlatCall& call, const std::vector<int>& donate,
+                        const std::vector<int>& kept) {
   const int arity = ir::count(call.leaf_counts);
   for (const int position : donate) {
     if (position < 0 || position >= arity) {
@@ -31,6 +40,7 @@ ir::Mask donated_leaves(const detail::FlatCall& call, const std::vector<int>& do
   for (int position = 0; position < arity; ++position) {
     donated.insert(donated.end(), call.leaf_counts[position], ir::contains(donate, position));
   }
+  for (const int leaf : kept) donated[leaf] = false;
   return donated;
 }
 
@@ -51,15 +61,31 @@ Registry& registry() {
 Specialization::Specialization(const detail::JitCall& call, const std::vector<int>& donate,
                                const std::vector<const Signature*>& known)
     : signature_(call),
-      traced_(ir::trace_user(call.flat, signature_.types())),
+      traced_(trace(call.flat)),
       result_like_(call.copy_result(call.flat)),
       result_types_(traced_.graph->result_types()),
-      aliases_(pair_donations(*traced_.graph, ir::join(ir::Mask(traced_.captures.size()),
-                                                       donated_leaves(call.flat, donate)))),
-      cause_(note_trace(call, traced_.graph, known)) {}
+      exact_arguments_(taken_exactly(traced_, signature_.types())),
+      aliases_(pair_donations(*traced_.graph,
+                              ir::join(ir::Mask(traced_.captures.size()),
+                                       donated_leaves(call.flat, donate, exact_arguments_)))),
+      cause_(note_trace(call, signature_, traced_.graph, known)) {}
+
+ir::Traced Specialization::trace(detail::FlatCall& flat) {
+  ir::check_devices(flat);
+  const ir::Arrays like = Signature::questioned(flat.arguments);
+  const auto call_user = [&](const ir::Arrays& in) {
+    const ir::CapturedVariables::Recording recording(variables_);
+    return ir::call_user(flat, in);
+  };
+  ir::Traced traced = ir::trace_like(like, signature_.types(), [&](const ir::Arrays& in) {
+    return result_numbers_.to_outputs(call_user(in));
+  });
+  signature_.add_answers(like, flat.arguments);
+  return traced;
+}
 
 bool Specialization::is_reusable() const {
-  return std::ranges::all_of(traced_.captures, ir::is_concrete);
+  return signature_.can_match() && std::ranges::all_of(traced_.captures, ir::is_concrete);
 }
 
 CompilationPtr Specialization::compilation(const detail::FlatCall& flat,
@@ -74,16 +100,18 @@ CompilationPtr Specialization::compilation(const detail::FlatCall& flat,
     if (latest_ && latest_->backend == backend && latest_->options == options) return latest_;
     if (latest_) cause = "the back end, the device or a setting has changed";
   }
-  auto made = std::make_shared<const Compilation>(
-      Compilation{traced_, aliases_, backend, options,
-                  executable_for(traced_.graph, aliases_, backend, options, cause)});
+  auto made = std::make_shared<const Compilation>(Compilation{
+      traced_, ir::count(result_types_) - result_numbers_.num_extra_outputs(), aliases_, backend,
+      options, executable_for(traced_.graph, aliases_, backend, options, cause)});
   const std::lock_guard lock(mutex_);
   return latest_ = std::move(made);
 }
 
 std::shared_ptr<const void> Specialization::call(detail::FlatCall& flat,
                                                  const JitOptions& asked) const {
+  for (const int i : exact_arguments_) flat.arguments[i] = ir::exact(flat.arguments[i]);
   if (ir::is_tracing()) {
+    variables_.pass_to_caller();
     flat.results =
         ir::bind({ir::Op::kCall, {}, {traced_.graph}}, ir::join(traced_.captures, flat.arguments));
   } else {
@@ -95,6 +123,7 @@ std::shared_ptr<const void> Specialization::call(detail::FlatCall& flat,
       flat.results = ir::all_moved_to(compiled->options.device, flat.results);
     }
   }
+  flat.results = result_numbers_.to_leaves(std::move(flat.results));
   return result_like_;
 }
 
@@ -112,7 +141,7 @@ TraceCache::~TraceCache() {
 std::shared_ptr<const Specialization> TraceCache::find(const detail::JitCall& call) {
   const std::lock_guard lock(mutex_);
   const auto found = std::find_if(entries_.rbegin(), entries_.rend(), [&](const auto& entry) {
-    return entry->signature().matches(call);
+    return !entry->is_stale() && entry->signature().matches(call);
   });
   if (found == entries_.rend()) return nullptr;
   std::rotate(entries_.rbegin(), found, found + 1);
@@ -135,12 +164,11 @@ std::shared_ptr<const Specialization> TraceCache::specialize(const detail::JitCa
   auto made = std::make_shared<const Specialization>(
       call, donate, ir::each(known, [](const auto& entry) { return &entry->signature(); }));
   if (!made->is_reusable()) return made;
-  std::shared_ptr<const Specialization> evicted;  // destroyed after the lock is released
+  Entries before;  // keeps what is evicted until the lock is released
   const std::lock_guard lock(mutex_);
-  if (entries_.size() == kMaxSpecializations) {
-    evicted = std::move(entries_.front());
-    entries_.erase(entries_.begin());
-  }
+  before = entries_;
+  std::erase_if(entries_, [](const auto& entry) { return entry->is_stale(); });
+  if (entries_.size() == kMaxSpecializations) entries_.erase(entries_.begin());
   return entries_.emplace_back(std::move(made));
 }
 

@@ -12,7 +12,8 @@
 #include "backends/src/code_cache.h"
 #include "backends/src/compilation.h"
 #include "backends/src/recompiles/signature.h"
-#include "ir/src/trace.h"
+#include "ir/src/captured_variables.h"
+#include "ir/src/user_function.h"
 
 namespace weft::backends {
 
@@ -26,8 +27,10 @@ class Specialization {
   /// Of the calls that would trace to this again.
   const Signature& signature() const { return signature_; }
   const ir::Traced& traced() const { return traced_; }
-  /// False if it captured a value of an outer trace, which will not outlive that trace.
+  /// False if it captured a value of an outer trace, which will not outlive that trace, or if no
+  /// call can be known to match it.
   bool is_reusable() const;
+  bool is_stale() const { return variables_.have_changed(); }
 
   /// Compiles if need be, for the arguments' device and with this thread's settings.
   CompilationPtr compilation(const detail::FlatCall& flat, const JitOptions& asked) const;
@@ -35,10 +38,15 @@ class Specialization {
   std::shared_ptr<const void> call(detail::FlatCall& flat, const JitOptions& asked) const;
 
  private:
+  ir::Traced trace(detail::FlatCall& flat);
+
   Signature signature_;
+  ir::CapturedVariables variables_;
+  ir::ResultNumbers result_numbers_;
   ir::Traced traced_;
   std::shared_ptr<const void> result_like_;
   ir::Types result_types_;
+  std::vector<int> exact_arguments_;  // the numbers whose exact form the graph takes
   Aliases aliases_;
   std::string cause_;  // of tracing it
 

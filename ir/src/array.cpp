@@ -1,9 +1,12 @@
 #include <weft/array.h>
 
+#include <cmath>
 #include <cstring>
 
 #include "ir/src/build.h"
+#include "ir/src/captured_variables.h"
 #include "ir/src/diagnostics.h"
+#include "ir/src/number.h"
 #include "ir/src/placement.h"
 #include "ir/src/value.h"
 
@@ -11,7 +14,8 @@ namespace weft::ir {
 
 Value& Value::of(const Array& array) {
   if (!array.value_) fail("this Array is empty.\n  Assign it a value before using it.");
-  return *array.value_;
+  const Number* number = array.value_->number.get();
+  return *(number != nullptr ? number->settled : array).value_;
 }
 
 Array Value::wrap(Value value) {
@@ -51,23 +55,22 @@ std::vector<Type> types_of(const Arrays& arrays) {
 namespace weft {
 namespace {
 
-DType default_dtype(const detail::Scalar& number) {
-  using Kind = detail::Scalar::Kind;
-  if (number.kind == Kind::kBool) return boolean;
-  if (number.kind == Kind::kFloat) return f32;
-  if (number.kind == Kind::kComplex) return c64;
-  if (number.real < INT32_MIN || number.real > INT32_MAX) {
-    ir::fail(number.real, " does not fit i32, the default integer dtype.\n",
-             "  Give the dtype, as in full({}, value, i64).");
-  }
-  return i32;
+void check_whole_part_fits(const detail::Scalar& element, DType integer) {
+  const double whole = std::trunc(element.real);
+  const bool fits = ir::is_inexact(element.dtype)
+                        ? whole >= ir::to_scalar(ir::lowest(integer)).real &&
+                              whole < ir::to_scalar(ir::highest(integer)).real + 1
+                        : ir::fits(element, integer);
+  if (fits) return;
+  ir::fail(element.real, " does not fit ", integer, ".\n",
+           "  Read it as a wider type, or wrap or saturate it with astype first.");
 }
 
 }  // namespace
 
 Array::Array(const detail::Scalar& number, Location where) {
   const ir::OpScope scope("Array", where);
-  *this = ir::constant(default_dtype(number), number);
+  *this = ir::make_number(number);
 }
 
 Array Array::from_bytes(const Type& type, const void* data, Location where) {
@@ -87,6 +90,7 @@ Array Array::from_bytes(const Type& type, const void* data, Location where) {
 
 const Type& Array::type() const {
   const ir::Value& value = ir::Value::of(*this);
+  ir::CapturedVariables::note_read(*this);
   if (ir::Accelerator::any_exists) ir::note_device(value);  // see Note [The device of an op]
   return value.type;
 }
@@ -100,7 +104,9 @@ std::int64_t Array::shape(int axis, Location where) const {
 
 void Array::read(const char* op, DType dtype, void* out, std::int64_t count, Location where) const {
   const ir::OpScope scope(op, where);
-  const Array on_host = ir::moved_to(nullptr, ir::concrete_value(*this));
+  const bool wants_digits = ir::is_scalar_number(*this) && dtype != this->dtype();
+  const Array on_host =
+      ir::moved_to(nullptr, ir::concrete_value(wants_digits ? ir::exact(*this) : *this));
   const std::byte* elements = ir::data_of(on_host);
   if (size() != count && count == 1)
     ir::fail(type(), " does not have one element.\n  Use to_vector, or reduce it.");
@@ -113,10 +119,11 @@ void Array::read(const char* op, DType dtype, void* out, std::int64_t count, Loc
     std::memcpy(out, elements, type().bytes());
     return;
   }
-  const DType own = this->dtype();
+  const DType own = on_host.dtype();
   for (std::int64_t i = 0; i < count; ++i) {
-    const ir::Literal element = ir::load_literal(own, elements, i);
-    ir::store_literal(ir::make_literal(dtype, ir::to_scalar(element)), out, i);
+    const detail::Scalar element = ir::to_scalar(ir::load_literal(own, elements, i));
+    if (ir::is_integer(dtype)) check_whole_part_fits(element, dtype);
+    ir::store_literal(ir::make_literal(dtype, element), out, i);
   }
 }
 

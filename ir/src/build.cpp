@@ -2,6 +2,8 @@
 
 #include <utility>
 
+#include "ir/src/number.h"
+
 namespace weft::ir {
 
 Array bind_one(Primitive primitive, const Arrays& inputs) {
@@ -31,7 +33,8 @@ Array map(ScalarOp op, const Arrays& operands) {
 }
 
 Array convert(const Array& x, DType to) {
-  return x.dtype() == to ? x : bind_one({Op::kMap, MapAttrs{ScalarOp::kConvert, to}}, {x});
+  if (x.dtype() == to) return settled(x);
+  return bind_one({Op::kMap, MapAttrs{ScalarOp::kConvert, to}}, {exact(x)});
 }
 
 Array bitcast(const Array& x, DType to) {

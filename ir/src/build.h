@@ -22,6 +22,7 @@ Array iota(DType dtype, std::int64_t size);
 Array iota(DType dtype, const Shape& shape, int axis);
 
 Array map(ScalarOp op, const Arrays& operands);
+/// A number is converted from all its digits, and is a number no more.
 Array convert(const Array& x, DType to);
 Array bitcast(const Array& x, DType to);
 

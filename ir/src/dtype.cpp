@@ -184,6 +184,12 @@ Literal highest(DType dtype) {
   return {dtype, is(dtype, kSignedKind) ? mask(dtype) / 2 : mask(dtype)};
 }
 
+void check_positions_fit(std::int64_t length, DType dtype) {
+  if (length <= 0 || static_cast<std::uint64_t>(length - 1) <= highest(dtype).bits) return;
+  fail("the positions along an axis of length ", length, " do not fit ", dtype,
+       ".\n  Use a wider dtype where the op takes one, or work on the axis in parts.");
+}
+
 }  // namespace weft::ir
 
 namespace weft {

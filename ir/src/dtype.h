@@ -77,4 +77,7 @@ detail::Scalar to_scalar(const Literal& literal);
 Literal lowest(DType dtype);
 Literal highest(DType dtype);
 
+/// Fails unless an integer dtype holds each position along an axis of this length.
+void check_positions_fit(std::int64_t length, DType dtype);
+
 }  // namespace weft::ir

@@ -65,6 +65,7 @@ const AxisScope& AxisScope::find(std::string_view name) {
 Fingerprint AxisScope::all() { return innermost != nullptr ? innermost->all_ : Fingerprint{}; }
 
 Array AxisScope::index() const {
+  check_positions_fit(size_, i32);
   if (has_value(index_)) return convert(index_, i32);
   return bind_one({Op::kCollective, CollectiveAttrs{Kind::kIndex, name_, size_}}, {});
 }

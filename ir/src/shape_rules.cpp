@@ -195,7 +195,10 @@ Type infer_collective(const CollectiveAttrs& attrs, const Types& in) {
   check_not_negative("size", attrs.size);
   check_not_negative("hides", attrs.axis.hides);
   if (attrs.axis.text.empty()) fail("the axis needs a name.");
-  if (attrs.kind == CollectiveAttrs::Kind::kIndex) return {i32, {}};
+  if (attrs.kind == CollectiveAttrs::Kind::kIndex) {
+    check_positions_fit(attrs.size, i32);
+    return {i32, {}};
+  }
   if (attrs.kind == CollectiveAttrs::Kind::kGather) return stacked(in.at(0), attrs.size);
   check_kind(in.at(0), info(reduction_of(attrs.kind)).accepts);
   return in[0];
@@ -319,6 +322,7 @@ Types infer_unchecked(const Primitive& p, const Types& in) {
     case Op::kIota: {
       const auto& [dtype, size] = p.as<IotaAttrs>();
       if (!is_integer(dtype) || byte_width(dtype) < 4) fail("cannot count in ", dtype, ".");
+      check_positions_fit(size, dtype);
       return {{dtype, {size}}};
     }
     case Op::kMap: return {infer_map(p.as<MapAttrs>(), in)};

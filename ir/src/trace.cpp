@@ -1,7 +1,6 @@
 #include "ir/src/trace.h"
 
 #include <absl/container/flat_hash_map.h>
-#include <weft/detail/flat_call.h>
 
 #include <atomic>
 #include <optional>
@@ -138,22 +137,11 @@ Traced trace(const Types& params, ArrayFn f) {
   return reporting_exhaustion([&] { return recording.close(arguments, results); });
 }
 
-Traced trace_user(detail::FlatCall& call) { return trace_user(call, types_of(call.arguments)); }
-
-Traced trace_user(detail::FlatCall& call, const Types& params) {
-  if (!is_tracing()) device_for(call, {});  // throws while the arguments still have names
-  return trace(params, [&](const Arrays& arguments) {
-    const SiteOverride users_own;
-    return call.call(arguments);
-  });
-}
-
-Traced trace_user_readable(detail::FlatCall& call) {
+Traced trace_readable(const Arrays& values, ArrayFn f) {
   const bool readable = values_are_known();
-  return trace(types_of(call.arguments), [&](const Arrays& arguments) {
-    if (readable) innermost->make_readable(arguments, call.arguments);
-    const SiteOverride users_own;
-    return call.call(arguments);
+  return trace(types_of(values), [&](const Arrays& arguments) {
+    if (readable) innermost->make_readable(arguments, values);
+    return f(arguments);
   });
 }
 

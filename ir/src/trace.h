@@ -15,9 +15,6 @@
 
 namespace weft {
 class Function;
-namespace detail {
-class FlatCall;
-}
 }  // namespace weft
 
 namespace weft::ir {
@@ -36,14 +33,9 @@ struct Traced {
 /// Traces `f` on arguments of the given types.
 Traced trace(const Types& params, ArrayFn f);
 
-/// Traces a user's function, on its own arguments' types unless others are given.
-Traced trace_user(detail::FlatCall& call);
-Traced trace_user(detail::FlatCall& call, const Types& params);
-
-/// As `trace_user`, for a transform that will apply the graph to these very arguments and no
-/// others. The function may then read the values that it computes, if all the traces around it
-/// allow that.
-Traced trace_user_readable(detail::FlatCall& call);
+/// As `trace`, for a transform that will apply the graph to these very `values` and no others. `f`
+/// may then read what it computes, if all the traces around it allow that.
+Traced trace_readable(const Arrays& values, ArrayFn f);
 
 /// Whether every open trace is readable, so that any live array has a value. True with none open.
 bool values_are_known();

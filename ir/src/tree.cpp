@@ -5,10 +5,25 @@
 #include <algorithm>
 #include <array>
 #include <charconv>
+#include <cstring>
 
 #include "ir/src/diagnostics.h"
 
 namespace weft::detail {
+
+bool same_bytes(const void* a, const void* b, std::size_t size, bool equal) {
+  if (std::memcmp(a, b, size) == 0) return true;
+  // Equal values may differ in their padding. But the two zeros differ in the top bit of one word.
+  constexpr std::uint32_t kSignBit = 0x80000000;
+  for (std::size_t at = 0; equal && at + sizeof(kSignBit) <= size; at += sizeof(kSignBit)) {
+    std::uint32_t x = 0;
+    std::uint32_t y = 0;
+    std::memcpy(&x, static_cast<const char*>(a) + at, sizeof(x));
+    std::memcpy(&y, static_cast<const char*>(b) + at, sizeof(y));
+    equal = x == y || (x | y) != kSignBit;
+  }
+  return equal;
+}
 
 bool Structure::operator==(const Structure& other) const {
   // Trees of one C++ type with equal sizes hold their static values in the same order and types.

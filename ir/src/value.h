@@ -15,6 +15,8 @@ namespace weft::ir {
 
 using Arrays = std::vector<Array>;
 
+struct Number;
+
 struct Value {
   Type type;
   Storage storage;          // row-major elements; empty in a trace, and once donated
@@ -23,10 +25,16 @@ struct Value {
   Arrays mirrors = {};      // copies on other devices; see placement.h
   /// What a concrete array stands for and keeps alive, as the number of a callback does.
   std::shared_ptr<const void> referent = nullptr;
+  /// If set, the other fields are unused; see number.h.
+  std::shared_ptr<const Number> number = nullptr;
 
-  /// Throws if the handle is empty.
+  /// Throws if the handle is empty. That of a number is the value in its default dtype.
   static Value& of(const Array& array);
   static Array wrap(Value value);
+  /// Null unless the array is a C++ number that has met no other array.
+  static const Number* number_of(const Array& array) {
+    return array.value_ ? array.value_->number.get() : nullptr;
+  }
   /// How many handles share the value; 0 for an empty handle.
   static long owners(const Array& array) { return array.value_.use_count(); }
 };

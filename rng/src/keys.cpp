@@ -17,12 +17,13 @@ DType key_dtype(Generator generator) {
   ir::fail("there is no generator ", static_cast<int>(generator), ".");
 }
 
-/// An integer's two words. As in JAX, a number has 64 bits, and an i32 has the high word 0.
+/// An integer's two words. As in JAX, a number has 64 bits, and an i32 array has the high word 0.
 Array as_words(const Operand& integer, const char* what) {
   const DType dtype = ir::type_of(integer).dtype;
   if (!ir::is_integer(dtype)) ir::fail(what, " must be an integer, not ", dtype, ".");
   if (const auto& number = integer.number()) return ir::constant(u64, *number);
-  return ir::convert(ir::cast(integer, dtype == i32 ? u32 : dtype), u64);
+  const bool one_word = dtype != i64 && dtype != u64 && !ir::is_number(integer);
+  return ir::convert(one_word ? ir::convert(integer.array(), u32) : integer.array(), u64);
 }
 
 }  // namespace

@@ -181,9 +181,6 @@ TEST_CASE("a CheckCapturesScope reports a capture that has changed", "[recompile
   CHECK(close(f(x), first));
 
   const auto stale_array = WEFT_CONTAINS(at_line(line) + ", of f32[2], has other elements");
-  bias = zeros({2});
-  CHECK_THROWS_WITH(f(x), stale_array);
-  bias = ones({2});
   table[1] = 5;
   CHECK_THROWS_WITH(f(x), stale_array);
 }

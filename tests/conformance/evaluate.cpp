@@ -53,7 +53,10 @@ Operand Call::operand(const Term& term) const {
   if (term.is<std::string>()) return look_up(scope_, term.as<std::string>());
   if (term.is<double>()) return term.as<double>();
   if (term.is<bool>()) return term.as<bool>();
-  return term.as<std::int64_t>();
+  // The cases' integers are Python's, whose default dtype is that of an int.
+  const auto integer = term.as<std::int64_t>();
+  if (std::in_range<int>(integer)) return static_cast<int>(integer);
+  return integer;
 }
 
 Operand Call::operator[](std::size_t i) const { return operand(statement_.in.at(i)); }

@@ -10,6 +10,7 @@
 #include <chrono>
 #include <cstdio>
 #include <stdexcept>
+#include <tuple>
 
 #include "arrays.h"
 #include "evaluate.h"
@@ -66,7 +67,7 @@ std::string without_location(const std::string& message) {
 Failure check_error(const Jitted<Subject>& program, const Arrays& inputs,
                     const std::vector<std::string>& phrases) {
   try {
-    program(inputs);
+    std::ignore = program(inputs);
   } catch (const Error& error) {
     const std::string message = without_location(error.what());
     const auto missing = std::ranges::find_if(phrases, [&](const std::string& phrase) {

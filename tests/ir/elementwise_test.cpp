@@ -26,8 +26,8 @@ TEST_CASE("arrays promote as in JAX") {
       {f16, f16, f16, f16, f16, f16, f16, f32, f32, f64, c64},
       {bf16, bf16, bf16, bf16, bf16, bf16, f32, bf16, f32, f64, c64},
       {f32, f32, f32, f32, f32, f32, f32, f32, f32, f64, c64},
-      {f64, f64, f64, f64, f64, f64, f64, f64, f64, f64, c64},
-      {c64, c64, c64, c64, c64, c64, c64, c64, c64, c64, c64}};
+      {f64, f64, f64, f64, f64, f64, f64, f64, f64, f64, c128},
+      {c64, c64, c64, c64, c64, c64, c64, c64, c64, c128, c64}};
   for (std::size_t i = 0; i < dtypes.size(); ++i) {
     for (std::size_t j = 0; j < dtypes.size(); ++j) {
       CHECK(close(one(dtypes[i]) * one(dtypes[j]), one(table[i][j]), 0));
@@ -35,10 +35,17 @@ TEST_CASE("arrays promote as in JAX") {
   }
 }
 
+TEST_CASE("integers of mixed signs meet in the narrowest dtype that holds both") {
+  CHECK((one(i8) + one(u8)).dtype() == i16);
+  CHECK((one(i16) + one(u8)).dtype() == i16);
+  CHECK((one(i8) + one(u16)).dtype() == i32);
+  CHECK((one(i16) + one(u32)).dtype() == i64);
+}
+
 TEST_CASE("a number adopts the array's dtype unless it is of a higher kind") {
   CHECK((one(u8) + 1).dtype() == u8);
   CHECK((0.5 * one(bf16)).dtype() == bf16);
-  CHECK((one(i64) + 0.5).dtype() == f32);
+  CHECK((one(i64) + 0.5).dtype() == f64);
   CHECK((one(boolean) + 1).dtype() == i32);
   CHECK((one(f16) * std::complex<double>(0, 1)).dtype() == c64);
   CHECK(add(1, 2).dtype() == i32);

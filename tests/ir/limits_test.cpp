@@ -78,7 +78,7 @@ TEST_CASE("what cannot be held is refused before any of it is made") {
   const auto reversed_sums = [](const Array& x) {
     return sum(cumsum(flip(cumsum(broadcast_to(x, {kHuge}), 0), 0), 0));
   };
-  CHECK_THROWS_WITH(jit(reversed_sums)(1.0), WEFT_CONTAINS("of working memory"));
+  CHECK_THROWS_WITH(jit(reversed_sums)(ones({})), WEFT_CONTAINS("of working memory"));
 }
 
 TEST_CASE("blocks that each fit in memory are refused once together they do not") {

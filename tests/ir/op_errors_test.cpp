@@ -209,7 +209,7 @@ TEST_CASE("an error gives the user's file and line, the op and the offending typ
   check_error([&] { stack({}); }, "stack: needs at least one array");
   check_error([&] { concatenate({x, y}); }, "concatenate: cannot join f32[2,7] and f32[5]");
   check_error([&] { zeros({-1}); }, "zeros: the shape [-1] has a negative length");
-  check_error([&] { return ones({}, u8) < 300; }, "less: 300 does not fit u8");
+  check_error([&] { return maximum(ones({}, u8), 300); }, "maximum: 300 does not fit u8");
   check_error([&] { power(arange(2), -1); }, "power: i32 has no negative powers");
   check_error([&] { arange(0, 1, 0); }, "arange: the step is 0");
   check_error([&] { random::normal(y); }, "random::normal: the first argument must be a key");

@@ -76,7 +76,7 @@ TEST_CASE("Threefry's keys and bits are JAX's") {
               array({1832780943U, 270669613U, 64467757U, 2916123636U}, {2, 2})));
   CHECK(close(random::key_data(random::fold_in(key, 7)), array({2547012911U, 1371500959U})));
   CHECK(close(random::key_data(random::key(-1)), array({UINT32_MAX, UINT32_MAX})));
-  CHECK(close(random::key_data(random::key(Array(-1))), array({0U, UINT32_MAX})));
+  CHECK(close(random::key_data(random::key(full({}, -1))), array({0U, UINT32_MAX})));
   CHECK(close(random::bits(key, {3}, u8), array<std::uint8_t>({162, 217, 249})));
   CHECK(close(random::bits(key, {3}), array({2098992034U, 2919706841U, 2646866425U})));
   CHECK(close(random::bits(key, {2}, u64), array<Word>({7871734211187709741, 276886910877598708})));

@@ -2,8 +2,13 @@
 // applies the transformed graph as one call.
 #include <weft/detail/derivatives.h>
 
+#include <algorithm>
+
+#include "ir/src/build.h"
 #include "ir/src/diagnostics.h"
 #include "ir/src/memo.h"
+#include "ir/src/ops/promotion.h"
+#include "ir/src/user_function.h"
 #include "transforms/src/chunks.h"
 #include "transforms/src/jacobian.h"
 #include "transforms/src/linearize.h"
@@ -25,8 +30,13 @@ struct TracedCall {
   TracedCall(FlatCall& call, const Mask& chosen_leaves) {
     const Traced traced = trace_user_readable(call);
     graph = traced.graph;
-    inputs = join(traced.captures, call.arguments);
+    inputs = inputs_for(traced, call.arguments);
     wrt = join(Mask(traced.captures.size()), chosen_leaves);
+  }
+
+  /// The types in which the graph takes the arguments.
+  Types taken_as(const FlatCall& call) const {
+    return sublist(graph->param_types(), inputs.size() - call.arguments.size());
   }
 
   /// Builds `derive(inputs)` as a graph, or recalls it, and calls that.
@@ -70,17 +80,42 @@ void check_loss(const Types& results, bool has_aux) {
   }
 }
 
-/// Checks the tangents or cotangents of values of `types`. Only inexact values have any.
-void check_derivatives(const char* what, const Arrays& given, const Types& types) {
+/// Checks the tangents or cotangents of values of `types`, and gives them as the graph takes them.
+/// Only inexact values have any. That of a number may have its settled dtype or its exact one.
+Arrays checked_derivatives(const char* what, const Arrays& given, const Types& types,
+                           const Types& taken_as) {
   if (given.size() != types.size()) {
     fail("the ", what, "s are ", types_of(given), ", but the values are ", types, ".\n",
          "  Pass a tree of the same structure.");
   }
+  Arrays result = adopting(given, taken_as);
   for (int i = 0; i < count(types); ++i) {
-    if (!is_inexact(types[i].dtype) || given[i].type() == types[i]) continue;
-    fail(what, " ", i, " is ", given[i].type(), ", but its value is ", types[i], ".\n",
-         "  Give it the same shape and dtype.");
+    if (!is_inexact(types[i].dtype) || result[i].type() == taken_as[i]) continue;
+    if (result[i].type() != types[i]) {
+      fail(what, " ", i, " is ", given[i].type(), ", but its value is ", types[i], ".\n",
+           "  Give it the same shape and dtype.");
+    }
+    result[i] = convert(result[i], taken_as[i].dtype);
   }
+  return result;
+}
+
+/// A derivative by an argument of type `argument`. If that is a number that the graph takes in its
+/// exact dtype, then so is this, unless the result has met an array of that precision.
+Array derivative_by(const Type& argument, const Array& derivative, const Types& results) {
+  const auto is_double = [](const Type& type) { return real_part(type.dtype) == f64; };
+  if (derivative.dtype() == argument.dtype || std::ranges::any_of(results, is_double)) {
+    return derivative;
+  }
+  return derivative.rank() == 0 ? as_number(derivative, argument.dtype)
+                                : convert(derivative, argument.dtype);
+}
+
+/// The same for a list that goes through `arguments` once or several times.
+Arrays derivatives_by(const Types& arguments, const Arrays& derivatives, const Types& results) {
+  return each(range(0, count(derivatives)), [&](int i) {
+    return derivative_by(arguments[i % count(arguments)], derivatives[i], results);
+  });
 }
 
 }  // namespace
@@ -88,7 +123,8 @@ void check_derivatives(const char* what, const Arrays& given, const Types& types
 std::pair<Leaves, Leaves> gradient(FlatCall& call, const std::vector<std::size_t>& argnums,
                                    GradOptions options, Location where) {
   const OpScope scope(options.with_value ? "value_and_grad" : "grad", where);
-  const TracedCall f(call, leaves_to_vary(call, argnums, kInexactKinds));
+  const Mask varied = leaves_to_vary(call, argnums, kInexactKinds);
+  const TracedCall f(call, varied);
   const Types results = f.graph->result_types();
   check_loss(results, options.with_aux);
   const std::size_t kept = options.with_value || options.with_aux ? results.size() : 0;
@@ -99,7 +135,8 @@ std::pair<Leaves, Leaves> gradient(FlatCall& call, const std::vector<std::size_t
     return join(sublist(at.results(), 0, kept), at.pull_back(cts));
   };
   const Arrays out = f.apply("grad", derive, kept);
-  return {sublist(out, 0, kept), sublist(out, kept)};
+  return {sublist(out, 0, kept), derivatives_by(filter(types_of(call.arguments), varied),
+                                                sublist(out, kept), {results[0]})};
 }
 
 SavedValues list_saved(FlatCall& call, const std::vector<std::size_t>& argnums, Location where) {
@@ -112,14 +149,15 @@ SavedValues list_saved(FlatCall& call, const std::vector<std::size_t>& argnums, 
 std::pair<Leaves, Leaves> push_forward(FlatCall& call, const Leaves& tangents, Location where) {
   const OpScope scope("jvp", where);
   const Types types = types_of(call.arguments);
-  check_derivatives("tangent", tangents, types);
   const TracedCall f(call, inexact(types));
-  const Duals in{f.inputs, spread(filter(tangents, inexact(types)), f.wrt)};
+  const Arrays along = checked_derivatives("tangent", tangents, types, f.taken_as(call));
+  const Duals in{f.inputs, spread(filter(along, inexact(types)), f.wrt)};
   const Duals out = call_jvp(Op::kCall, f.graph, in, Purpose::kRun);
   return {out.primals, materialize(out.tangents, types_of(out.primals))};
 }
 
-LinearMap::LinearMap(FlatCall& call, Direction direction) : direction_(direction) {
+LinearMap::LinearMap(FlatCall& call, Direction direction)
+    : direction_(direction), argument_types_(types_of(call.arguments)) {
   const bool forward = direction == Direction::kForward;
   const OpScope scope(forward ? "linearize" : "vjp", {});
   const TracedCall f(call, Mask(call.arguments.size(), true));
@@ -132,9 +170,13 @@ const Leaves& LinearMap::results() const { return at_->results(); }
 Leaves LinearMap::operator()(const Leaves& leaves, Location where) const {
   const bool forward = direction_ == Direction::kForward;
   const OpScope scope(forward ? "linearize" : "vjp", where);
-  check_derivatives(forward ? "tangent" : "cotangent", leaves,
-                    forward ? at_->argument_types() : types_of(at_->results()));
-  return forward ? at_->push_forward(leaves) : at_->pull_back(leaves);
+  if (forward) {
+    return at_->push_forward(
+        checked_derivatives("tangent", leaves, argument_types_, at_->argument_types()));
+  }
+  const Types results = types_of(at_->results());
+  const Arrays pulled = at_->pull_back(checked_derivatives("cotangent", leaves, results, results));
+  return derivatives_by(argument_types_, pulled, results);
 }
 
 Leaves jacobian(FlatCall& call, std::size_t argnum, LinearMap::Direction direction,
@@ -143,15 +185,21 @@ Leaves jacobian(FlatCall& call, std::size_t argnum, LinearMap::Direction directi
   const char* name = forward ? "jacfwd" : "jacrev";
   const OpScope scope(name, where);
   const std::int64_t chunk = checked_chunk_size(chunk_size);
-  const TracedCall f(call, leaves_to_vary(call, {argnum}, forward ? kFloatKind : kInexactKinds));
+  const Mask varied = leaves_to_vary(call, {argnum}, forward ? kFloatKind : kInexactKinds);
+  const TracedCall f(call, varied);
   const auto derive = forward ? jacobian_by_columns : jacobian_by_rows;
-  return f.apply(name, [&](const Arrays& in) { return derive(f.graph, in, f.wrt, chunk); }, chunk);
+  const Arrays blocks =
+      f.apply(name, [&](const Arrays& in) { return derive(f.graph, in, f.wrt, chunk); }, chunk);
+  if (forward) return blocks;
+  return derivatives_by(filter(types_of(call.arguments), varied), blocks, f.graph->result_types());
 }
 
 Leaves call_with_remat(FlatCall& call, Location where) {
   const OpScope scope("remat", where);
-  const Traced traced = trace_user_readable(call);
-  return ir::bind({Op::kRemat, {}, {traced.graph}}, join(traced.captures, call.arguments));
+  ResultNumbers results;
+  const Traced traced = trace_user_readable(call, &results);
+  return results.to_leaves(
+      ir::bind({Op::kRemat, {}, {traced.graph}}, inputs_for(traced, call.arguments)));
 }
 
 }  // namespace weft::detail

@@ -2,6 +2,7 @@
 #include <weft/vmap.h>
 
 #include "ir/src/named_axes.h"
+#include "ir/src/user_function.h"
 #include "transforms/src/batch/lanes.h"
 #include "transforms/src/chunks.h"
 #include "transforms/src/vmap_axes.h"
@@ -79,15 +80,16 @@ class MappedCall {
 
   /// The example with one more parameter, last: its position in the batch.
   Traced trace_with_position() const {
-    return ir::trace(join(example_types(), Types{{i64, {}}}), [&](const Arrays& in) {
-      AxisName unbound;
-      const Traced example = trace_example(in.back(), unbound);
-      return inline_graph(*example.graph, join(example.captures, sublist(in, 0, in.size() - 1)));
-    });
+    return trace_like(
+        call_.arguments, join(example_types(), Types{{i64, {}}}), [&](const Arrays& in) {
+          AxisName unbound;
+          const Traced example = trace_example(in.back(), unbound);
+          return inline_graph(*example.graph, inputs_for(example, sublist(in, 0, in.size() - 1)));
+        });
   }
 
   LanesList inputs(const Traced& example) const {
-    return with_axes(join(example.captures, call_.arguments),
+    return with_axes(inputs_for(example, call_.arguments),
                      join(BatchAxes(example.captures.size(), kShared), in_axes_));
   }
 

@@ -5,6 +5,7 @@
 #include <weft/jit.h>
 
 #include <cstdint>
+#include <utility>
 #include <vector>
 
 namespace weft {
@@ -27,7 +28,7 @@ struct Destination {
 };
 
 namespace detail {
-WEFT_API void call_into(const Program& program, const Leaves& arguments,
+WEFT_API void call_into(const Program& program, Leaves arguments,
                         const std::vector<Destination>& destinations);
 }
 
@@ -39,7 +40,7 @@ void call_into(const Jitted<F>& f, const std::vector<Destination>& destinations,
                const Args&... args) {
   detail::Leaves arguments;
   (detail::flatten(detail::as_tree(args), arguments), ...);
-  detail::call_into(f.compile(args...), arguments, destinations);
+  detail::call_into(f.compile(args...), std::move(arguments), destinations);
 }
 
 }  // namespace weft

@@ -121,20 +121,19 @@ class WEFT_API JitCore {
 
 /// What `jit` returns. Copies share the function and its traces; any thread may call any of them.
 template <class F>
-class Jitted {
+class [[nodiscard("jit returns a function: call that")]] Jitted {
  public:
   Jitted(F f, JitOptions options, Location where)
       : f_(std::make_shared<F>(std::move(f))), core_(std::move(options), where) {}
 
   template <class... Args>
+  [[nodiscard(WEFT_KEEP_RESULT)]] auto operator()(const Args&... args) const {
+    return run(detail::as_tree(args)...);
+  }
+  template <class... Args>
+    requires detail::ReturnsNone<F, Args...>
   auto operator()(const Args&... args) const {
-    return [this](const auto&... trees) {
-      detail::TreeCall call(*f_, trees...);
-      const std::shared_ptr<const void> like = core_.run(detail::JitCall(call));
-      const Array* next = call.results.data();
-      using Result = typename decltype(call)::Result;
-      return detail::rebuild(*static_cast<const Result*>(like.get()), next);
-    }(detail::as_tree(args)...);
+    return run(detail::as_tree(args)...);
   }
 
   /// Traces and compiles for arguments like these, so that a later call does neither.
@@ -147,12 +146,21 @@ class Jitted {
   }
 
  private:
+  auto run(const auto&... trees) const {
+    detail::TreeCall call(*f_, trees...);
+    const std::shared_ptr<const void> like = core_.run(detail::JitCall(call));
+    const Array* next = call.results.data();
+    using Result = typename decltype(call)::Result;
+    return detail::rebuild(*static_cast<const Result*>(like.get()), next);
+  }
+
   std::shared_ptr<F> f_;
   detail::JitCore core_;
 };
 
 /// `f`, compiled. It is traced once for each combination of tree structure, array types and Static
-/// values in its arguments, so what it captures is read then and not at later calls.
+/// values in its arguments, and again when an Array variable that it read has been assigned or
+/// destroyed. Any other C++ value that it captures is a constant of the trace.
 /// Code is shared by all jitted functions that trace to the same program.
 template <class F>
 Jitted<F> jit(F f, JitOptions options = {}, Location where = Location::here()) {

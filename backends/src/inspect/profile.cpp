@@ -8,6 +8,7 @@
 #include "backends/src/inspect/probes.h"
 #include "backends/src/launch.h"
 #include "ir/src/diagnostics.h"
+#include "ir/src/user_function.h"
 
 namespace weft::backends {
 namespace {
@@ -60,7 +61,7 @@ Profile measure(const Compilation& compilation, const ir::Arrays& arguments) {
   const ExecutablePtr executable = cpu::compile(plan, compilation.options, &recorder);
   const auto& [graph, captures] = compilation.traced;
   // With one more owner, a donated argument is copied and not consumed.
-  const ir::Arrays handles(arguments.begin(), arguments.end());
+  const ir::Arrays handles = ir::arguments_for(compilation.traced, arguments);
 
   Profile fastest;
   double spent = 0;

@@ -6,6 +6,7 @@
 #include <cmath>
 #include <functional>
 #include <ostream>
+#include <tuple>
 
 #include "backends/src/inspect/quantities.h"
 #include "backends/src/testing/subject.h"
@@ -89,7 +90,7 @@ class Contest {
       : batch_(batch), tolerance_(tolerance) {
     const auto batched = jit(vmapped(f, batch));
     expected_ = batched(batch.arguments);
-    forms_.emplace_back([batched, &batch] { batched(batch.arguments); });
+    forms_.emplace_back([batched, &batch] { std::ignore = batched(batch.arguments); });
   }
 
   void add_loop(const Subject& f) {
@@ -99,14 +100,14 @@ class Contest {
       check(ir::cat("the loop, at example ", i), single(examples[i]), rows_at(expected_, i));
     }
     forms_.emplace_back([single, examples = std::move(examples)] {
-      for (const Arrays& example : examples) single(example);
+      for (const Arrays& example : examples) std::ignore = single(example);
     });
   }
 
   void add_batched(const char* name, const Subject& f) {
     const auto batched = jit(f);
     check(name, batched(batch_.arguments), expected_);
-    forms_.emplace_back([batched, &batch = batch_] { batched(batch.arguments); });
+    forms_.emplace_back([batched, &batch = batch_] { std::ignore = batched(batch.arguments); });
   }
 
   const std::vector<Form>& forms() const { return forms_; }

@@ -33,7 +33,8 @@ Array join_chunks(const Array& x, int axis) {
 }
 
 Array is_first(std::int64_t length) {
-  return ir::map(ir::ScalarOp::kEqual, {ir::iota(i32, length), ir::filled({i32, {length}}, 0)});
+  const Array positions = ir::iota(length > INT32_MAX ? i64 : i32, length);
+  return ir::map(ir::ScalarOp::kEqual, {positions, ir::filled(positions.type(), 0)});
 }
 
 std::vector<Array> with_batch_first(std::vector<Array> results, const std::vector<int>& axes,

@@ -9,6 +9,7 @@
 
 #include "backends/src/recompiles/difference.h"
 #include "backends/src/settings.h"
+#include "ir/src/user_function.h"
 
 namespace weft::backends {
 namespace {
@@ -43,7 +44,11 @@ bool checking_captures() {
 }
 
 void check_captures(const ir::Traced& kept, detail::FlatCall& call) {
-  if (const auto found = change(kept, ir::trace_user(call), call)) {
+  ir::ResultNumbers results;
+  const ir::Traced now = ir::trace_like(
+      call.arguments, ir::types_of(call.arguments),
+      [&](const ir::Arrays& in) { return results.to_outputs(ir::call_user(call, in)); });
+  if (const auto found = change(kept, now, call)) {
     ir::fail("what the function captures has changed since it was traced: ", *found, ".\n",
              "  jit would go on using the old value. Pass it as an argument instead.");
   }

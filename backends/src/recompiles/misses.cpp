@@ -73,6 +73,7 @@ std::string against_nearest_call(const detail::JitCall& call,
   const auto distances = ir::each(known, [&](const Signature* s) { return s->distance(call); });
   const auto nearest = std::min_element(distances.rbegin(), distances.rend());
   std::vector<std::string> changes = known[distances.rend() - nearest - 1]->changes(call);
+  if (changes.empty()) return "an Array that it captures has been assigned";
   if (const std::size_t all = changes.size(); all > kMaxChangesListed) {
     changes.resize(kMaxChangesListed);
     changes.push_back(cat("and ", all - kMaxChangesListed, " more"));
@@ -80,9 +81,12 @@ std::string against_nearest_call(const detail::JitCall& call,
   return absl::StrJoin(changes, "; ");
 }
 
-std::string cause_of_trace(const detail::JitCall& call, const ir::GraphPtr& graph,
-                           const std::vector<const Signature*>& known) {
+std::string cause_of_trace(const detail::JitCall& call, const Signature& signature,
+                           const ir::GraphPtr& graph, const std::vector<const Signature*>& known) {
   const ir::GraphPtr last = History::instance().replace(graph);
+  if (!signature.can_match()) {
+    return "an argument has a member that WEFT_TREE leaves out and that cannot be compared";
+  }
   if (!known.empty()) return against_nearest_call(call, known);
   if (!last) return "this is the first call";
   return "this jit object holds no trace, and " +
@@ -116,10 +120,10 @@ void report(std::string_view what, std::string_view cause) {
 
 }  // namespace
 
-std::string note_trace(const detail::JitCall& call, const ir::GraphPtr& graph,
-                       const std::vector<const Signature*>& known) {
+std::string note_trace(const detail::JitCall& call, const Signature& signature,
+                       const ir::GraphPtr& graph, const std::vector<const Signature*>& known) {
   ++traces;
-  std::string cause = cause_of_trace(call, graph, known);
+  std::string cause = cause_of_trace(call, signature, graph, known);
   report("traced", cause);
   return cause;
 }

@@ -14,8 +14,8 @@ namespace weft::backends {
 
 /// Counts and reports a trace, and returns its cause: a clause to follow "because". `known` has the
 /// signatures of the function's earlier traces, the most recently used last.
-std::string note_trace(const detail::JitCall& call, const ir::GraphPtr& graph,
-                       const std::vector<const Signature*>& known);
+std::string note_trace(const detail::JitCall& call, const Signature& signature,
+                       const ir::GraphPtr& graph, const std::vector<const Signature*>& known);
 
 /// Reports that `graph` is about to be compiled, or throws if that is forbidden. An op outside jit
 /// has no trace to give a `cause`.

@@ -1,6 +1,7 @@
 #include "backends/src/testing/subject.h"
 
 #include "ir/src/diagnostics.h"
+#include "ir/src/user_function.h"
 
 namespace weft::backends {
 
@@ -8,7 +9,10 @@ using namespace ir;
 using testing::Report;
 
 Subject subject_of(detail::FlatCall& call, const Types& params) {
-  return [traced = trace_user(call, params)](const Arrays& arguments) {
+  check_devices(call);
+  // The checks vary and batch every argument, so a number among them is an array like the others.
+  const auto body = [&](const Arrays& in) { return call_user(call, in); };
+  return [traced = ir::trace(params, body)](const Arrays& arguments) {
     return ir::bind({Op::kCall, {}, {traced.graph}}, join(traced.captures, arguments));
   };
 }

@@ -6,3 +6,6 @@
 
 /// Marks what the shared library exports.
 #define WEFT_API __attribute__((visibility("default")))
+
+/// The reason that [[nodiscard]] gives.
+#define WEFT_KEEP_RESULT "nothing is changed in place: assign the result, as in x = f(x)"

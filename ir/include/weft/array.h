@@ -1,6 +1,7 @@
 #pragma once
 
 #include <weft/api.h>
+#include <weft/detail/integers.h>
 #include <weft/device.h>
 #include <weft/error.h>
 #include <weft/type.h>
@@ -18,9 +19,11 @@ namespace weft {
 
 namespace ir {
 struct Value;
-}
+class CapturedVariables;
+}  // namespace ir
 
 class Index;
+class Operand;
 
 namespace detail {
 
@@ -68,6 +71,7 @@ struct Scalar {
   enum class Kind : std::uint8_t { kBool, kSigned, kUnsigned, kFloat, kComplex };
 
   Kind kind = Kind::kSigned;
+  DType dtype = i32;          // that it takes if no array decides
   std::uint64_t integer = 0;  // two's complement
   double real = 0;
   double imag = 0;
@@ -77,15 +81,18 @@ struct Scalar {
   Scalar(T x) {
     if constexpr (ComplexNumber<T>) {
       kind = Kind::kComplex;
+      dtype = c64;
       real = x.real();
       imag = x.imag();
     } else if constexpr (std::floating_point<T>) {
       kind = Kind::kFloat;
+      dtype = f32;
       real = static_cast<double>(x);
     } else {
       kind = std::same_as<T, bool> ? Kind::kBool
              : std::is_signed_v<T> ? Kind::kSigned
                                    : Kind::kUnsigned;
+      dtype = dtype_of<T>();
       integer = static_cast<std::uint64_t>(x);
       real = static_cast<double>(x);
     }
@@ -94,15 +101,35 @@ struct Scalar {
 
 }  // namespace detail
 
+// g++ 12 does not take WEFT_API's spelling of the visibility beside a standard attribute.
 /// A cheap, immutable handle on an array: concrete data, or a value in a live trace.
-class WEFT_API Array {
+class [[nodiscard(WEFT_KEEP_RESULT), gnu::visibility("default")]] Array {
  public:
   /// A handle on nothing, to be assigned later. Any other use throws.
   Array() = default;
 
-  /// A scalar: bool, i32, f32 or c64, by the number's kind.
+  /// A scalar that keeps every digit until it meets an array, whose dtype it then takes. On its own
+  /// a float is f32, a complex number is c64, and an integer has the dtype of its C++ type.
   template <detail::Number T>
   Array(T number, Location where = Location::here()) : Array(detail::Scalar(number), where) {}
+
+  Array(const Array& other);
+  Array(Array&& other) noexcept : value_(std::move(other.value_)) { other.note_change(); }
+  Array& operator=(const Array& other) &;
+  Array& operator=(Array&& other) & noexcept {
+    if (value_ != other.value_) note_change();
+    other.note_change();
+    value_ = std::move(other.value_);
+    return *this;
+  }
+  ~Array() { note_change(); }
+
+  template <class T = void>
+  void operator=(const Operand& /*value*/) && {
+    static_assert(detail::kNever<T>,
+                  "x[i] = v would assign to a temporary, and leave x as it is: write "
+                  "x = set_at(x, {i}, v)");
+  }
 
   /// Copies `type.bytes()` bytes of row-major host memory.
   static Array from_bytes(const Type& type, const void* data, Location where = Location::here());
@@ -112,6 +139,11 @@ class WEFT_API Array {
   const Shape& shape() const { return type().shape; }
   /// The length of one axis; negative axes count from the end.
   std::int64_t shape(int axis, Location where = Location::here()) const;
+  template <std::floating_point T>
+  std::int64_t shape(T /*axis*/) const {
+    detail::refuse_float<T>();
+    return 0;
+  }
   int rank() const { return type().rank(); }
   std::int64_t size() const { return type().size(); }
   /// Where the elements are. Throws inside a trace, which is not tied to a device.
@@ -121,12 +153,19 @@ class WEFT_API Array {
   Array operator[](const Index& index) const;
   Array operator[](std::initializer_list<Index> indices) const;
   Array operator[](const std::vector<Index>& indices) const;
+#ifdef __cpp_multidimensional_subscript
+  template <class... Rest>
+  Array operator[](const Index& first, const Index& second, const Rest&... rest) const {
+    return (*this)[{first, second, Index(rest)...}];
+  }
+#endif
 
   /// The free functions of the same names, for chaining.
   Array astype(DType dtype, Location where = Location::here()) const;
   Array reshape(const Shape& shape, Location where = Location::here()) const;
 
-  /// The only element, converted to T. Throws inside a trace, where there is no value yet.
+  /// The only element, converted to T. Throws if T is an integer type that cannot hold it, and
+  /// inside a trace, where there is no value yet.
   template <detail::Number T>
   T item(Location where = Location::here()) const {
     T value{};
@@ -156,12 +195,19 @@ class WEFT_API Array {
 
  private:
   friend struct ir::Value;
+  friend class ir::CapturedVariables;
   friend class Operand;
 
   Array(const detail::Scalar& number, Location where);
   void read(const char* op, DType dtype, void* out, std::int64_t count, Location where) const;
 
+  void note_change() noexcept {
+    if (captured_) end_capture();
+  }
+  void end_capture() noexcept;
+
   std::shared_ptr<ir::Value> value_;
+  mutable bool captured_ = false;  // a trace of a jitted function has read this variable
 };
 
 /// An argument of an op: an Array, or a C++ number that will adopt the other operands' dtype.
@@ -173,7 +219,7 @@ class WEFT_API Operand {
   template <detail::Number T>
   Operand(T number, Location where = Location::here()) : number_(number), where_(where) {}
 
-  /// The array, or the number in its default dtype.
+  /// The array, or the number as an Array.
   Array array() const { return number_ ? Array(*number_, where_) : array_; }
   const std::optional<detail::Scalar>& number() const { return number_; }
   Location where() const { return where_; }
@@ -185,9 +231,19 @@ class WEFT_API Operand {
 };
 
 namespace detail {
+
+/// An Array that a caller need not keep: [[nodiscard]] is not inherited.
+struct DroppableArray : Array {
+  using Array::operator=;
+};
+
+template <class T>
+concept AnyArray = std::is_same_v<T, Array> || std::is_base_of_v<DroppableArray, T>;
+
 WEFT_API Array copy_elements(DType dtype, const void* data, std::size_t count,
                              const std::optional<Shape>& shape, Location where);
-}
+
+}  // namespace detail
 
 /// Copies host values into an array of T's dtype: one axis, or row-major in the given shape.
 template <detail::Number T>

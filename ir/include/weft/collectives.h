@@ -31,34 +31,38 @@ AsTree<T> across(Collective op, const T& tree, std::string_view axis, Location w
 
 }  // namespace detail
 
-/// The sum over the lanes of each array in a tree. Integers keep their dtype; bool counts in i32.
+/// The sum over the lanes of each array in a tree. Its dtypes are those of `sum`.
 template <class T>
-detail::AsTree<T> psum(const T& tree, std::string_view axis, Location where = Location::here()) {
+[[nodiscard(WEFT_KEEP_RESULT)]] detail::AsTree<T> psum(const T& tree, std::string_view axis,
+                                                       Location where = Location::here()) {
   return detail::across(detail::psum_leaf, tree, axis, where);
 }
 
 /// The mean over the lanes, in a float dtype.
 template <class T>
-detail::AsTree<T> pmean(const T& tree, std::string_view axis, Location where = Location::here()) {
+[[nodiscard(WEFT_KEEP_RESULT)]] detail::AsTree<T> pmean(const T& tree, std::string_view axis,
+                                                        Location where = Location::here()) {
   return detail::across(detail::pmean_leaf, tree, axis, where);
 }
 
 /// The elementwise maximum over the lanes. It keeps NaN, and ties share the derivative evenly.
 template <class T>
-detail::AsTree<T> pmax(const T& tree, std::string_view axis, Location where = Location::here()) {
+[[nodiscard(WEFT_KEEP_RESULT)]] detail::AsTree<T> pmax(const T& tree, std::string_view axis,
+                                                       Location where = Location::here()) {
   return detail::across(detail::pmax_leaf, tree, axis, where);
 }
 
 /// As `pmax`, for the minimum.
 template <class T>
-detail::AsTree<T> pmin(const T& tree, std::string_view axis, Location where = Location::here()) {
+[[nodiscard(WEFT_KEEP_RESULT)]] detail::AsTree<T> pmin(const T& tree, std::string_view axis,
+                                                       Location where = Location::here()) {
   return detail::across(detail::pmin_leaf, tree, axis, where);
 }
 
 /// Every lane's value, stacked along a new first axis. A lane that takes no part gives zeros.
 template <class T>
-detail::AsTree<T> all_gather(const T& tree, std::string_view axis,
-                             Location where = Location::here()) {
+[[nodiscard(WEFT_KEEP_RESULT)]] detail::AsTree<T> all_gather(const T& tree, std::string_view axis,
+                                                             Location where = Location::here()) {
   return detail::across(detail::all_gather_leaf, tree, axis, where);
 }
 

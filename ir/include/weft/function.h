@@ -37,9 +37,11 @@ class WEFT_API Function {
   /// Traces a flattened call. Users call `trace`.
   explicit Function(detail::FlatCall& call);
 
-  /// Takes trees whose leaves, in order, have the traced types. Returns the result's leaves.
+  /// Takes trees whose leaves, in order, have the traced types, or are numbers. Returns the
+  /// result's leaves.
   template <class... Rest>
-  std::vector<Array> operator()(detail::LocatedLeaves first, const Rest&... rest) const {
+  [[nodiscard(WEFT_KEEP_RESULT)]] std::vector<Array> operator()(detail::LocatedLeaves first,
+                                                                const Rest&... rest) const {
     detail::Leaves leaves = std::move(first.leaves);
     (detail::flatten(detail::as_tree(rest), leaves), ...);
     return call(leaves, first.where);
@@ -59,7 +61,8 @@ class WEFT_API Function {
   std::shared_ptr<const ir::Traced> traced_;
 };
 
-/// Records what `f` does with arguments of these types, without computing anything.
+/// Records what `f` does with arguments of these types, without computing anything. The result
+/// keeps the values that `f` captures now.
 template <class F, class... Args>
 Function trace(F&& f, const Args&... args) {
   return [&](const auto&... trees) {

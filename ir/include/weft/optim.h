@@ -81,7 +81,8 @@ namespace weft::optim {
 
 /// The state before the first step of `sgd`.
 template <class Params>
-Sgd<Params> init_sgd(const Params& params, Location where = Location::here()) {
+[[nodiscard(WEFT_KEEP_RESULT)]] Sgd<Params> init_sgd(const Params& params,
+                                                     Location where = Location::here()) {
   return tree::unflatten(Sgd<Params>{params, params, {}},
                          detail::sgd_state(tree::leaves(params), where));
 }
@@ -89,8 +90,9 @@ Sgd<Params> init_sgd(const Params& params, Location where = Location::here()) {
 /// velocity = momentum * velocity + grads; params -= rate * velocity. With `nesterov`, the
 /// parameters move by grads + momentum * velocity instead.
 template <class Params>
-Sgd<Params> sgd(const Sgd<Params>& state, const Params& grads, const Operand& rate,
-                const SgdOptions& options = {}) {
+[[nodiscard(WEFT_KEEP_RESULT)]] Sgd<Params> sgd(const Sgd<Params>& state, const Params& grads,
+                                                const Operand& rate,
+                                                const SgdOptions& options = {}) {
   return tree::unflatten(
       state, detail::sgd_step(tree::leaves(state), detail::outline(state.params, "params"),
                               detail::outline(grads, "grads"), rate, options));
@@ -98,22 +100,25 @@ Sgd<Params> sgd(const Sgd<Params>& state, const Params& grads, const Operand& ra
 
 /// The state before the first step of `adam` or `adamw`.
 template <class Params>
-Adam<Params> init_adam(const Params& params, Location where = Location::here()) {
+[[nodiscard(WEFT_KEEP_RESULT)]] Adam<Params> init_adam(const Params& params,
+                                                       Location where = Location::here()) {
   return tree::unflatten(Adam<Params>{params, params, params, {}},
                          detail::adam_state(tree::leaves(params), where));
 }
 
 /// params -= rate * mean / (sqrt(square) + epsilon), with both averages corrected for their bias.
 template <class Params>
-Adam<Params> adam(const Adam<Params>& state, const Params& grads, const Operand& rate,
-                  const AdamOptions& options = {}) {
+[[nodiscard(WEFT_KEEP_RESULT)]] Adam<Params> adam(const Adam<Params>& state, const Params& grads,
+                                                  const Operand& rate,
+                                                  const AdamOptions& options = {}) {
   return detail::adam_step(state, grads, rate, nullptr, options);
 }
 
 /// `adam`, and also params -= rate * weight_decay * params.
 template <class Params>
-Adam<Params> adamw(const Adam<Params>& state, const Params& grads, const Operand& rate,
-                   const Operand& weight_decay, const AdamOptions& options = {}) {
+[[nodiscard(WEFT_KEEP_RESULT)]] Adam<Params> adamw(const Adam<Params>& state, const Params& grads,
+                                                   const Operand& rate, const Operand& weight_decay,
+                                                   const AdamOptions& options = {}) {
   const detail::WeightDecay decay{weight_decay, nullptr};
   return detail::adam_step(state, grads, rate, &decay, options);
 }
@@ -121,8 +126,10 @@ Adam<Params> adamw(const Adam<Params>& state, const Params& grads, const Operand
 /// The same, decaying only where `mask` is true. It is a tree like the parameters, of bool arrays
 /// that broadcast to them: `true` or `false` will do for a whole leaf.
 template <class Params, std::same_as<Params> Mask>
-Adam<Params> adamw(const Adam<Params>& state, const Params& grads, const Operand& rate,
-                   const Operand& weight_decay, const Mask& mask, const AdamOptions& options = {}) {
+[[nodiscard(WEFT_KEEP_RESULT)]] Adam<Params> adamw(const Adam<Params>& state, const Params& grads,
+                                                   const Operand& rate, const Operand& weight_decay,
+                                                   const Mask& mask,
+                                                   const AdamOptions& options = {}) {
   const detail::Outline flat_mask = detail::outline(mask, "mask");
   const detail::WeightDecay decay{weight_decay, &flat_mask};
   return detail::adam_step(state, grads, rate, &decay, options);
@@ -136,7 +143,8 @@ Array global_norm(const Tree& grads, Location where = Location::here()) {
 
 /// `grads`, scaled down if need be so that their global norm is at most `max_norm`.
 template <class Tree>
-Tree clip_by_global_norm(const Tree& grads, const Operand& max_norm) {
+[[nodiscard(WEFT_KEEP_RESULT)]] Tree clip_by_global_norm(const Tree& grads,
+                                                         const Operand& max_norm) {
   return tree::unflatten(grads, detail::clip_by_global_norm(tree::leaves(grads), max_norm));
 }
 
@@ -149,5 +157,10 @@ WEFT_API Array cosine_decay(const Operand& step, std::int64_t steps, double floo
 /// `warmup`, then `cosine_decay` over the rest of `total_steps`.
 WEFT_API Array warmup_cosine(const Operand& step, std::int64_t warmup_steps,
                              std::int64_t total_steps, double floor = 0);
+
+WEFT_INTEGER_AFTER(warmup, const Operand&)
+WEFT_INTEGER_AFTER(cosine_decay, const Operand&)
+WEFT_INTEGER_AFTER(warmup_cosine, const Operand&)
+WEFT_INTEGER_AFTER(warmup_cosine, const Operand&, std::int64_t)
 
 }  // namespace weft::optim

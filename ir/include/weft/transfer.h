@@ -13,7 +13,8 @@ WEFT_API void wait_for(const Leaves& leaves, Location where);
 
 /// `tree` with every array on `device`. Those that are there already are shared, not copied.
 template <class T>
-detail::AsTree<T> to_device(const T& tree, Device device, Location where = Location::here()) {
+[[nodiscard(WEFT_KEEP_RESULT)]] detail::AsTree<T> to_device(const T& tree, Device device,
+                                                            Location where = Location::here()) {
   return tree::map([&](const Array& x) { return detail::move_array(x, device, where); },
                    detail::as_tree(tree));
 }
@@ -23,6 +24,11 @@ template <class T>
 T block_until_ready(T tree, Location where = Location::here()) {
   detail::wait_for(tree::leaves(tree), where);
   return tree;
+}
+
+inline detail::DroppableArray block_until_ready(Array x, Location where = Location::here()) {
+  detail::wait_for({x}, where);
+  return {std::move(x)};
 }
 
 }  // namespace weft

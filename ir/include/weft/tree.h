@@ -7,6 +7,8 @@
 
 #include <weft/array.h>
 #include <weft/detail/aggregate.h>
+#include <weft/detail/same_value.h>
+#include <weft/detail/unlisted.h>
 
 #include <cstddef>
 #include <cstdint>
@@ -21,8 +23,9 @@
 #include <vector>
 
 /// In the public part of a class that is not a plain aggregate: lists the members that hold its
-/// trees. Error messages then call them by name. Other members are copied along, unseen by jit's
-/// cache, so wrap those that affect the computation in Static and list them.
+/// trees. Error messages then call them by name. Other members are copied along, and jit traces
+/// again whenever their bytes differ. For one that owns memory, such as a vector, that is at every
+/// call, so wrap it in Static and list it.
 #define WEFT_TREE(...)                                         \
   static constexpr const char* kWeftFieldNames = #__VA_ARGS__; \
   auto weft_fields() { return std::tie(__VA_ARGS__); }         \
@@ -31,7 +34,8 @@
 namespace weft {
 
 /// A part of a tree that is not an array. Transforms pass it through untouched, and jit traces
-/// again for each distinct value. T must be copyable and have `==`.
+/// again for each distinct value. T must be copyable and have `==`. Here -0.0 differs from 0.0, and
+/// NaN is the same as NaN.
 template <class T>
 struct Static {
   T value;
@@ -83,11 +87,19 @@ class WEFT_API Structure {
   void add_static(const T& value) {
     statics_.push_back({std::make_shared<const T>(value),
                         [](const void* a, const void* b) -> bool {
-                          return *static_cast<const T*>(a) == *static_cast<const T*>(b);
+                          return same_value(*static_cast<const T*>(a), *static_cast<const T*>(b));
                         },
                         &static_text<T>});
   }
 
+  /// A node that may have members outside its WEFT_TREE. Only jit asks for them, during the call.
+  struct Unlisted {
+    const void* node;
+    UnlistedMembers (*members)(const void* node);
+  };
+  void add_unlisted(Unlisted node) { unlisted_.push_back(node); }
+
+  /// Compares the sizes and the static values.
   bool operator==(const Structure& other) const;
 
   struct Erased {
@@ -96,13 +108,15 @@ class WEFT_API Structure {
     std::string (*text)(const void*);
   };
 
-  /// Both are in the order of `walk`.
+  /// All are in the order of `walk`.
   const std::vector<std::size_t>& sizes() const { return sizes_; }
   const std::vector<Erased>& statics() const { return statics_; }
+  const std::vector<Unlisted>& unlisted() const { return unlisted_; }
 
  private:
   std::vector<std::size_t> sizes_;
   std::vector<Erased> statics_;
+  std::vector<Unlisted> unlisted_;
 };
 
 /// One step from a node to its child.
@@ -123,6 +137,7 @@ inline constexpr bool kIsInstance<Template<Args...>, Template> = true;
 struct Visitor {
   void size(std::size_t /*size*/) {}
   void fixed(const auto& /*value*/) {}
+  void unlisted(const auto& /*node*/) {}
   void enter(const PathStep& /*step*/) {}
   void leave() {}
   /// A plain aggregate's "a, b, c". Finding them costs compile time, so most visitors do without.
@@ -130,6 +145,23 @@ struct Visitor {
   static const char* field_names() {
     return nullptr;
   }
+};
+
+/// Looks through pairs and tuples, so that this error comes before those that it causes.
+template <class T>
+inline constexpr bool kHoldsBareNumber = false;
+template <template <class...> class Template, class... Parts>
+  requires(kIsInstance<Template<Parts...>, std::pair> ||
+           kIsInstance<Template<Parts...>, std::tuple>)
+inline constexpr bool kHoldsBareNumber<Template<Parts...>> =
+    ((Number<Parts> || kHoldsBareNumber<Parts>) || ...);
+
+template <class T>
+struct RefuseBareNumbers {
+  static_assert(!kHoldsBareNumber<T>,
+                "a C++ number inside a pair, a tuple, a struct or a container is not a tree: write "
+                "weft::Array(0.0), or wrap it in weft::Static");
+  static constexpr bool kOk = true;
 };
 
 /// Only a type that holds itself can come near it.
@@ -149,11 +181,12 @@ void walk(T& tree, V& visitor, int depth = 0) {
   };
   [[maybe_unused]] const auto children = [&](auto&... subtrees) { (child(subtrees), ...); };
 
-  if constexpr (std::is_same_v<Node, Array>) {
+  if constexpr (AnyArray<Node>) {
     visitor.leaf(tree);
   } else if constexpr (kIsInstance<Node, Static>) {
     visitor.fixed(tree.value);
   } else if constexpr (requires { tree.weft_fields(); }) {
+    if constexpr (kMayHaveUnlisted<Node>) visitor.unlisted(tree);
     names = Node::kWeftFieldNames;
     std::apply(children, tree.weft_fields());
   } else if constexpr (kIsInstance<Node, std::vector>) {
@@ -177,6 +210,8 @@ void walk(T& tree, V& visitor, int depth = 0) {
   } else if constexpr (std::is_aggregate_v<Node>) {
     names = V::template field_names<Node>();
     with_fields(tree, children);
+  } else if constexpr (Number<Node>) {
+    static_assert(RefuseBareNumbers<std::tuple<Node>>::kOk);
   } else {
     static_assert(std::is_empty_v<Node> || std::is_same_v<Node, std::nullptr_t>,
                   "this type is not a tree: make it a weft::Array, wrap it in weft::Static, or "
@@ -188,6 +223,10 @@ void walk(T& tree, V& visitor, int depth = 0) {
 template <class T>
 void flatten(const T& tree, Leaves& leaves, Structure* structure = nullptr);
 
+struct Releaser : Visitor {
+  static void leaf(Array& x) { x = Array(); }
+};
+
 struct Flattener : Visitor {
   Leaves* leaves;
   Structure* structure;
@@ -198,6 +237,18 @@ struct Flattener : Visitor {
   }
   void fixed(const auto& value) const {
     if (structure != nullptr) structure->add_static(value);
+  }
+  template <class T>
+  void unlisted(const T& node) const {
+    if (structure != nullptr) structure->add_unlisted({std::addressof(node), &members_of<T>});
+  }
+
+  template <class T>
+  static UnlistedMembers members_of(const void* node) {
+    return unlisted_members<T>(*static_cast<const T*>(node), [](T& copy) {
+      Releaser releaser;
+      walk(copy, releaser);
+    });
   }
 };
 
@@ -219,8 +270,8 @@ T rebuild(T like, const Array*& next) {
   return like;
 }
 
-/// The three things that `flatten` lists.
-enum class TreePart : std::uint8_t { kLeaf, kSize, kStatic };
+/// The things that `flatten` lists.
+enum class TreePart : std::uint8_t { kLeaf, kSize, kStatic, kUnlisted };
 
 struct WEFT_API PathFinder : Visitor {
   TreePart wanted;
@@ -231,6 +282,7 @@ struct WEFT_API PathFinder : Visitor {
   void leaf(const Array& /*x*/) { meet(TreePart::kLeaf); }
   void size(std::size_t /*size*/) { meet(TreePart::kSize); }
   void fixed(const auto& /*value*/) { meet(TreePart::kStatic); }
+  void unlisted(const auto& /*node*/) { meet(TreePart::kUnlisted); }
   void meet(TreePart part);
 };
 
@@ -244,15 +296,15 @@ std::vector<std::string> leaf_paths(const T& tree, const std::string& root,
 }
 
 /// A tree as it is, and a C++ number as a scalar Array.
-template <class T>
-using AsTree = std::conditional_t<Number<std::remove_cvref_t<T>>, Array, std::remove_cvref_t<T>>;
+template <class T, class Plain = std::remove_cvref_t<T>>
+using AsTree = std::conditional_t<Number<Plain> || AnyArray<Plain>, Array, Plain>;
 
 template <class T>
 decltype(auto) as_tree(const T& x) {
   if constexpr (Number<T>) {
     return Array(x, Location{});  // an error must not cite this header
   } else {
-    return (x);
+    return static_cast<const AsTree<T>&>(x);
   }
 }
 
@@ -295,7 +347,7 @@ namespace tree {
 
 /// The arrays in a tree: fields in declaration order, elements and map entries in their order.
 template <class T>
-std::vector<Array> leaves(const T& tree) {
+[[nodiscard(WEFT_KEEP_RESULT)]] std::vector<Array> leaves(const T& tree) {
   std::vector<Array> result;
   detail::flatten(tree, result);
   return result;
@@ -303,7 +355,8 @@ std::vector<Array> leaves(const T& tree) {
 
 /// A tree shaped as `like`, holding `leaves`.
 template <class T>
-T unflatten(const T& like, const std::vector<Array>& leaves, Location where = Location::here()) {
+[[nodiscard(WEFT_KEEP_RESULT)]] T unflatten(const T& like, const std::vector<Array>& leaves,
+                                            Location where = Location::here()) {
   detail::check_leaf_count(tree::leaves(like).size(), leaves.size(), where);
   const Array* next = leaves.data();
   return detail::rebuild(like, next);
@@ -311,13 +364,15 @@ T unflatten(const T& like, const std::vector<Array>& leaves, Location where = Lo
 
 /// Applies `f` to each leaf of a tree.
 template <class F, class T>
-T map(F&& f, const T& only) {
+[[nodiscard(WEFT_KEEP_RESULT)]] T map(F&& f, const T& only) {
   return detail::map_leaves(f, {}, only);
 }
 
 /// Applies `f` to the corresponding leaves of trees that have the same structure.
 template <class F, class T, std::same_as<T>... Rest>
-T map(F&& f, const T& first, detail::Located<std::type_identity_t<T>> second, const Rest&... rest) {
+[[nodiscard(WEFT_KEEP_RESULT)]] T map(F&& f, const T& first,
+                                      detail::Located<std::type_identity_t<T>> second,
+                                      const Rest&... rest) {
   return detail::map_leaves(f, second.where, first, second.tree, rest...);
 }
 

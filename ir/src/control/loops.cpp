@@ -5,8 +5,10 @@
 
 #include "ir/src/accumulation.h"
 #include "ir/src/build.h"
+#include "ir/src/control/carry.h"
 #include "ir/src/control/pieces.h"
 #include "ir/src/diagnostics.h"
+#include "ir/src/ops/operands.h"
 #include "ir/src/origin.h"
 
 namespace weft::ir {
@@ -80,24 +82,21 @@ void check_bound(const Operand& bound) {
   }
 }
 
-/// Whether the counter can have this dtype as far as one bound is concerned.
+/// The dtype that a bound asks of the counter: its own, unless it is a number.
+std::optional<DType> preferred_dtype(const Operand& bound) {
+  return is_number(bound) ? std::nullopt : std::optional(bound.array().dtype());
+}
+
 bool suits(DType dtype, const Operand& bound) {
-  const std::optional<Scalar>& number = bound.number();
-  if (!number) return bound.array().dtype() == dtype;
-  const Scalar stored = to_scalar(make_literal(dtype, *number));
-  return stored.integer == number->integer && (stored.real < 0) == (number->real < 0);
+  if (const std::optional<Scalar>& number = bound.number()) return fits(*number, dtype);
+  const Array x = bound.array();
+  return x.dtype() == dtype || (is_number(x) && fits(*Value::number_of(x), dtype) == true);
 }
 
 /// The dtype of a bound that is an array, or else i32; but i64 if that does not suit both.
 DType counter_dtype(const Operand& lower, const Operand& upper) {
-  const Operand& preferred = lower.number() ? upper : lower;
-  const DType dtype = preferred.number() ? i32 : preferred.array().dtype();
+  const DType dtype = preferred_dtype(lower).value_or(preferred_dtype(upper).value_or(i32));
   return suits(dtype, lower) && suits(dtype, upper) ? dtype : i64;
-}
-
-Array bound_as(DType dtype, const Operand& bound) {
-  const std::optional<Scalar>& number = bound.number();
-  return number ? constant(dtype, *number) : convert(bound.array(), dtype);
 }
 
 std::int64_t trip_count(const Scalar& lower, const Scalar& upper) {
@@ -111,14 +110,18 @@ std::int64_t trip_count(const Scalar& lower, const Scalar& upper) {
 }
 
 Arrays fori(const Operand& lower, const Operand& upper, detail::FlatCall& call,
-            const ForiOptions& options) {
+            const Outline& initial, const ForiOptions& options) {
   const Checkpointing checkpoint = checkpointing(options.checkpoint);
   check_bound(lower);
   check_bound(upper);
   const DType dtype = counter_dtype(lower, upper);
+  const Array start = cast(lower, dtype);
+  // Between numbers it is a number, so that `i * dt` keeps its digits.
+  const Array counter = is_number(lower) && is_number(upper) ? as_number(start, dtype) : start;
+  const Carry carry(call, initial, join(Types{start.type()}, types_of(initial.leaves)), {counter});
   // The counter is a carry and not an x, so that a long loop needs no long array.
-  const Arrays state = join(Arrays{bound_as(dtype, lower)}, sublist(call.arguments, 1));
-  const Traced body = trace_user(call, types_of(state));
+  const Arrays state = join(Arrays{start}, carry.initial());
+  const Traced& body = carry.step();
   const Traced step = ir::trace(types_of(state), [&](const Arrays& in) {
     return join(Arrays{map(ScalarOp::kAdd, {in[0], constant(dtype, 1)})},
                 inline_graph(*body.graph, join(body.captures, in)));
@@ -128,15 +131,16 @@ Arrays fori(const Operand& lower, const Operand& upper, detail::FlatCall& call,
     ScanAttrs attrs{trip_count(*lower.number(), *upper.number()), count(step.captures),
                     count(state)};
     attrs.checkpoint = checkpoint;
-    return sublist(bind_watched_scan(attrs, step, state, watch), 1);
+    return carry.finish(sublist(bind_watched_scan(attrs, step, state, watch), 1));
   }
   if (checkpoint.is_on()) {
     fail("checkpoints need a known number of steps, but a bound is an Array.\n",
          "  Pass C++ integers, or leave the option out: a while loop keeps its own checkpoints.");
   }
-  const Array end = bound_as(dtype, upper);
+  const Array end = cast(upper, dtype);
   const auto test = [&](const Arrays& in) { return Arrays{map(ScalarOp::kLess, {in[0], end})}; };
-  return sublist(bind_watched_while(ir::trace(types_of(state), test), step, state, watch), 1);
+  return carry.finish(
+      sublist(bind_watched_while(ir::trace(types_of(state), test), step, state, watch), 1));
 }
 
 }  // namespace
@@ -144,54 +148,52 @@ Arrays fori(const Operand& lower, const Operand& upper, detail::FlatCall& call,
 
 namespace weft::detail {
 
-void check_carry(const char* op, const Outline& in, const Outline& out, Location where) {
+void check_carry_structure(const char* op, const Outline& in, const Outline& out, Location where) {
   const ir::OpScope scope(op, where);
   if (in.structure != out.structure) {
     ir::fail("the carry changes structure: it goes in with ", in.leaves.size(),
              " arrays and comes out with ", out.leaves.size(), ".\n",
              "  Keep its lengths, keys and static values the same in every step.");
   }
-  for (std::size_t i = 0; i < in.leaves.size(); ++i) {
-    if (in.leaves[i].type() == out.leaves[i].type()) continue;
-    ir::fail("the carry changes type: ", in.paths[i], " goes in as ", in.leaves[i].type(),
-             " and comes out as ", out.leaves[i].type(), ".\n",
-             "  Return the same shape and dtype from every step.");
-  }
 }
 
-Leaves run_scan(FlatCall& step, const Outline& xs, const ScanOptions& options, Location where) {
+Leaves run_scan(FlatCall& step, const Outline& initial, const Outline& xs,
+                const ScanOptions& options, Location where) {
   const ir::OpScope scope("scan", where);
   const ir::OriginScope origin(ir::Role::kSteps, 1);
   if (options.unroll < 1) ir::fail("unroll is ", options.unroll, ", but must be at least 1.");
   const std::int64_t length = ir::scan_length(xs, options.length);
-  const Leaves carry = ir::sublist(step.arguments, 0, step.leaf_counts[0]);
-  const ir::Traced body = ir::trace_user(
-      step, ir::join(ir::types_of(carry), ir::each(ir::types_of(xs.leaves), ir::unstacked)));
-  ir::ScanAttrs attrs{length, ir::count(body.captures), ir::count(carry), options.reverse};
+  const ir::Types elements = ir::each(ir::types_of(xs.leaves), ir::unstacked);
+  const ir::Carry carry(step, initial, ir::join(ir::types_of(initial.leaves), elements));
+  const ir::Traced& body = carry.step();
+  ir::ScanAttrs attrs{length, ir::count(body.captures), ir::count(initial.leaves), options.reverse};
   attrs.checkpoint = ir::checkpointing(options.checkpoint);
-  return ir::bind_watched_scan(attrs, body, step.arguments, {options.progress});
+  return carry.finish(
+      ir::bind_watched_scan(attrs, body, ir::join(carry.initial(), xs.leaves), {options.progress}));
 }
 
-Leaves run_while(FlatCall& test, FlatCall& step, const WhileOptions& options, Location where) {
+Leaves run_while(FlatCall& test, FlatCall& step, const Outline& initial,
+                 const WhileOptions& options, Location where) {
   const ir::OpScope scope("while_loop", where);
   const ir::OriginScope origin(ir::Role::kSteps, 1);
-  const ir::Traced traced_test = ir::trace_user(test);
+  const ir::Carry carry(step, initial, ir::types_of(initial.leaves));
+  const ir::Traced traced_test = carry.trace_on_carry(test);
   if (const ir::Types got = traced_test.graph->result_types(); got != ir::Types{{boolean, {}}}) {
     ir::fail("the test must return one bool scalar, but returns ", got, ".\n",
              "  Compare a number with 0, and reduce an array with any or all.");
   }
-  return ir::bind_watched_while(traced_test, ir::trace_user(step), step.arguments,
-                                {options.progress});
+  return carry.finish(
+      ir::bind_watched_while(traced_test, carry.step(), carry.initial(), {options.progress}));
 }
 
-Leaves run_fori(const Operand& lower, const Operand& upper, FlatCall& step,
+Leaves run_fori(const Operand& lower, const Operand& upper, FlatCall& step, const Outline& initial,
                 const ForiOptions& options) {
   const ir::OpScope scope("fori_loop", lower.where());
   const ir::OriginScope origin(ir::Role::kSteps, 1);
-  return ir::fori(lower, upper, step, options);
+  return ir::fori(lower, upper, step, initial, options);
 }
 
-Leaves run_associative_scan(FlatCall& combine, const Outline& xs,
+Leaves run_associative_scan(FlatCall& combine, const Outline& carry, const Outline& xs,
                             const AssociativeScanOptions& options, Location where) {
   const ir::OpScope scope("associative_scan", where);
   if (xs.leaves.empty()) ir::fail("xs has no arrays to scan.");
@@ -201,7 +203,7 @@ Leaves run_associative_scan(FlatCall& combine, const Outline& xs,
   const Leaves stacks =
       ir::each(leaves, [&](int i) { return ir::move_axis(xs.leaves[i], axes[i], 0); });
   const ir::Types element = ir::each(ir::types_of(stacks), ir::unstacked);
-  const ir::Traced body = ir::trace_user(combine, ir::join(element, element));
+  const ir::Traced body = ir::Carry(combine, carry, ir::join(element, element)).step();
   const ir::AssociativeScanAttrs attrs{ir::count(body.captures), options.reverse};
   const Leaves wide =
       ir::each(ir::join(body.captures, stacks), [](const Array& x) { return ir::accumulable(x); });

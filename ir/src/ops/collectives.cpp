@@ -14,7 +14,8 @@ namespace detail {
 
 Array psum_leaf(const Array& x, std::string_view axis, Location where) {
   const OpScope scope("psum", where);
-  return AxisScope::find(axis).join(Kind::kSum, ir::cast(x, ir::at_least_integer(x.dtype())));
+  const AxisScope& lanes = AxisScope::find(axis);
+  return lanes.join(Kind::kSum, ir::cast(x, ir::total_dtype(x.dtype(), lanes.size())));
 }
 
 Array pmean_leaf(const Array& x, std::string_view axis, Location where) {
@@ -23,7 +24,8 @@ Array pmean_leaf(const Array& x, std::string_view axis, Location where) {
   const DType dtype = ir::at_least_float(x.dtype());
   const Array total = lanes.join(Kind::kSum, ir::cast(x, ir::widened(dtype)));
   // Some lanes may be idle, so those that take part are counted.
-  const Array count = lanes.join(Kind::kSum, ir::constant(i32, 1));
+  const Array count =
+      lanes.join(Kind::kSum, ir::constant(ir::total_dtype(boolean, lanes.size()), 1));
   return ir::convert(total / ir::convert(count, total.dtype()), dtype);
 }
 

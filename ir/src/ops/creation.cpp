@@ -17,6 +17,7 @@ Array filled(const Type& type, int number) {
 
 /// 0, 1, ..., size - 1 in any dtype.
 Array counting(std::int64_t size, DType dtype) {
+  if (ir::is_integer(dtype)) ir::check_positions_fit(size, dtype);
   const bool direct = ir::is_integer(dtype) && ir::byte_width(dtype) >= 4;
   return ir::convert(ir::iota(direct ? dtype : size > INT32_MAX ? i64 : i32, size), dtype);
 }
@@ -42,6 +43,28 @@ std::int64_t range_length(const Scalar& start, const Scalar& stop, const Scalar&
   return static_cast<std::int64_t>((span - 1) / (up ? step.integer : -step.integer) + 1);
 }
 
+/// `start + n * step` for an `n` within a range of integers, whose elements lie between its bounds.
+Scalar element_of(const Scalar& start, const Scalar& step, std::int64_t n) {
+  const std::uint64_t bits = start.integer + static_cast<std::uint64_t>(n) * step.integer;
+  const bool is_large = start.real + static_cast<double>(n) * step.real > 0x1p62;
+  return is_large ? Scalar(bits) : Scalar(static_cast<std::int64_t>(bits));
+}
+
+Array integer_range(const Scalar& start, const Scalar& step, std::int64_t length,
+                    std::optional<DType> asked) {
+  const Scalar last = element_of(start, step, std::max<std::int64_t>(length - 1, 0));
+  const auto holds = [&](DType dtype) { return ir::fits(start, dtype) && ir::fits(last, dtype); };
+  const DType dtype = asked.value_or(holds(i32) ? i32 : holds(i64) ? i64 : u64);
+  if (length > 0 && !holds(dtype)) {
+    ir::fail(ir::integer_text(ir::fits(start, dtype) ? last : start), " does not fit ", dtype,
+             ".\n  Use a wider dtype.");
+  }
+  if (start.real == 0 && step.real == 1) return counting(length, dtype);
+  // Whatever wraps on the way wraps back, since the elements fit.
+  const Array steps = ir::convert(counting(length, length > INT32_MAX ? i64 : i32), dtype);
+  return ir::constant(dtype, start) + steps * ir::constant(dtype, step);
+}
+
 }  // namespace
 
 Array zeros(const Shape& shape, DType dtype, Location where) {
@@ -56,7 +79,7 @@ Array ones(const Shape& shape, DType dtype, Location where) {
 
 Array full(const Shape& shape, const Operand& value, std::optional<DType> dtype) {
   const OpScope scope("full", value.where());
-  return ir::stretch(dtype ? ir::cast(value, *dtype) : value.array(), shape);
+  return ir::stretch(ir::cast(value, dtype.value_or(ir::type_of(value).dtype)), shape);
 }
 
 Array zeros_like(const Operand& x) {
@@ -82,20 +105,23 @@ Array arange(const Operand& stop, std::optional<DType> dtype) {
 Array arange(const Operand& start, const Operand& stop, const Operand& step,
              std::optional<DType> dtype) {
   const OpScope scope("arange", start.where());
-  const DType natural = ir::common_dtype({start, stop, step});
-  const DType result = dtype.value_or(natural);
+  const bool whole = !ir::is_inexact(ir::common_dtype({start, stop, step}));
+  const DType result = dtype.value_or(whole ? i32 : f32);
   ir::require(result, ir::kNumberKinds);
-  const bool whole = !ir::is_inexact(natural);
   const std::int64_t length = range_length(bound(start), bound(stop), bound(step), whole);
+  if (whole && ir::is_integer(result))
+    return integer_range(bound(start), bound(step), length, dtype);
   if (bound(start).real == 0 && bound(step).real == 1) return counting(length, result);
-  const DType exact = whole && ir::is_integer(result) ? result : f64;
-  return ir::convert(ir::cast(start, exact) + counting(length, exact) * step, result);
+  return ir::convert(ir::cast(start, f64) + counting(length, f64) * step, result);
 }
 
 Array linspace(const Operand& start, const Operand& stop, std::int64_t count,
                std::optional<DType> dtype) {
   const OpScope scope("linspace", start.where());
-  const DType result = dtype.value_or(ir::at_least_float(ir::common_dtype({start, stop})));
+  const DType common = ir::common_dtype({start, stop});
+  // As in arange, the C++ type of an integer bound is only that of a size.
+  const bool sizes = start.number() && stop.number() && ir::is_integer(common);
+  const DType result = dtype.value_or(sizes ? f32 : ir::at_least_float(common));
   ir::require(result, ir::kNumberKinds);
   const DType wide = ir::is_inexact(result) ? ir::widened(result) : f64;
   const Shape shape = ir::inserted(ir::common_shape({start, stop}), 0, count);

@@ -1,6 +1,7 @@
 #include <weft/ops.h>
 
 #include <bit>
+#include <cfloat>
 #include <cmath>
 
 #include "ir/src/ops/operands.h"
@@ -22,24 +23,27 @@ DType truth(DType dtype) {
   return boolean;
 }
 
+/// A number outside the dtype's range takes part with its value, and only the result is rounded.
 Array apply(ScalarOp op, DType dtype, const Operand& a, const Operand& b) {
   ir::require(dtype, ir::info(op).accepts);
-  const Shape shape = ir::common_shape({a, b});
-  return ir::map(op,
-                 {ir::stretch(ir::cast(a, dtype), shape), ir::stretch(ir::cast(b, dtype), shape)});
+  const DType room = ir::dtype_with_room(dtype, {a, b});
+  const Array x = ir::cast_with_room(a, dtype, room);
+  return ir::convert(ir::map_broadcasting(op, x, ir::cast_with_room(b, dtype, room)), dtype);
 }
 
 Array unary(const char* name, ScalarOp op, const Operand& x, DTypeRule rule = unchanged) {
   const OpScope scope(name, x.where());
-  const DType dtype = rule(ir::type_of(x).dtype);
-  ir::require(dtype, ir::info(op).accepts);
-  return ir::map(op, {ir::cast(x, dtype)});
+  return ir::keeping_digits({x}, rule(ir::type_of(x).dtype), [&](DType dtype) {
+    ir::require(dtype, ir::info(op).accepts);
+    return ir::map(op, {ir::cast(x, dtype)});
+  });
 }
 
 Array binary(const char* name, ScalarOp op, const Operand& a, const Operand& b,
              DTypeRule rule = unchanged) {
   const OpScope scope(name, a.where());
-  return apply(op, rule(ir::common_dtype({a, b})), a, b);
+  return ir::keeping_digits({a, b}, rule(ir::common_dtype({a, b})),
+                            [&](DType dtype) { return apply(op, dtype, a, b); });
 }
 
 Array inexact(const char* name, ScalarOp op, const Operand& x) {
@@ -49,9 +53,9 @@ Array inexact(const char* name, ScalarOp op, const Operand& x) {
 /// An op that is the identity outside the kinds that its primitive accepts.
 Array where_defined(const char* name, ScalarOp op, const Operand& operand) {
   const OpScope scope(name, operand.where());
-  Array x = operand.array();
-  ir::require(x.dtype(), ir::kValueKinds);
-  return ir::is(x.dtype(), ir::info(op).accepts) ? ir::map(op, {x}) : x;
+  const DType dtype = ir::type_of(operand).dtype;
+  ir::require(dtype, ir::kValueKinds);
+  return ir::is(dtype, ir::info(op).accepts) ? unary(name, op, operand) : operand.array();
 }
 
 /// An op of arithmetic modulo 2^n, where wrapping a number that does not fit changes no result.
@@ -60,11 +64,15 @@ Array modular(const char* name, ScalarOp op, const Operand& a, const Operand& b)
   const DType dtype = ir::common_dtype({a, b});
   if (dtype == boolean && op == ScalarOp::kAdd) op = ScalarOp::kOr;
   if (dtype == boolean && op == ScalarOp::kMul) op = ScalarOp::kAnd;
-  const auto wrapped = [&](const Operand& x) {
-    const auto& number = x.number();
-    return number ? ir::constant(dtype, *number) : x.array();
-  };
-  return apply(op, dtype, wrapped(a), wrapped(b));
+  return ir::keeping_digits({a, b}, dtype, [&](DType in) {
+    if (!ir::is_integer(in)) return apply(op, in, a, b);
+    const auto wrapped = [&](const Operand& x) {
+      const auto& number = x.number();
+      return number ? ir::constant(in, *number) : ir::convert(x.array(), in);
+    };
+    const Array x = wrapped(a);
+    return ir::map_broadcasting(op, x, wrapped(b));
+  });
 }
 
 Array rounding(const char* name, ScalarOp op, const Operand& x) {
@@ -96,6 +104,19 @@ std::optional<std::uint64_t> whole_exponent(const Operand& exponent, DType dtype
   return static_cast<std::uint64_t>(n->real);
 }
 
+/// A large integer exponent is even once it is a float, but the sign of the power depends on it.
+Array with_sign_of_odd_power(const Array& result, const Operand& base, const Operand& exponent) {
+  const DType integer = ir::type_of(exponent).dtype;
+  if (!ir::is_float(result.dtype()) || !ir::is_integer(integer)) return result;
+  const int digits = result.dtype() == f64 ? DBL_MANT_DIG : FLT_MANT_DIG;
+  const double first_rounded = std::ldexp(1, digits);
+  const auto& literal = exponent.number();
+  const double most = literal ? std::abs(literal->real) : ir::to_scalar(ir::highest(integer)).real;
+  if (most < first_rounded) return result;
+  const Array rounded = abs(ir::cast(exponent, result.dtype())) >= first_rounded;
+  return where(rounded && (exponent & 1) != 0 && base < 0, -result, result);
+}
+
 }  // namespace
 
 Array Array::astype(DType dtype, Location where) const {
@@ -104,7 +125,9 @@ Array Array::astype(DType dtype, Location where) const {
 
 Array astype(const Operand& x, DType dtype) {
   const OpScope scope("astype", x.where());
-  return ir::cast(x, dtype);
+  // Asked to convert, an integer wraps; only a literal is refused.
+  const bool wraps = !x.number() && ir::is_integer(ir::type_of(x).dtype);
+  return wraps ? ir::cast(ir::settled(x.array()), dtype) : ir::cast(x, dtype);
 }
 
 Array bitcast(const Operand& x, DType dtype) {
@@ -118,11 +141,12 @@ Array stop_gradient(const Operand& x) { return unary("stop_gradient", ScalarOp::
 
 Array where(const Operand& condition, const Operand& a, const Operand& b) {
   const OpScope scope("where", condition.where());
-  const DType dtype = ir::common_dtype({a, b});
   const Shape shape = ir::common_shape({condition, a, b});
-  return ir::map(ScalarOp::kSelect,
-                 {ir::stretch(ir::cast(condition, boolean), shape),
-                  ir::stretch(ir::cast(a, dtype), shape), ir::stretch(ir::cast(b, dtype), shape)});
+  return ir::choosing_among({a, b}, [&](DType dtype) {
+    return ir::map(ScalarOp::kSelect, {ir::stretch(ir::cast(condition, boolean), shape),
+                                       ir::stretch(ir::cast(a, dtype), shape),
+                                       ir::stretch(ir::cast(b, dtype), shape)});
+  });
 }
 
 Array negative(const Operand& x) { return unary("negative", ScalarOp::kNeg, x); }
@@ -156,12 +180,15 @@ Array remainder(const Operand& a, const Operand& b) {
 
 Array power(const Operand& base, const Operand& exponent) {
   const OpScope scope("power", base.where());
-  const DType dtype = ir::at_least_integer(ir::common_dtype({base, exponent}));
-  const DType wide = ir::widened(dtype);
-  const auto whole = whole_exponent(exponent, dtype);
-  return ir::convert(whole ? repeated_product(ir::cast(base, wide), *whole)
-                           : apply(ScalarOp::kPow, wide, base, exponent),
-                     dtype);
+  const DType common = ir::at_least_integer(ir::common_dtype({base, exponent}));
+  return ir::keeping_digits({base, exponent}, common, [&](DType dtype) {
+    const DType wide = ir::widened(dtype);
+    if (const auto whole = whole_exponent(exponent, dtype)) {
+      return ir::convert(repeated_product(ir::cast(base, wide), *whole), dtype);
+    }
+    const Array result = apply(ScalarOp::kPow, wide, base, exponent);
+    return ir::convert(with_sign_of_odd_power(result, base, exponent), dtype);
+  });
 }
 
 Array abs(const Operand& x) { return where_defined("abs", ScalarOp::kAbs, x); }
@@ -177,7 +204,9 @@ Array minimum(const Operand& a, const Operand& b) {
 
 Array clip(const Operand& x, const Operand& low, const Operand& high) {
   const OpScope scope("clip", x.where());
-  return minimum(maximum(ir::cast(x, ir::common_dtype({x, low, high})), low), high);
+  return ir::keeping_digits({x, low, high}, ir::common_dtype({x, low, high}), [&](DType dtype) {
+    return minimum(maximum(ir::cast(x, dtype), low), high);
+  });
 }
 
 Array floor(const Operand& x) { return rounding("floor", ScalarOp::kFloor, x); }
@@ -215,7 +244,10 @@ Array atan2(const Operand& y, const Operand& x) {
 Array complex(const Operand& real, const Operand& imag) {
   const OpScope scope("complex", real.where());
   const DType part = ir::widened(ir::real_float(ir::common_dtype({real, imag})));
-  return apply(ScalarOp::kComplex, part, real, imag);
+  return ir::keeping_digits({real, imag}, part, [&](DType dtype) {
+    const Array x = ir::cast(real, dtype);
+    return ir::map_broadcasting(ScalarOp::kComplex, x, ir::cast(imag, dtype));
+  });
 }
 
 Array real(const Operand& x) { return where_defined("real", ScalarOp::kReal, x); }
@@ -223,54 +255,7 @@ Array conj(const Operand& x) { return where_defined("conj", ScalarOp::kConj, x);
 
 Array imag(const Operand& x) {
   const OpScope scope("imag", x.where());
-  return ir::is_complex(ir::type_of(x).dtype) ? ir::map(ScalarOp::kImag, {x.array()})
-                                              : zeros_like(x);
-}
-
-Array equal(const Operand& a, const Operand& b) { return binary("equal", ScalarOp::kEqual, a, b); }
-
-Array not_equal(const Operand& a, const Operand& b) {
-  return binary("not_equal", ScalarOp::kNotEqual, a, b);
-}
-
-Array less(const Operand& a, const Operand& b) { return binary("less", ScalarOp::kLess, a, b); }
-
-Array less_equal(const Operand& a, const Operand& b) {
-  return binary("less_equal", ScalarOp::kLessEqual, a, b);
-}
-
-Array greater(const Operand& a, const Operand& b) {
-  return binary("greater", ScalarOp::kLess, b, a);
-}
-
-Array greater_equal(const Operand& a, const Operand& b) {
-  return binary("greater_equal", ScalarOp::kLessEqual, b, a);
-}
-
-Array isnan(const Operand& x) {
-  const OpScope scope("isnan", x.where());
-  ir::require(ir::type_of(x).dtype, ir::kValueKinds);
-  return not_equal(x, x);
-}
-
-Array isinf(const Operand& x) {
-  const OpScope scope("isinf", x.where());
-  if (ir::is_complex(ir::type_of(x).dtype)) return isinf(real(x)) || isinf(imag(x));
-  return abs(x) == INFINITY;
-}
-
-Array isfinite(const Operand& x) {
-  const OpScope scope("isfinite", x.where());
-  if (ir::is_complex(ir::type_of(x).dtype)) return isfinite(real(x)) && isfinite(imag(x));
-  return abs(x) < INFINITY;
-}
-
-Array isclose(const Operand& a, const Operand& b, double rtol, double atol) {
-  const OpScope scope("isclose", a.where());
-  const DType dtype = ir::widened(ir::at_least_float(ir::common_dtype({a, b})));
-  const Array x = ir::cast(a, dtype);
-  const Array y = ir::cast(b, dtype);
-  return x == y || (isfinite(y) && abs(x - y) <= atol + rtol * abs(y));
+  return ir::is_complex(ir::type_of(x).dtype) ? unary("imag", ScalarOp::kImag, x) : zeros_like(x);
 }
 
 Array logical_not(const Operand& x) { return unary("logical_not", ScalarOp::kNot, x, truth); }

@@ -1,5 +1,7 @@
 #include "ir/src/ops/operands.h"
 
+#include <weft/ops.h>
+
 #include <algorithm>
 
 namespace weft::ir {
@@ -7,98 +9,37 @@ namespace {
 
 using detail::Scalar;
 
-/// A number raises an array's dtype only from a lower tier.
-enum class Tier : std::uint8_t { kBool, kInteger, kFloat, kComplex };
-
-Tier tier_of(DType dtype) {
-  if (dtype == boolean) return Tier::kBool;
-  if (is_integer(dtype)) return Tier::kInteger;
-  return is_float(dtype) ? Tier::kFloat : Tier::kComplex;
+void check_fits(const Operand& x, DType dtype) {
+  if (!is_integer(dtype) || !is_number(x)) return;
+  const Number* held = x.number() ? nullptr : Value::number_of(x.array());
+  if (held != nullptr ? fits(*held, dtype).value_or(true) : fits(*x.number(), dtype)) return;
+  fail(integer_text(held != nullptr ? *held->value : *x.number()), " does not fit ", dtype,
+       ".\n  Use a wider dtype.");
 }
 
-DType default_dtype(const Scalar& number) {
-  switch (number.kind) {
-    case Scalar::Kind::kBool: return boolean;
-    case Scalar::Kind::kSigned:
-    case Scalar::Kind::kUnsigned: return i32;
-    case Scalar::Kind::kFloat: return f32;
-    case Scalar::Kind::kComplex: return c64;
+bool is_chosen(const Operand& x) { return !x.number() && Value::number_of(x.array())->chosen; }
+
+Array result_of_numbers(Operands operands, DType dtype, Computation compute, bool chosen) {
+  const auto is_a_number = [](const Operand& x) { return is_number(x); };
+  if (!std::ranges::all_of(operands, is_a_number)) return compute(dtype);
+  chosen = chosen || std::ranges::any_of(operands, is_chosen);
+  const Array digits = compute(exact_dtype(dtype));
+  if (!is_inexact(digits.dtype())) {
+    // Integers lose nothing by settling, and an array of them should not shrink to meet another.
+    if (digits.dtype() == boolean || digits.rank() > 0) return digits;
+    return Number::wrap({.settled = digits, .exact = digits, .chosen = chosen});
   }
-  unreachable("kind of number");
-}
-
-DType promote_integers(DType a, DType b) {
-  if (kind_of(a) == kind_of(b)) return byte_width(a) > byte_width(b) ? a : b;
-  const auto [with_sign, without] = is(a, kSignedKind) ? std::pair{a, b} : std::pair{b, a};
-  if (byte_width(with_sign) > byte_width(without)) return with_sign;
-  return without == u8 ? i16 : without == u16 ? i32 : without == u32 ? i64 : f64;
-}
-
-void check_fits(const Scalar& number, DType dtype) {
-  if (!is_integer(dtype) || default_dtype(number) != i32) return;
-  const Scalar stored = to_scalar(make_literal(dtype, number));
-  if (stored.integer == number.integer && (stored.real < 0) == (number.real < 0)) return;
-  fail(integer_text(number), " does not fit ", dtype, ".\n  Use a wider dtype.");
+  const DType part = real_part(dtype);
+  const Array plain = chosen && dtype != exact_dtype(dtype)
+                          ? compute(dtype)
+                          : convert(digits, is_complex(digits.dtype()) ? complex_of(part) : part);
+  return Number::wrap({.settled = plain, .exact = digits, .chosen = chosen});
 }
 
 }  // namespace
 
-DType promote(DType a, DType b) {
-  if (a == b) return a;
-  if (is_key(a) || is_key(b)) {
-    fail("cannot combine ", a, " and ", b, ".\n  Read a key's words with random::key_data.");
-  }
-  if (is_complex(a) || is_complex(b)) return complex_of(promote(real_part(a), real_part(b)));
-  if (tier_of(a) != tier_of(b)) return tier_of(a) > tier_of(b) ? a : b;
-  if (is_integer(a)) return promote_integers(a, b);
-  return a == f64 || b == f64 ? f64 : f32;
-}
-
-DType common_dtype(Operands operands) {
-  std::optional<DType> of_arrays;
-  std::optional<DType> of_numbers;
-  for (const Operand& x : operands) {
-    std::optional<DType>& common = x.number() ? of_numbers : of_arrays;
-    const DType dtype = type_of(x).dtype;
-    common = promote(common.value_or(dtype), dtype);
-  }
-  if (!of_arrays || !of_numbers) return of_arrays.value_or(of_numbers.value_or(f32));
-  const bool adopts = !is_key(*of_arrays) && tier_of(*of_numbers) <= tier_of(*of_arrays);
-  return adopts ? *of_arrays : promote(*of_arrays, *of_numbers);
-}
-
-DType common_dtype(const Arrays& arrays) {
-  if (arrays.empty()) fail("needs at least one array.");
-  DType dtype = arrays[0].dtype();
-  for (const Array& x : arrays) dtype = promote(dtype, x.dtype());
-  return dtype;
-}
-
-DType at_least_integer(DType dtype) {
-  require(dtype, kValueKinds);
-  return dtype == boolean ? i32 : dtype;
-}
-
-DType at_least_float(DType dtype) {
-  require(dtype, kValueKinds);
-  if (is_inexact(dtype)) return dtype;
-  return byte_width(dtype) == 8 ? f64 : f32;
-}
-
-DType real_float(DType dtype) {
-  require(dtype, kOrderedKinds);
-  return at_least_float(dtype);
-}
-
 std::string integer_text(const Scalar& number) {
   return number.real < 0 ? cat(static_cast<std::int64_t>(number.integer)) : cat(number.integer);
-}
-
-void require(DType dtype, Kinds kinds) {
-  if (is(dtype, kinds)) return;
-  fail("not defined for ", dtype, ".\n  ",
-       is_key(dtype) ? "Make keys with random::key, and read them with random::key_data."
-                     : "Convert the operand with astype.");
 }
 
 Array cast(const Operand& x, DType dtype) {
@@ -107,22 +48,46 @@ Array cast(const Operand& x, DType dtype) {
     fail("cannot convert ", from, " to ", dtype,
          ".\n  Use random::key_data or random::wrap_key_data.");
   }
+  if (from != dtype) check_fits(x, dtype);
   const auto& number = x.number();
-  if (!number) return convert(x.array(), dtype);
-  check_fits(*number, dtype);
-  return constant(dtype, *number);
+  return number ? constant(dtype, *number) : convert(x.array(), dtype);
+}
+
+Array cast_with_room(const Operand& x, DType dtype, DType room) {
+  if (room == dtype || !is_number(x)) return cast(x, room);
+  const auto rounded = [&] { return convert(cast(x, dtype), room); };
+  if (const auto& literal = x.number()) return fits(*literal, dtype) ? rounded() : cast(x, room);
+  const Array whole = cast(x, room);
+  if (dtype != f16) return fits(*Value::number_of(x.array()), dtype) == false ? whole : rounded();
+  const Array size = abs(whole);
+  return where(size >= kLeastNormalF16 && size <= kGreatestF16, rounded(), whole);
+}
+
+Array keeping_digits(Operands operands, DType dtype, Computation compute) {
+  return result_of_numbers(operands, dtype, compute, /*chosen=*/false);
+}
+
+Array choosing_among(Operands operands, Computation compute) {
+  return result_of_numbers(operands, common_dtype(operands), compute, /*chosen=*/true);
 }
 
 Array rounded_once(const char* name, const Operand& x, DTypeRule rule,
                    absl::FunctionRef<Array(const Array&)> f) {
   const OpScope scope(name, x.where());
-  const DType dtype = rule(type_of(x).dtype);
-  return convert(f(cast(x, widened(dtype))), dtype);
+  return keeping_digits({x}, rule(type_of(x).dtype),
+                        [&](DType dtype) { return convert(f(cast(x, widened(dtype))), dtype); });
+}
+
+Array map_broadcasting(ScalarOp op, const Array& a, const Array& b) {
+  const Operand x = a;
+  const Operand y = b;
+  const Shape shape = common_shape({x, y});
+  return map(op, {stretch(a, shape), stretch(b, shape)});
 }
 
 Type type_of(const Operand& x) {
   const auto& number = x.number();
-  return number ? Type{default_dtype(*number), {}} : x.array().type();
+  return number ? Type{number->dtype, {}} : x.array().type();
 }
 
 Shape shape_of(const Operand& x) { return type_of(x).shape; }

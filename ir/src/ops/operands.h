@@ -5,43 +5,41 @@
 #include <weft/ops/axes.h>
 
 #include <functional>
-#include <initializer_list>
+#include <vector>
 
 #include "ir/src/build.h"
 #include "ir/src/diagnostics.h"
+#include "ir/src/ops/promotion.h"
 
 namespace weft::ir {
 
-using Operands = std::initializer_list<std::reference_wrapper<const Operand>>;
-
-/// The least upper bound in JAX's lattice.
-DType promote(DType a, DType b);
-/// The arrays' common dtype, raised only by a number of a higher kind.
-DType common_dtype(Operands operands);
-DType common_dtype(const Arrays& arrays);
-
-/// From the operands' common dtype to the one that an op computes in. `real_float` refuses complex.
-using DTypeRule = DType (*)(DType);
-DType at_least_integer(DType dtype);
-DType at_least_float(DType dtype);
-DType real_float(DType dtype);
-
-/// f32 for the half types, so that a composite rounds once.
-inline DType widened(DType dtype) { return is_half(dtype) ? f32 : dtype; }
+inline std::vector<std::reference_wrapper<const Operand>> references_to(
+    const std::vector<Operand>& operands) {
+  return {operands.begin(), operands.end()};
+}
 
 /// A C++ integer in decimal, whatever its type was.
 std::string integer_text(const detail::Scalar& number);
 
-/// Fails unless the dtype is of one of the kinds.
-void require(DType dtype, Kinds kinds);
-
-/// The operand in `dtype`. A number becomes a constant of that dtype directly, losing nothing on
-/// the way; an integer that does not fit is an error.
+/// The operand in `dtype`. A number goes there directly, losing nothing on the way, and is a number
+/// no more; an integer that is known not to fit is an error.
 Array cast(const Operand& x, DType dtype);
+/// The operand in `room`, from `dtype_with_room`. A number that `dtype` holds is rounded to it.
+Array cast_with_room(const Operand& x, DType dtype, DType room);
+
+/// An op, given the dtype to cast its operands to.
+using Computation = absl::FunctionRef<Array(DType)>;
+/// `compute(dtype)`, unless the operands are all numbers: the result is then one too.
+Array keeping_digits(Operands operands, DType dtype, Computation compute);
+/// The same in their common dtype, for an op whose elements are each one of the operands'.
+Array choosing_among(Operands operands, Computation compute);
 
 /// The op `name` as a composite `f` of several roundings, which half types do in f32.
 Array rounded_once(const char* name, const Operand& x, DTypeRule rule,
                    absl::FunctionRef<Array(const Array&)> f);
+
+/// A binary op on arrays of one dtype.
+Array map_broadcasting(ScalarOp op, const Array& a, const Array& b);
 
 Type type_of(const Operand& x);
 Shape shape_of(const Operand& x);

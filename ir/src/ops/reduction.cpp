@@ -13,7 +13,7 @@ using ir::ScalarOp;
 Array accumulate(const char* name, ScalarOp op, const Operand& x, const Axes& axes, bool keepdims) {
   const OpScope scope(name, x.where());
   const Reduction over(x, axes, keepdims);
-  return over.finish(over.apply(op, ir::cast(x, ir::at_least_integer(over.dtype()))));
+  return over.finish(over.apply(op, ir::cast(x, ir::total_dtype(over.dtype(), over.count()))));
 }
 
 Array extreme(const char* name, ScalarOp op, const Operand& x, const Axes& axes, bool keepdims) {
@@ -44,7 +44,7 @@ Array position_of(const char* name, ScalarOp op, const Operand& x, std::optional
 Array running(const char* name, ScalarOp op, const Operand& x, std::optional<int> axis) {
   const OpScope scope(name, x.where());
   const ir::Along line(x, axis);
-  const DType dtype = ir::at_least_integer(line.x.dtype());
+  const DType dtype = ir::total_dtype(line.x.dtype(), line.length());
   const Array xs = ir::move_axis(ir::convert(line.x, ir::widened(dtype)), line.axis, 0);
   const Type element = ir::unstacked(xs.type());
   const ir::GraphPtr combine = ir::build_graph(

@@ -36,6 +36,21 @@ Array pad_axis(const Array& x, int axis, std::int64_t before, std::int64_t after
   return ir::concat(ir::join(margin(before), Arrays{x}, margin(after)), axis);
 }
 
+/// Numbers stay numbers, so that one can be shaped for `concatenate`.
+Array reshaped(const Operand& x, const Shape& shape) {
+  return ir::choosing_among({x},
+                            [&](DType dtype) { return ir::reshape(ir::cast(x, dtype), shape); });
+}
+
+/// `join` of the parts in their common dtype.
+Array joined(const Arrays& parts, absl::FunctionRef<Array(const Arrays&)> join) {
+  if (parts.empty()) fail("needs at least one array.");
+  const std::vector<Operand> operands(parts.begin(), parts.end());
+  return ir::choosing_among(ir::references_to(operands), [&](DType dtype) {
+    return join(ir::each(operands, [&](const Operand& x) { return ir::cast(x, dtype); }));
+  });
+}
+
 void check_part_count(std::int64_t parts) {
   if (parts > ir::kMaxParts) {
     fail("an op may return ", ir::kMaxParts, " arrays, not ", parts, ".\n",
@@ -62,19 +77,19 @@ Array reshape(const Operand& x, const Shape& shape) {
   if (result.size() != source.size() || ir::contains(result.shape, -1)) {
     fail("cannot arrange the ", source.size(), " elements of ", source.type(), " as ", shape, ".");
   }
-  return ir::reshape(source, result.shape);
+  return reshaped(x, result.shape);
 }
 
 Array ravel(const Operand& x) {
   const OpScope scope("ravel", x.where());
-  return ir::Along(x, std::nullopt).x;
+  return reshaped(x, {ir::type_of(x).size()});
 }
 
 Array expand_dims(const Operand& x, int axis) {
   const OpScope scope("expand_dims", x.where());
   const Array source = x.array();
   const int at = ir::resolve_axis(axis, source.type(), 1);
-  return ir::reshape(source, ir::inserted(source.shape(), at, 1));
+  return reshaped(x, ir::inserted(source.shape(), at, 1));
 }
 
 Array squeeze(const Operand& x, const Axes& axes) {
@@ -93,7 +108,8 @@ Array squeeze(const Operand& x, const Axes& axes) {
 
 Array broadcast_to(const Operand& x, const Shape& shape) {
   const OpScope scope("broadcast_to", x.where());
-  return ir::stretch(x.array(), shape);
+  return ir::choosing_among({x},
+                            [&](DType dtype) { return ir::stretch(ir::cast(x, dtype), shape); });
 }
 
 Array transpose(const Operand& x, const Axes& axes) {
@@ -139,9 +155,9 @@ Array roll(const Operand& x, std::int64_t shift, std::optional<int> axis) {
 
 Array concatenate(const std::vector<Array>& parts, int axis, Location where) {
   const OpScope scope("concatenate", where);
-  const DType dtype = ir::common_dtype(parts);
-  return ir::concat(ir::each(parts, [&](const Array& x) { return ir::convert(x, dtype); }),
-                    ir::resolve_axis(axis, parts[0].type()));
+  return joined(parts, [&](const Arrays& alike) {
+    return ir::concat(alike, ir::resolve_axis(axis, alike[0].type()));
+  });
 }
 
 Array stack(const std::vector<Array>& parts, int axis, Location where) {
@@ -152,7 +168,8 @@ Array stack(const std::vector<Array>& parts, int axis, Location where) {
     }
     return expand_dims(x, axis);
   };
-  return concatenate(ir::each(parts, expanded), axis);
+  return joined(parts,
+                [&](const Arrays& alike) { return concatenate(ir::each(alike, expanded), axis); });
 }
 
 std::vector<Array> split(const Operand& x, std::int64_t count, int axis) {

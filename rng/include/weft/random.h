@@ -58,4 +58,8 @@ WEFT_API Array permutation(const Operand& key, const Operand& x, int axis = 0);
 /// that is the C++ number 0 draws nothing.
 WEFT_API Array dropout(const Operand& key, const Operand& x, const Operand& rate);
 
+WEFT_INTEGER_AFTER(split, const Operand&)
+WEFT_INTEGER_AFTER(categorical, const Operand&, const Operand&)
+WEFT_INTEGER_AFTER(permutation, const Operand&, const Operand&)
+
 }  // namespace weft::random

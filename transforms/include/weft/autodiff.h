@@ -3,7 +3,7 @@
 //
 // A tangent or cotangent has the type of its value. Those of integer, bool and key leaves are
 // ignored on the way in, and zero on the way out. For complex values, reverse mode gives the
-// adjoint, so a gradient points uphill.
+// adjoint, so a gradient points uphill. The gradient of a C++ number is f64 if the result is.
 #pragma once
 
 #include <weft/detail/derivatives.h>
@@ -55,27 +55,28 @@ auto value_and_grad(F f, WithAux /*tag*/, Location where = Location::here()) {
 
 /// std::pair{f(x...), its derivative along the tangents}, for a tuple of arguments.
 template <class F, class... Primals, class... Tangents>
-auto jvp(F&& f, const std::tuple<Primals...>& primals, const std::tuple<Tangents...>& tangents,
-         Location where = Location::here()) {
+[[nodiscard]] auto jvp(F&& f, const std::tuple<Primals...>& primals,
+                       const std::tuple<Tangents...>& tangents, Location where = Location::here()) {
   const detail::Leaves along = std::apply(detail::leaves_of<Tangents...>, tangents);
   const auto run = [&](auto& call, const auto&...) {
     const auto [results, derivatives] = detail::push_forward(call, along, where);
     return std::pair{call.result(results), call.result(derivatives)};
   };
-  return std::apply(detail::wrap(std::ref(f), run), primals);
+  return std::apply(detail::wrap_differentiated(std::ref(f), run), primals);
 }
 
 /// The same for a function of one argument.
 template <class F, class Primal, class Tangent>
-auto jvp(F&& f, const Primal& primal, const Tangent& tangent, Location where = Location::here()) {
+[[nodiscard]] auto jvp(F&& f, const Primal& primal, const Tangent& tangent,
+                       Location where = Location::here()) {
   return weft::jvp(f, std::tuple<Primal>(primal), std::tuple<Tangent>(tangent), where);
 }
 
 /// std::pair{f(args...), derivative}. `derivative(tangents...)` gives what `jvp` would, without
 /// running `f` again.
 template <class F, class... Args>
-auto linearize(F&& f, const Args&... args) {
-  return detail::wrap(std::ref(f), [](auto& call, const auto&...) {
+[[nodiscard]] auto linearize(F&& f, const Args&... args) {
+  return detail::wrap_differentiated(std::ref(f), [](auto& call, const auto&...) {
     const detail::LinearMap map(call, detail::LinearMap::Direction::kForward);
     const auto result = call.result(map.results());
     return std::pair{result,
@@ -88,8 +89,8 @@ auto linearize(F&& f, const Args&... args) {
 /// std::pair{f(args...), pullback}. `pullback(cotangent)` takes a tree like the result, and gives
 /// the argument's cotangent, or a tuple of them if there are several.
 template <class F, class... Args>
-auto vjp(F&& f, const Args&... args) {
-  return detail::wrap(std::ref(f), [](auto& call, const auto&... trees) {
+[[nodiscard]] auto vjp(F&& f, const Args&... args) {
+  return detail::wrap_differentiated(std::ref(f), [](auto& call, const auto&... trees) {
     const detail::LinearMap map(call, detail::LinearMap::Direction::kBackward);
     const auto pullback = [map, like = detail::bundle(trees...)](
                               const auto& cotangent, Location where = Location::here()) {
@@ -101,7 +102,7 @@ auto vjp(F&& f, const Args&... args) {
 
 struct JacobianOptions {
   /// Computes at most this many columns or rows at a time, so that working memory follows it.
-  std::optional<std::int64_t> chunk_size = std::nullopt;
+  detail::OptionalInteger chunk_size = {};
 };
 
 /// The Jacobian with respect to one real argument, a column at a time. A block's shape is a result
@@ -142,7 +143,7 @@ auto hessian(F f, Location where = Location::here()) {
 /// `f`, whose intermediate values reverse mode computes again instead of keeping them.
 template <class F>
 auto remat(F f, Location where = Location::here()) {
-  return detail::wrap(std::move(f), [where](auto& call, const auto&...) {
+  return detail::wrap_differentiated(std::move(f), [where](auto& call, const auto&...) {
     return call.result(detail::call_with_remat(call, where));
   });
 }

@@ -5,7 +5,6 @@
 
 #include <cstddef>
 #include <cstdint>
-#include <memory>
 #include <optional>
 #include <string>
 #include <tuple>
@@ -18,6 +17,10 @@ namespace weft {
 struct MappedAxis {
   MappedAxis(int axis) : axis(axis) {}
   MappedAxis(None /*shared*/) {}
+  template <std::floating_point T>
+  MappedAxis(T /*mistake*/) {
+    detail::refuse_float<T>();
+  }
 
   std::optional<int> axis;
 };
@@ -30,12 +33,12 @@ struct VmapOptions {
   /// all. A result at `none` must be the same for every example, and is returned once.
   std::vector<MappedAxis> out_axes = {0};
   /// The number of examples. Needed only when no argument is mapped.
-  std::optional<std::int64_t> axis_size = std::nullopt;
+  detail::OptionalInteger axis_size = {};
   /// Lets the examples meet, through the ops of <weft/collectives.h>.
   std::string axis_name = {};
   /// Runs at most this many examples at a time, so that working memory follows it and not the
   /// batch. Reverse mode then computes each chunk a second time.
-  std::optional<std::int64_t> chunk_size = std::nullopt;
+  detail::OptionalInteger chunk_size = {};
 };
 
 namespace detail {
@@ -88,13 +91,10 @@ WEFT_API Leaves run_vmap(FlatCall& call, const MappedResult& result, const VmapO
 /// share.
 template <class F>
 auto vmap(F f, VmapOptions options = {}, Location where = Location::here()) {
-  return [f = std::make_shared<F>(std::move(f)), options = std::move(options),
-          where](const auto&... args) {
-    return [&](const auto&... trees) {
-      detail::TreeCall call(*f, trees...);
-      return call.result(detail::run_vmap(call, detail::MappedResultOf(call), options, where));
-    }(detail::as_tree(args)...);
-  };
+  return detail::wrap(
+      std::move(f), [options = std::move(options), where](auto& call, const auto&...) {
+        return call.result(detail::run_vmap(call, detail::MappedResultOf(call), options, where));
+      });
 }
 
 }  // namespace weft

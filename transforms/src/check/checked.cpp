@@ -5,6 +5,7 @@
 #include "ir/src/debug/effect_call.h"
 #include "ir/src/effects.h"
 #include "ir/src/memo.h"
+#include "ir/src/user_function.h"
 #include "transforms/src/check/report.h"
 #include "transforms/src/check/rules.h"
 
@@ -48,17 +49,18 @@ Finding first_finding(const EffectCall& call) {
 // own.
 Leaves call_checked(FlatCall& call, Location where) {
   const OpScope scope("checked", where);
-  const Traced traced = trace_user_readable(call);
+  ResultNumbers results;
+  const Traced traced = trace_user_readable(call, &results);
   const GraphPtr& program = traced.graph;
   const Timeline timeline(*program);
   const GraphPtr checked =
       memoize("checked", *program, [&] { return with_verdict(timeline, *program); });
-  const Arrays out = ir::bind({Op::kCall, {}, {checked}}, join(traced.captures, call.arguments));
+  const Arrays out = ir::bind({Op::kCall, {}, {checked}}, inputs_for(traced, call.arguments));
   const std::size_t num_results = program->results.size();
   bind_callback(
       [=](const EffectCall& found) { report(timeline, *program, first_finding(found), where); },
       out[num_results], sublist(out, num_results + 1));
-  return sublist(out, 0, num_results);
+  return results.to_leaves(sublist(out, 0, num_results));
 }
 
 }  // namespace weft::detail

@@ -9,6 +9,7 @@
 
 #include "ir/src/build.h"
 #include "ir/src/diagnostics.h"
+#include "ir/src/user_function.h"
 #include "transforms/src/remat/intermediate.h"
 
 namespace weft::transforms {
@@ -105,9 +106,11 @@ RematPolicy save_named(std::vector<std::string> names) {
 detail::Leaves detail::call_with_remat(FlatCall& call, const RematPolicy& policy, Location where) {
   const ir::OpScope scope("remat", where);
   if (!policy) ir::fail("the policy is an empty function.\n  Pass save_nothing(), or no policy.");
-  const ir::Traced traced = ir::trace_user_readable(call);
-  return ir::bind({ir::Op::kRemat, {}, {transforms::Labeller(policy).labelled(traced.graph)}},
-                  ir::join(traced.captures, call.arguments));
+  ir::ResultNumbers results;
+  const ir::Traced traced = ir::trace_user_readable(call, &results);
+  const ir::GraphPtr labelled = transforms::Labeller(policy).labelled(traced.graph);
+  return results.to_leaves(
+      ir::bind({ir::Op::kRemat, {}, {labelled}}, ir::inputs_for(traced, call.arguments)));
 }
 
 }  // namespace weft

@@ -5,10 +5,12 @@
 #include <weft/tree.h>
 
 #include <cstddef>
+#include <memory>
 #include <optional>
 #include <string>
 #include <tuple>
 #include <type_traits>
+#include <utility>
 #include <vector>
 
 namespace weft::detail {
@@ -35,14 +37,48 @@ class WEFT_API FlatCall {
   Leaves results;                        ///< Where jit leaves those of the result.
 };
 
+/// While it lives, the Arrays that this thread reads do not count as captured variables.
+class WEFT_API NotCapturing {
+ public:
+  NotCapturing();
+  NotCapturing(const NotCapturing&) = delete;
+  NotCapturing& operator=(const NotCapturing&) = delete;
+  ~NotCapturing();
+
+ private:
+  bool saved_;
+};
+
+template <class F, class... Args>
+concept TakesMutableReferences =
+    !std::is_invocable_v<F&, Args...> && std::is_invocable_v<F&, Args&...>;
+
+/// What a user's function returns for these trees. Naming it reports the usual mistakes.
+template <class F, class... Args>
+struct CallOf {
+  static_assert((RefuseBareNumbers<Args>::kOk && ...));
+  static_assert(!TakesMutableReferences<F, Args...>,
+                "a traced function cannot change its arguments: take const Array& or Array "
+                "instead of Array&, and return the new value");
+  static_assert(std::is_invocable_v<F&, Args...> || TakesMutableReferences<F, Args...>,
+                "the function does not take these arguments: a number arrives as a weft::Array "
+                "unless it is wrapped in weft::Static, and default arguments need a lambda");
+  using Returned = std::remove_cvref_t<std::invoke_result_t<F&, Args...>>;
+};
+
+template <class F, class... Args>
+using Returned = typename CallOf<F, Args...>::Returned;
+
+/// A function that is called for its effects alone, so that its result may be dropped.
+template <class F, class... Args>
+concept ReturnsNone = std::is_same_v<std::invoke_result_t<F&, AsTree<Args>...>, None>;
+
 /// Holds references to the function and the arguments, so it must not outlive them.
 template <class F, class... Args>
 class TreeCall final : public FlatCall {
  public:
-  static_assert(std::is_invocable_v<F&, Args...>,
-                "the function does not take these arguments: a number arrives as a weft::Array "
-                "unless it is wrapped in weft::Static, and default arguments need a lambda");
-  using Result = AsTree<std::invoke_result_t<F&, Args...>>;
+  using Result = AsTree<Returned<F, Args...>>;
+  static constexpr bool kReturnsNumber = Number<Returned<F, Args...>>;
 
   explicit TreeCall(F& f, const Args&... args) : f_(f), args_(args...) {
     leaf_counts.reserve(sizeof...(Args));
@@ -51,10 +87,14 @@ class TreeCall final : public FlatCall {
 
   Leaves call(const Leaves& leaves) override {
     [[maybe_unused]] const Array* next = leaves.data();
-    // Braces, because they evaluate from left to right.
-    auto rebuilt = std::apply(
-        [&](const Args&... args) { return std::tuple<Args...>{rebuild(args, next)...}; }, args_);
-    return tree::leaves(result_.emplace(std::apply(f_, std::move(rebuilt))));
+    const auto stand_ins = [&](const Args&... args) {
+      const NotCapturing arguments_are_not_captures;
+      // Braces, because they evaluate from left to right.
+      return std::tuple<Args...>{rebuild(args, next)...};
+    };
+    result_.emplace(std::apply(f_, std::apply(stand_ins, args_)));
+    const NotCapturing nor_is_the_result;
+    return tree::leaves(*result_);
   }
 
   std::vector<std::string> paths_of([[maybe_unused]] TreePart part) const override {
@@ -89,5 +129,37 @@ class TreeCall final : public FlatCall {
   std::tuple<const Args&...> args_;
   std::optional<Result> result_;
 };
+
+/// What a transform returns: a callable that takes numbers or trees, and gives `body` a TreeCall of
+/// `f` and the trees. Copies share `f`.
+template <class F, class Body>
+class [[nodiscard("a transform returns a function: call that")]] Transformed {
+ public:
+  Transformed(F f, Body body) : f_(std::make_shared<F>(std::move(f))), body_(std::move(body)) {}
+
+  template <class... Args>
+  [[nodiscard(WEFT_KEEP_RESULT)]] auto operator()(const Args&... args) const {
+    return run(as_tree(args)...);
+  }
+  template <class... Args>
+    requires ReturnsNone<F, Args...>
+  auto operator()(const Args&... args) const {
+    return run(as_tree(args)...);
+  }
+
+ private:
+  auto run(const auto&... trees) const {
+    TreeCall call(*f_, trees...);
+    return body_(call, trees...);
+  }
+
+  std::shared_ptr<F> f_;
+  Body body_;
+};
+
+template <class F, class Body>
+Transformed<F, Body> wrap(F f, Body body) {
+  return {std::move(f), std::move(body)};
+}
 
 }  // namespace weft::detail

@@ -11,6 +11,10 @@ struct PerAxis {
   PerAxis() = default;
   PerAxis(std::int64_t all) : list(1, all) {}
   PerAxis(std::initializer_list<std::int64_t> each) : list(each) {}
+  template <std::floating_point T>
+  PerAxis(T /*mistake*/) {
+    detail::refuse_float<T>();
+  }
 
   std::vector<std::int64_t> list;
 };
@@ -24,6 +28,10 @@ struct Padding {
   Padding(std::initializer_list<Sides> each) : sides(each) {}
   Padding(std::initializer_list<std::int64_t> each) {
     for (const std::int64_t width : each) sides.emplace_back(width, width);
+  }
+  template <std::floating_point T>
+  Padding(T /*mistake*/) {
+    detail::refuse_float<T>();
   }
 
   /// As much as gives ceil(length / stride) results. An odd element goes after.

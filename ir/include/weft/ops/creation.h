@@ -17,6 +17,7 @@ WEFT_API Array ones_like(const Operand& x);
 WEFT_API Array full_like(const Operand& x, const Operand& value);
 
 /// start, start + step, ... short of `stop`. The bounds fix the shape, so they are C++ numbers.
+/// Integers of any type give i32 by default, or i64 if a value needs it.
 WEFT_API Array arange(const Operand& stop, std::optional<DType> dtype = {});
 WEFT_API Array arange(const Operand& start, const Operand& stop, const Operand& step = 1,
                       std::optional<DType> dtype = {});
@@ -28,5 +29,10 @@ WEFT_API Array linspace(const Operand& start, const Operand& stop, std::int64_t 
 WEFT_API Array eye(std::int64_t size, DType dtype = f32, Location where = Location::here());
 WEFT_API Array eye(std::int64_t rows, std::int64_t columns, std::int64_t k = 0, DType dtype = f32,
                    Location where = Location::here());
+
+WEFT_INTEGER_AFTER(linspace, const Operand&, const Operand&)
+WEFT_INTEGER_AFTER(eye)
+WEFT_INTEGER_AFTER(eye, std::int64_t)
+WEFT_INTEGER_AFTER(eye, std::int64_t, std::int64_t)
 
 }  // namespace weft

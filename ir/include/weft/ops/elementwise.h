@@ -75,7 +75,8 @@ WEFT_API Array real(const Operand& x);
 WEFT_API Array imag(const Operand& x);
 WEFT_API Array conj(const Operand& x);
 
-/// Comparisons and tests, as bool. Complex numbers and keys have equality but no order.
+/// Comparisons and tests, as bool. They are exact for every mix of dtypes, but a float number first
+/// takes a float array's dtype if it is in range. Complex numbers and keys have no order.
 WEFT_API Array equal(const Operand& a, const Operand& b);
 WEFT_API Array not_equal(const Operand& a, const Operand& b);
 WEFT_API Array less(const Operand& a, const Operand& b);

@@ -12,8 +12,8 @@ namespace weft {
 
 /// Python's `start:stop:step`: `Slice{1, 5}`, `Slice{.step = -1}`, or `Slice{}` for a whole axis.
 struct Slice {
-  std::optional<std::int64_t> start = std::nullopt;
-  std::optional<std::int64_t> stop = std::nullopt;
+  detail::OptionalInteger start = {};
+  detail::OptionalInteger stop = {};
   std::int64_t step = 1;
 };
 
@@ -24,6 +24,40 @@ struct Ellipsis {};
 inline constexpr NewAxis newaxis;    ///< Inserts an axis of length 1.
 inline constexpr Ellipsis ellipsis;  ///< Stands for the axes that no other index names.
 // NOLINTEND(readability-identifier-naming)
+
+namespace detail {
+
+/// What `i, j` gives. It stands for `j` everywhere but between brackets, where it is refused.
+template <class Last>
+struct Comma {
+  operator Last() const { return last; }
+
+  Last last;
+};
+template <>
+struct Comma<Array> : DroppableArray {};
+
+template <class T>
+concept Subscript = std::integral<T> || std::same_as<T, Array> || std::same_as<T, Slice> ||
+                    std::same_as<T, NewAxis> || std::same_as<T, Ellipsis>;
+
+inline Comma<Array> comma(const Array& last) { return {{last}}; }
+template <class Last>
+Comma<Last> comma(const Last& last) {
+  return {last};
+}
+
+template <class Before, Subscript Last>
+Comma<Last> operator,(const Comma<Before>& /*before*/, const Last& last) {
+  return comma(last);
+}
+
+}  // namespace detail
+
+template <detail::Subscript First, detail::Subscript Last>
+detail::Comma<Last> operator,(const First& /*first*/, const Last& last) {
+  return detail::comma(last);
+}
 
 /// One item between the brackets of `x[...]`.
 class Index {
@@ -39,6 +73,15 @@ class Index {
   Index(Slice slice, Location where = Location::here()) : item_(slice), where_(where) {}
   Index(NewAxis tag, Location where = Location::here()) : item_(tag), where_(where) {}
   Index(Ellipsis tag, Location where = Location::here()) : item_(tag), where_(where) {}
+
+  template <std::floating_point T>
+  Index(T /*mistake*/) {
+    detail::refuse_float<T>();
+  }
+  template <class T>
+  Index(detail::Comma<T> /*mistake*/) {
+    static_assert(detail::kNever<T>, "before C++23, x[i, j] means x[j]: write x[{i, j}]");
+  }
 
   const Item& item() const { return item_; }
   Location where() const { return where_; }
@@ -74,6 +117,17 @@ WEFT_API Array dynamic_update_slice(const Operand& x, const Operand& update,
 WEFT_API Array sort(const Operand& x, int axis = -1);
 WEFT_API Array argsort(const Operand& x, int axis = -1);
 /// The `k` largest values, descending, and their positions. The earlier of a tie comes first.
-WEFT_API std::pair<Array, Array> top_k(const Operand& x, std::int64_t k, int axis = -1);
+[[nodiscard(WEFT_KEEP_RESULT)]] WEFT_API std::pair<Array, Array> top_k(const Operand& x,
+                                                                       std::int64_t k,
+                                                                       int axis = -1);
+
+WEFT_INTEGER_AFTER(take, const Operand&, const Operand&)
+WEFT_INTEGER_AFTER(take_along_axis, const Operand&, const Operand&)
+WEFT_INTEGER_AFTER(scatter_set, const Operand&, const Operand&, const Operand&)
+WEFT_INTEGER_AFTER(scatter_add, const Operand&, const Operand&, const Operand&)
+WEFT_INTEGER_AFTER(sort, const Operand&)
+WEFT_INTEGER_AFTER(argsort, const Operand&)
+WEFT_INTEGER_AFTER(top_k, const Operand&)
+WEFT_INTEGER_AFTER(top_k, const Operand&, std::int64_t)
 
 }  // namespace weft

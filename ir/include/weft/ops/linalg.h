@@ -37,4 +37,9 @@ WEFT_API Array diagonal(const Operand& x, std::int64_t k = 0);
 /// A matrix with a vector on its diagonal, or the diagonal of a matrix.
 WEFT_API Array diag(const Operand& x);
 
+WEFT_INTEGER_AFTER(tensordot, const Operand&, const Operand&)
+WEFT_INTEGER_AFTER(tril, const Operand&)
+WEFT_INTEGER_AFTER(triu, const Operand&)
+WEFT_INTEGER_AFTER(diagonal, const Operand&)
+
 }  // namespace weft

@@ -35,4 +35,6 @@ WEFT_API Array layer_norm(const Operand& x, const Operand& scale, const Operand&
 WEFT_API Array attention(const Operand& query, const Operand& key, const Operand& value,
                          bool causal = false);
 
+WEFT_INTEGER_AFTER(one_hot, const Operand&)
+
 }  // namespace weft

@@ -42,4 +42,20 @@ inline Array& operator^=(Array& a, const Operand& b) { return a = bitwise_xor({a
 inline Array& operator<<=(Array& a, const Operand& b) { return a = left_shift({a, b.where()}, b); }
 inline Array& operator>>=(Array& a, const Operand& b) { return a = right_shift({a, b.where()}, b); }
 
+#define WEFT_REFUSE_TEMPORARY(op)                                                    \
+  template <class T = void>                                                          \
+  void operator op(Array&& /*temporary*/, const Operand& /*value*/) {                \
+    static_assert(detail::kNever<T>,                                                 \
+                  "x[i] " #op                                                        \
+                  " v would assign to a temporary, and leave x as it is: write "     \
+                  "x = add_at(x, {i}, v) to add, or x = set_at(x, {i}, new_value)"); \
+  }
+// clang-format off
+WEFT_REFUSE_TEMPORARY(+=) WEFT_REFUSE_TEMPORARY(-=) WEFT_REFUSE_TEMPORARY(*=)
+WEFT_REFUSE_TEMPORARY(/=) WEFT_REFUSE_TEMPORARY(%=) WEFT_REFUSE_TEMPORARY(&=)
+WEFT_REFUSE_TEMPORARY(|=) WEFT_REFUSE_TEMPORARY(^=) WEFT_REFUSE_TEMPORARY(<<=)
+WEFT_REFUSE_TEMPORARY(>>=)
+#undef WEFT_REFUSE_TEMPORARY
+// clang-format on
+
 }  // namespace weft

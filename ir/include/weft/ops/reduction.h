@@ -7,7 +7,8 @@
 
 namespace weft {
 
-/// Integers keep their dtype, and bool counts in i32.
+/// Integers of fewer than 32 bits widen to i32 or u32, here and in the running forms. Bool counts
+/// in i32, or in i64 if there are too many elements for that.
 WEFT_API Array sum(const Operand& x, const Axes& axes = {}, bool keepdims = false);
 WEFT_API Array prod(const Operand& x, const Axes& axes = {}, bool keepdims = false);
 /// These keep NaN, share the derivative evenly among ties, and throw for an empty axis.
@@ -35,5 +36,12 @@ WEFT_API Array argmin(const Operand& x, std::optional<int> axis = {}, bool keepd
 /// Running sums and products. With no axis, `x` is flattened first.
 WEFT_API Array cumsum(const Operand& x, std::optional<int> axis = {});
 WEFT_API Array cumprod(const Operand& x, std::optional<int> axis = {});
+
+WEFT_INTEGER_AFTER(argmax, const Operand&)
+WEFT_INTEGER_AFTER(argmin, const Operand&)
+WEFT_INTEGER_AFTER(cumsum, const Operand&)
+WEFT_INTEGER_AFTER(cumprod, const Operand&)
+WEFT_INTEGER_AFTER(var, const Operand&, const Axes&, bool)
+WEFT_INTEGER_AFTER(stddev, const Operand&, const Axes&, bool)
 
 }  // namespace weft

@@ -34,12 +34,13 @@ WEFT_API Array concatenate(const std::vector<Array>& parts, int axis = 0,
 WEFT_API Array stack(const std::vector<Array>& parts, int axis = 0,
                      Location where = Location::here());
 /// Cuts an axis into `count` equal parts.
-WEFT_API std::vector<Array> split(const Operand& x, std::int64_t count, int axis = 0);
+[[nodiscard(WEFT_KEEP_RESULT)]] WEFT_API std::vector<Array> split(const Operand& x,
+                                                                  std::int64_t count, int axis = 0);
 /// Cuts an axis before each of the positions, as NumPy's `split` does when given a list.
-WEFT_API std::vector<Array> split_at(const Operand& x, const std::vector<std::int64_t>& positions,
-                                     int axis = 0);
+[[nodiscard(WEFT_KEEP_RESULT)]] WEFT_API std::vector<Array> split_at(
+    const Operand& x, const std::vector<std::int64_t>& positions, int axis = 0);
 /// The inverse of `stack`.
-WEFT_API std::vector<Array> unstack(const Operand& x, int axis = 0);
+[[nodiscard(WEFT_KEEP_RESULT)]] WEFT_API std::vector<Array> unstack(const Operand& x, int axis = 0);
 
 /// Repeats the whole array, `counts[i]` times along axis i. The last axes are aligned.
 WEFT_API Array tile(const Operand& x, const std::vector<std::int64_t>& counts);
@@ -49,5 +50,21 @@ WEFT_API Array repeat(const Operand& x, std::int64_t count, std::optional<int> a
 WEFT_API Array pad(const Operand& x,
                    const std::vector<std::pair<std::int64_t, std::int64_t>>& widths,
                    const Operand& value = 0);
+
+WEFT_INTEGER_AFTER(expand_dims, const Operand&)
+WEFT_INTEGER_AFTER(swapaxes, const Operand&)
+WEFT_INTEGER_AFTER(swapaxes, const Operand&, int)
+WEFT_INTEGER_AFTER(moveaxis, const Operand&)
+WEFT_INTEGER_AFTER(moveaxis, const Operand&, int)
+WEFT_INTEGER_AFTER(roll, const Operand&)
+WEFT_INTEGER_AFTER(roll, const Operand&, std::int64_t)
+WEFT_INTEGER_AFTER(concatenate, const std::vector<Array>&)
+WEFT_INTEGER_AFTER(stack, const std::vector<Array>&)
+WEFT_INTEGER_AFTER(split, const Operand&)
+WEFT_INTEGER_AFTER(split, const Operand&, std::int64_t)
+WEFT_INTEGER_AFTER(split_at, const Operand&, const std::vector<std::int64_t>&)
+WEFT_INTEGER_AFTER(unstack, const Operand&)
+WEFT_INTEGER_AFTER(repeat, const Operand&)
+WEFT_INTEGER_AFTER(repeat, const Operand&, std::int64_t)
 
 }  // namespace weft

@@ -46,6 +46,7 @@ class WEFT_API LinearMap {
 
  private:
   Direction direction_;
+  std::vector<Type> argument_types_;  // as the user sees them
   std::shared_ptr<const transforms::Linearization> at_;
 };
 
@@ -105,15 +106,15 @@ Leaves leaves_of(const Args&... args) {
   return leaves;
 }
 
-/// A callable that takes numbers or trees, and gives `body` a TreeCall of `f` and the trees.
+/// As `wrap`, for a transform through which a derivative must pass.
 template <class F, class Body>
-auto wrap(F f, Body body) {
-  return [f = std::make_shared<F>(std::move(f)), body = std::move(body)](const auto&... args) {
-    return [&](const auto&... trees) {
-      TreeCall call(*f, trees...);
-      return body(call, trees...);
-    }(as_tree(args)...);
-  };
+auto wrap_differentiated(F f, Body body) {
+  return wrap(std::move(f), [body = std::move(body)]<class Call>(Call& call, const auto&... trees) {
+    static_assert(!Call::kReturnsNumber,
+                  "the function returns a C++ number, whose derivative is always zero: return the "
+                  "Array, and call item on the result outside");
+    return body(call, trees...);
+  });
 }
 
 template <std::size_t... kArgnums>
@@ -126,7 +127,7 @@ constexpr bool ascending() {
 template <std::size_t... kArgnums, class F, class Finish>
 auto wrap_gradient(F f, GradOptions options, Location where, Finish finish) {
   static_assert(ascending<kArgnums...>(), "list the arguments in ascending order");
-  return wrap(std::move(f), [=](auto& call, const auto&... trees) {
+  return wrap_differentiated(std::move(f), [=](auto& call, const auto&... trees) {
     static_assert(((kArgnums < sizeof...(trees)) && ...), "the call has no such argument");
     const auto leaves = gradient(call, {kArgnums...}, options, where);
     const auto arguments = std::tie(trees...);
@@ -144,7 +145,7 @@ struct PairWithResult {
 template <std::size_t kArgnum, class F>
 auto wrap_jacobian(F f, LinearMap::Direction direction, std::optional<std::int64_t> chunk_size,
                    Location where) {
-  return wrap(std::move(f), [=](auto& call, const auto&... trees) {
+  return wrap_differentiated(std::move(f), [=](auto& call, const auto&... trees) {
     static_assert(kArgnum < sizeof...(trees), "the call has no such argument");
     const Leaves blocks = jacobian(call, kArgnum, direction, chunk_size, where);
     const auto& argument = std::get<kArgnum>(std::tie(trees...));
