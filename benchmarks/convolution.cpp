@@ -61,12 +61,12 @@ template <class F, class... Args>
 double median_seconds(const wf::Jitted<F>& f, const Args&... args) {
   using Clock = std::chrono::steady_clock;
   const std::chrono::duration<double> budget(absl::GetFlag(FLAGS_seconds));
-  f(args...);
+  wf::block_until_ready(f(args...));
   if (absl::GetFlag(FLAGS_profile)) std::cerr << wf::profile(f, args...) << '\n';
   std::vector<double> samples;
   for (const auto first = Clock::now(); samples.size() < 3 || Clock::now() - first < budget;) {
     const auto start = Clock::now();
-    f(args...);
+    wf::block_until_ready(f(args...));
     samples.push_back(std::chrono::duration<double>(Clock::now() - start).count());
   }
   std::sort(samples.begin(), samples.end());

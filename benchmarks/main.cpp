@@ -84,7 +84,8 @@ void call_and_wait(Case& instance, wf::Device device) {
 
 /// Drawing the inputs starts the CPU's compiler, but not a GPU's.
 void start_up(wf::Device device) {
-  wf::jit([](const Array& x) { return -x; })(wf::to_device(wf::zeros({2}), device));
+  wf::block_until_ready(
+      wf::jit([](const Array& x) { return -x; })(wf::to_device(wf::zeros({2}), device)));
   std::cerr << device << ": " << device.name() << '\n';
 }
 

@@ -97,6 +97,7 @@ void copy_into(const Destination& to, const Array& result) {
   if (accelerator == nullptr) {
     std::memcpy(to.data, value.storage.data(), value.type.bytes());
   } else {
+    accelerator->drain();
     accelerator->copy(static_cast<std::byte*>(to.data), value.storage.data(), value.type.bytes());
     accelerator->synchronize();
   }
@@ -120,7 +121,6 @@ void launch_into(const Compilation& compiled, const ir::Arrays& arguments,
   }
   outputs = launch(*compiled.executable, captures, arguments, types, compiled.aliases,
                    std::move(outputs));
-  if (home != nullptr) home->synchronize();
 
   for (int i = 0; i < num_leaves; ++i) {
     const bool is_there = ir::Value::of(outputs[i]).storage.data() == destinations[i].data;

@@ -49,6 +49,11 @@ bool can_take_over(const Array& donor, const ir::Accelerator* home) {
          !storage.is_borrowed();
 }
 
+bool is_lent_on_gpu(const Array& x) {
+  const ir::Storage& storage = ir::Value::of(x).storage;
+  return storage.is_borrowed() && storage.accelerator() != nullptr;
+}
+
 std::byte* address_of(const Array& x) { return ir::Value::of(x).storage.data(); }
 
 /// `x` where a GPU's kernels can read it. Only borrowed memory can be misaligned.
@@ -120,6 +125,11 @@ ir::Arrays launch(const Executable& executable, const ir::Arrays& captures,
   }
 
   for (const Array& x : outputs) buffers.push_back(address_of(x));
+  // Its lender may have work queued on such memory, and may queue more once this call returns.
+  const bool shares_memory =
+      home != nullptr &&
+      std::ranges::any_of(ir::join(captures, arguments, outputs), is_lent_on_gpu);
+  if (shares_memory) home->drain();
   try {
     executable.run(buffers);
   } catch (const NotStarted& refusal) {
@@ -128,6 +138,7 @@ ir::Arrays launch(const Executable& executable, const ir::Arrays& captures,
     }
     throw Error(refusal.what());  // to a program whose kernel made this call, it has started
   }
+  if (shares_memory) home->synchronize();
   return outputs;
 }
 

@@ -35,7 +35,8 @@ class Accelerator {
   virtual void copy(std::byte* to, const std::byte* from, std::int64_t bytes) = 0;
   /// Waits for the queue, and throws Error if any of it failed.
   virtual void synchronize() = 0;
-  /// The same for a destructor: a failure is left for the next call to report.
+  /// Waits for other libraries' queues on the device too, as it must wherever memory is shared with
+  /// one. A failure is left for the next call to report.
   virtual void drain() noexcept = 0;
 
  private:

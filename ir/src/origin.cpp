@@ -11,23 +11,38 @@ std::shared_ptr<Origin> copy_of(const Origin* origin) {
   return origin != nullptr ? std::make_shared<Origin>(*origin) : std::make_shared<Origin>();
 }
 
-/// `pass` must determine `change`.
+bool is_awaiting_batch(const Equation& equation, int body) {
+  return equation.op == Op::kCustom &&
+         equation.as<CustomAttrs>().kind == CustomAttrs::Kind::kBatched && body == 1;
+}
+
+/// `pass` must determine `change`, which is also told how many vmaps an equation awaits.
 GraphPtr with_origins(const GraphPtr& graph, std::string_view pass,
-                      absl::FunctionRef<void(Origin&)> change) {
+                      absl::FunctionRef<void(Origin&, int)> change, int awaited = 0) {
   const auto compute = [&] {
     Graph changed = *graph;
     for (Equation& equation : changed.equations) {
       std::shared_ptr<Origin> origin = copy_of(equation.origin.get());
-      change(*origin);
+      change(*origin, awaited);
       equation.origin = std::move(origin);
-      for (GraphPtr& body : equation.bodies) body = with_origins(body, pass, change);
+      for (int i = 0; i < count(equation.bodies); ++i) {
+        equation.bodies[i] = with_origins(equation.bodies[i], pass, change,
+                                          awaited + (is_awaiting_batch(equation, i) ? 1 : 0));
+      }
     }
     return finish(std::move(changed), range(0, graph->num_params));
   };
-  return memoize(pass, *graph, compute);
+  return memoize(pass, *graph, compute, awaited);
 }
 
 }  // namespace
+
+std::vector<Lane> with_lane(std::vector<Lane> lanes, const Lane& added) {
+  auto next = lanes.begin();
+  for (; next != lanes.end() && next->awaited > added.awaited; ++next) --next->awaited;
+  lanes.insert(next, added);
+  return lanes;
+}
 
 void Origin::mix_into(Fingerprint& hash) const {
   hash.mix(static_cast<std::uint64_t>(role) * 2 + (backward ? 1 : 0));
@@ -37,6 +52,7 @@ void Origin::mix_into(Fingerprint& hash) const {
   for (const Lane& lane : lanes) {
     hash.mix(lane.axis);
     hash.mix(lane.offset);
+    hash.mix(lane.awaited);
   }
 }
 
@@ -60,7 +76,7 @@ std::vector<Lane> lanes_of(const Graph& graph, const Equation& equation) {
   const Origin& origin = origin_of(equation);
   const Var v = domain(equation);
   if (v >= 0 && graph.types[v].shape == origin.shape) return origin.lanes;
-  return std::vector<Lane>(origin.lanes.size());
+  return each(origin.lanes, [](const Lane& lane) { return Lane{.awaited = lane.awaited}; });
 }
 
 OriginScope::OriginScope()
@@ -74,12 +90,14 @@ OriginScope::OriginScope(Role role, std::int64_t size, std::int64_t offset) : Or
 }
 
 GraphPtr in_backward_pass(const GraphPtr& graph) {
-  return with_origins(graph, "in_backward_pass", [](Origin& origin) { origin.backward = true; });
+  return with_origins(graph, "in_backward_pass",
+                      [](Origin& origin, int /*awaited*/) { origin.backward = true; });
 }
 
 GraphPtr shared_by_lanes(const GraphPtr& graph) {
-  return with_origins(graph, "shared_by_lanes",
-                      [](Origin& origin) { origin.lanes = inserted(origin.lanes, 0, {}); });
+  return with_origins(graph, "shared_by_lanes", [](Origin& origin, int awaited) {
+    origin.lanes = with_lane(origin.lanes, {.awaited = awaited});
+  });
 }
 
 }  // namespace weft::ir

@@ -34,7 +34,13 @@ enum class Role : std::uint8_t {
 struct Lane {
   int axis = -1;            // in the Origin's shape; -1 if the equation is in no one lane
   std::int64_t offset = 0;  // the number of the first lane
+  /// How many vmaps inside this one have yet to reach the equation. A custom rule is batched only
+  /// when it is used, which may be after an outer vmap has passed.
+  int awaited = 0;
 };
+
+/// Adds a vmap around the others, but for those that await it.
+std::vector<Lane> with_lane(std::vector<Lane> lanes, const Lane& added);
 
 struct Origin : std::enable_shared_from_this<Origin> {
   bool backward = false;  // only reverse mode computes it

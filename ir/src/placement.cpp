@@ -79,6 +79,7 @@ Array copy_to(Accelerator* accelerator, const Array& x) {
   const std::byte* from = value.storage.data();
   const std::int64_t bytes = value.type.bytes();
   if (bytes == 0) return result;
+  if (source != nullptr && value.storage.is_borrowed()) source->drain();
   if (source == nullptr && accelerator == nullptr) {
     std::memcpy(to, from, bytes);
   } else if (source == nullptr) {

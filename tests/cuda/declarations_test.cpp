@@ -82,6 +82,7 @@ TEST_CASE("the driver's calls and constants are those of cuda.h", "[.declaration
   CHECK_CALL(retain_primary_context, cuDevicePrimaryCtxRetain);
   CHECK_CALL(push_context, cuCtxPushCurrent);
   CHECK_CALL(pop_context, cuCtxPopCurrent);
+  CHECK_CALL(synchronize_context, cuCtxSynchronize);
   CHECK_CALL(create_stream, cuStreamCreate);
   CHECK_CALL(synchronize, cuStreamSynchronize);
   CHECK_CALL(allocate, cuMemAlloc);

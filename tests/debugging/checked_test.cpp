@@ -158,6 +158,20 @@ TEST_CASE("A custom rule that is differentiated outside a chunked vmap keeps its
   }
 }
 
+TEST_CASE("A custom rule keeps its lane under a vmap that shares it", "[checked]") {
+  const BackendScope quick(Backend::kInterpreter);
+  const Trap trap = traps()[0];
+  const Unary ruled = custom_jvp(
+      trap.spring, [&](const Array& x, const Array& dx) { return std::pair{trap.spring(x), dx}; });
+  const VmapOptions options = GENERATE(VmapOptions{}, VmapOptions{.chunk_size = 2});
+  const Unary slope = grad([&](const Array& x) {
+    return sum(
+        square(vmap([&](const Array& w) { return w * vmap(ruled, options)(x); })(ones({2}))));
+  });
+  check_fault(checked(slope), zero_at({kLanes}, {{3}}),
+              {Kind::kNan, "", trap.line, {}, {Fault::kUnknown, 3}});
+}
+
 TEST_CASE("Nested loops and vmaps are each named, the outermost first", "[checked]") {
   const Trap trap = traps()[0];
   const Unary rows = [&](const Array& x) {

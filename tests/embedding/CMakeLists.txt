@@ -4,6 +4,8 @@ find_package(Threads REQUIRED)
 add_executable(weft-host main.cpp growth.cpp process.cpp threads.cpp
   ../support/files.cpp ../support/small_stack.cpp)
 weft_configure(weft-host)
+# Many calls are made only to see what they throw.
+target_compile_options(weft-host PRIVATE -Wno-unused-result)
 target_compile_options(weft-host PRIVATE -O0)
 target_include_directories(weft-host PRIVATE ${PROJECT_SOURCE_DIR})
 target_link_libraries(weft-host PRIVATE weft::weft Threads::Threads TBB::tbb)

@@ -3,6 +3,7 @@
 #include <weft/weft.h>
 
 #include <array>
+#include <bit>
 #include <cstdint>
 #include <cstring>
 #include <numeric>
@@ -10,6 +11,7 @@
 #include <tuple>
 #include <vector>
 
+#include "backends/src/cuda/gpu.h"
 #include "ir/src/io/dlpack_abi.h"
 #include "ir/src/value.h"
 #include "tests/support/arrays.h"
@@ -243,6 +245,35 @@ TEST_CASE("arrays on a GPU are saved, exchanged and written in place", "[exchang
   call_into(f, {{f32, memory, 6, gpu}, on_host}, x);
   CHECK(kept.to_vector<float>() == Floats{0, 2, 4, 6, 8, 10});
   CHECK(on_host == Floats{0, -1, -2, -3, -4, -5});
+}
+
+TEST_CASE("memory shared with another library's stream is used in order", "[exchange][cuda]") {
+  namespace cuda = backends::cuda;
+  const Device gpu = cuda_device();
+  const cuda::Context::Current current(cuda::Gpu::at(gpu.index()).context());
+  const cuda::Driver& api = cuda::driver();
+  cuda::CuStream theirs = nullptr;
+  api.create_stream(&theirs, cuda::Driver::kNonBlocking);
+  cuda::CuPointer memory = 0;
+  api.allocate(&memory, 64 * sizeof(int));
+  const auto filled = [&](int value) { return to_device(full({64}, value), gpu); };
+  {
+    const Array lent = borrow({i32, {64}}, std::bit_cast<void*>(memory), nullptr, gpu);
+    api.set_words(memory, 5, 64, theirs);
+    const Array doubled = lent * 2;
+    api.set_words(memory, 6, 64, theirs);
+    api.synchronize(theirs);
+    CHECK(close(doubled, filled(10)));
+    api.set_words(memory, 7, 64, theirs);
+    CHECK(lent.to_vector<int>()[0] == 7);
+
+    DLManagedTensor* exported = to_legacy_dlpack(filled(1));
+    api.copy(memory, std::bit_cast<cuda::CuPointer>(exported->dl_tensor.data), 4, theirs);
+    exported->deleter(exported);
+    const std::array reusing{filled(777), filled(777), filled(777)};
+    CHECK(lent.to_vector<int>()[0] == 1);
+  }
+  api.free(memory);
 }
 
 }  // namespace

@@ -70,7 +70,8 @@ TEST_CASE("the stored text of version 1 computes what it always has", "[text]") 
                                        {6, 6, 6},
                                        {1, -3},
                                        {-0.25}};
-  const Arrays results = version1()(0.25);
+  const char* stored = GENERATE("release1/program.weft", "version1.weft");
+  const Arrays results = load_function(fixture(stored), {twice()})(0.25);
   for (std::size_t i = 0; i < wanted.size(); ++i) {
     CHECK(results[i].to_vector<double>() == wanted[i]);
   }

@@ -220,7 +220,8 @@ TEST_CASE("a budget takes the same schedule for any number of threads, and holds
   const auto loops_of = [](const backends::Plan& plan) {
     std::vector<std::int64_t> trips;
     backends::for_each_step(plan.main, [&](const backends::Step& step) {
-      if (const auto* loop = std::get_if<backends::Loop>(&step.action)) trips.push_back(loop->trips);
+      if (const auto* loop = std::get_if<backends::Loop>(&step.action))
+        trips.push_back(loop->trips);
     });
     return trips;
   };

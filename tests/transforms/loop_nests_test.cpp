@@ -135,8 +135,8 @@ class Work {
 backends::NestPlan plan_of(const Recurrence& f, const std::string& transforms) {
   const ir::GraphPtr graph =
       ir::trace(ir::types_of(arguments(transforms)), transformed(f, transforms)).graph;
-  backends::NestPlan plan = backends::form_nests(
-      *backends::optimize(graph), {}, {32, 16, true}, {});
+  backends::NestPlan plan =
+      backends::form_nests(*backends::optimize(graph), {}, {32, 16, true}, {});
   backends::assign_buffers(plan.plan, true);
   return plan;
 }

@@ -74,9 +74,10 @@ TEST_CASE("padded steps and complex or second derivatives are masked too", "[cud
 TEST_CASE("an untaken branch leaks nothing through what the lanes share", "[cuda]") {
   const auto f = [](const Arrays& in) {
     const Array shared = broadcast_to(in[2], {4});
-    const auto scaled = custom_vjp([&](const Array& w) { return w * shared; },
-                                   [&](const Array& w) { return std::pair{w * shared, none}; },
-                                   [&](None, const Array& ct) { return ct * shared; });
+    const auto scaled =
+        custom_vjp([&](const Array& w) { return w * shared; },
+                   [&](const Array& w) { return std::pair{w * shared, none}; },
+                   [&](None, const Array& ct) { return ct * shared / (1 + 0 * shared); });
     const auto loss = [&](const Array& w) {
       const auto example = [&](const Array& x) {
         const auto untaken = [&] { return x * (dot(shared, w) + sum(scaled(w))); };

@@ -48,6 +48,7 @@ class Driver final : public Library {
   Call<CuContext*, CuDevice> retain_primary_context{this, "cuDevicePrimaryCtxRetain"};
   Call<CuContext> push_context{this, "cuCtxPushCurrent_v2"};
   Call<CuContext*> pop_context{this, "cuCtxPopCurrent_v2"};
+  Call<> synchronize_context{this, "cuCtxSynchronize"};
 
   Call<CuStream*, unsigned> create_stream{this, "cuStreamCreate"};
   Call<CuStream> synchronize{this, "cuStreamSynchronize"};

@@ -97,7 +97,7 @@ void Gpu::download(std::byte* to, const std::byte* from, std::int64_t bytes) {
 }
 
 void Gpu::drain() noexcept {
-  context_.clean_up([&] { synchronize(); });
+  context_.clean_up([] { driver().synchronize_context(); });
 }
 
 void Gpu::copy(std::byte* to, const std::byte* from, std::int64_t bytes) {

@@ -70,7 +70,9 @@ Managed* export_array(const Array& x, Sharing sharing) {
   };
   made->managed.context = made.get();
   made->managed.deleter = [](Managed* self) {
-    delete static_cast<Export<Managed>*>(self->context);
+    const std::unique_ptr<Export<Managed>> ended(static_cast<Export<Managed>*>(self->context));
+    // The consumer may have queued work that has yet to read the memory.
+    if (Accelerator* home = accelerator_of(ended->array)) home->drain();
   };
   return &made.release()->managed;
 }
@@ -141,6 +143,7 @@ Array import_tensor(const Tensor& tensor, std::shared_ptr<void> loan) {
   }
   if (accelerator == nullptr) return copy_strided(type, first, strides);
   const Storage on_host(extent.bytes);
+  accelerator->drain();
   accelerator->download(on_host.data(), first - extent.before_first, extent.bytes);
   return copy_to(accelerator, copy_strided(type, on_host.data() + extent.before_first, strides));
 }

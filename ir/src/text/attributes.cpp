@@ -48,6 +48,7 @@ struct OriginFields {
   Shape shape;
   AxisList lane_axes;
   Shape lane_offsets;
+  AxisList lane_awaits;  // without the zeros at its end
 
   void visit(auto&& field) const {
     field("backward", backward);
@@ -57,6 +58,7 @@ struct OriginFields {
     field("shape", shape);
     field("lane_axes", lane_axes);
     field("lane_offsets", lane_offsets);
+    field("lane_awaits", lane_awaits);
   }
 };
 
@@ -213,13 +215,16 @@ void parse_attributes(Scanner& in, Primitive& primitive, const Extensions& exten
 }
 
 std::string text_of(const Origin& origin) {
+  AxisList awaits = each(origin.lanes, [](const Lane& lane) { return lane.awaited; });
+  while (!awaits.empty() && awaits.back() == 0) awaits.pop_back();
   const OriginFields fields{origin.backward,
                             origin.role,
                             origin.size,
                             origin.offset,
                             origin.shape,
                             each(origin.lanes, [](const Lane& lane) { return lane.axis; }),
-                            each(origin.lanes, [](const Lane& lane) { return lane.offset; })};
+                            each(origin.lanes, [](const Lane& lane) { return lane.offset; }),
+                            awaits};
   const std::string text =
       text_of_changes(fields_of(fields), fields_of(OriginFields{}), /*show_choices=*/false);
   return cat("{", text.empty() ? "" : text.substr(1), "}");
@@ -240,9 +245,10 @@ std::shared_ptr<const Origin> parse_origin(Scanner& in) {
   origin->size = fields.size;
   origin->offset = fields.offset;
   origin->shape = fields.shape;
+  fields.lane_awaits.resize(fields.lane_axes.size());
   for (int i = 0; i < count(fields.lane_axes); ++i) {
     check_count("a lane's axis", fields.lane_axes[i], {-1, count(fields.shape) - 1});
-    origin->lanes.push_back({fields.lane_axes[i], fields.lane_offsets[i]});
+    origin->lanes.push_back({fields.lane_axes[i], fields.lane_offsets[i], fields.lane_awaits[i]});
   }
   return origin;
 }

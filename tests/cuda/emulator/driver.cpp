@@ -170,6 +170,17 @@ Status cuCtxPopCurrent_v2(Context** popped) {
   });
 }
 
+Status cuCtxSynchronize() {
+  return call(__func__, [&] {
+    Context& context = current_context();
+    ++machine().counts.synchronizations;
+    for (const auto& [handle, stream] : context.streams.all()) {
+      if (stream->is_capturing()) stream->refuse_during_capture();
+      context.drain(*stream);
+    }
+  });
+}
+
 // Streams.
 
 Status cuStreamCreate(Stream** stream, unsigned flags) {

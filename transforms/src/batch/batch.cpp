@@ -72,7 +72,8 @@ int domain_axis(const Equation& equation, const LanesList& in, const LanesList& 
 LanesList batch_with_origin(const Batch& batch, const Graph& graph, const Equation& equation,
                             const LanesList& in) {
   const OriginScope origin;
-  origin->lanes.assign(origin->lanes.size() + 1, {});
+  for (Lane& lane : origin->lanes) lane = {.awaited = lane.awaited};
+  origin->lanes = with_lane(origin->lanes, {});
   if (equation.op == Op::kScatter && batch.masked() && origin->role != Role::kOwnIndex) {
     origin->role = Role::kIdleWrite;
   }
@@ -81,10 +82,9 @@ LanesList batch_with_origin(const Batch& batch, const Graph& graph, const Equati
     const Lanes placed{{}, domain_axis(equation, in, out)};
     origin->shape = graph.types[v].shape;
     if (placed.batched()) origin->shape = inserted(origin->shape, placed.axis, batch.size);
-    origin->lanes = {{placed.axis}};
-    for (const Lane& inner : lanes_of(graph, equation)) {
-      origin->lanes.push_back({placed.lift(inner.axis), inner.offset});
-    }
+    std::vector<Lane> others = lanes_of(graph, equation);
+    for (Lane& lane : others) lane.axis = placed.lift(lane.axis);
+    origin->lanes = with_lane(std::move(others), {placed.axis});
   }
   return out;
 }

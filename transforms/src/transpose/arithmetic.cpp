@@ -64,7 +64,7 @@ void transpose_map(const MapAttrs& attrs, const Inputs& in, Cotangent& output) {
     case ScalarOp::kDiv:
     case ScalarOp::kUnscale:
       if (in.is_linear(1)) break;
-      return in.add(0, ir::map(attrs.op, {ct, factor(1)}));
+      return in.add(0, ir::map(ScalarOp::kUnscale, {ct, factor(1)}));
     case ScalarOp::kSelect:
       if (in.is_linear(0)) break;
       in.add(1, ir::map(attrs.op, {in.values[0], ct, zero()}));

@@ -25,6 +25,9 @@ GraphPtr with_zeros_winning(const GraphPtr& rule, int first) {
     for (GraphPtr& body : guarded.bodies) body = with_zeros_winning(body, 0);
     if (is_inexact(in[0].dtype())) {
       if (equation.is(ScalarOp::kMul)) guarded.attrs = MapAttrs{ScalarOp::kScale};
+      if (equation.is(ScalarOp::kDiv) && from_cotangent[equation.inputs[0]]) {
+        guarded.attrs = MapAttrs{ScalarOp::kUnscale};
+      }
       if (auto* dot = std::get_if<DotAttrs>(&guarded.attrs)) dot->zero_wins = true;
     }
     return ir::bind(guarded, in);
