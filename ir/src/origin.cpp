@@ -11,9 +11,10 @@ std::shared_ptr<Origin> copy_of(const Origin* origin) {
   return origin != nullptr ? std::make_shared<Origin>(*origin) : std::make_shared<Origin>();
 }
 
-bool is_awaiting_batch(const Equation& equation, int body) {
-  return equation.op == Op::kCustom &&
-         equation.as<CustomAttrs>().kind == CustomAttrs::Kind::kBatched && body == 1;
+/// 1 for a body that is one example of a vmap, and otherwise 0.
+int vmaps_awaited(const Primitive& p, int body) {
+  const auto* custom = std::get_if<CustomAttrs>(&p.attrs);
+  return custom != nullptr && custom->kind == CustomAttrs::Kind::kBatched && body == 1 ? 1 : 0;
 }
 
 /// `pass` must determine `change`, which is also told how many vmaps an equation awaits.
@@ -26,8 +27,8 @@ GraphPtr with_origins(const GraphPtr& graph, std::string_view pass,
       change(*origin, awaited);
       equation.origin = std::move(origin);
       for (int i = 0; i < count(equation.bodies); ++i) {
-        equation.bodies[i] = with_origins(equation.bodies[i], pass, change,
-                                          awaited + (is_awaiting_batch(equation, i) ? 1 : 0));
+        equation.bodies[i] =
+            with_origins(equation.bodies[i], pass, change, awaited + vmaps_awaited(equation, i));
       }
     }
     return finish(std::move(changed), range(0, graph->num_params));
@@ -94,10 +95,14 @@ GraphPtr in_backward_pass(const GraphPtr& graph) {
                       [](Origin& origin, int /*awaited*/) { origin.backward = true; });
 }
 
-GraphPtr shared_by_lanes(const GraphPtr& graph) {
-  return with_origins(graph, "shared_by_lanes", [](Origin& origin, int awaited) {
+Primitive shared_by_lanes(Primitive p) {
+  const auto add = [](Origin& origin, int awaited) {
     origin.lanes = with_lane(origin.lanes, {.awaited = awaited});
-  });
+  };
+  for (int i = 0; i < count(p.bodies); ++i) {
+    p.bodies[i] = with_origins(p.bodies[i], "shared_by_lanes", add, vmaps_awaited(p, i));
+  }
+  return p;
 }
 
 }  // namespace weft::ir

@@ -85,6 +85,6 @@ class OriginScope {
 /// As a part of the backward pass.
 GraphPtr in_backward_pass(const GraphPtr& graph);
 /// Inside one more vmap, whose lanes all share it.
-GraphPtr shared_by_lanes(const GraphPtr& graph);
+Primitive shared_by_lanes(Primitive p);
 
 }  // namespace weft::ir

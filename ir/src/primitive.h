@@ -198,6 +198,7 @@ struct IndexAttrs {
   bool drop = false;
   bool add = false;     // a scatter adds to the operand instead of overwriting it
   bool unique = false;  // a promise that no two of the windows that fit overlap
+  bool once = false;    // and that no other step of the scan around it has these elements
 
   /// How many windows may land on one element, given the shape I.
   std::int64_t rivals(const Shape& positions) const;
@@ -210,6 +211,7 @@ struct IndexAttrs {
     field("drop", drop);
     field("add", add);
     field("unique", unique);
+    field("once", once);
   }
 };
 

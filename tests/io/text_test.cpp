@@ -202,7 +202,7 @@ TEST_CASE("what text cannot hold is refused, and still prints", "[text]") {
         CHECK_THAT(to_string(inner), WEFT_CONTAINS("f32[] = traced"));
         return x;
       },
-      1.0);
+      zeros({}));
 }
 
 TEST_CASE("malformed text is refused with its line and column", "[text]") {

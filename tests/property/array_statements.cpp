@@ -220,11 +220,12 @@ Arrays reduction(Scope& scope) {
     return {scope.percent(50) ? max(y, axes, keep) : min(y, axes, keep)};
   }
   if (x.rank() > 0 && !ir::is_half(x.dtype()) && scope.percent(8)) {
-    return {averaged(scope, cumsum(x, axes[0]), x.shape(axes[0]))};
+    return {averaged(scope, cumsum(x, axes[0]).astype(x.dtype()), x.shape(axes[0]))};
   }
-  if (ir::is_integer(x.dtype()) && scope.percent(10)) return {prod(x | 1, axes, keep)};
+  if (ir::is_integer(x.dtype()) && scope.percent(10))
+    return {prod(x | 1, axes, keep).astype(x.dtype())};
   const std::int64_t terms = Type{f32, ir::pick(x.shape(), axes)}.size();
-  return {averaged(scope, sum(x, axes, keep), terms * terms)};
+  return {averaged(scope, sum(x, axes, keep).astype(x.dtype()), terms * terms)};
 }
 
 Arrays ordering(Scope& scope) {

@@ -150,7 +150,8 @@ struct Accumulator {
 
   Array term(Scope& body) const {
     const Array x = body.tamed(body.result(source));
-    return of_products ? tensordot(x, body.result(source), {axis}, {axis}) : sum(x, axis);
+    return of_products ? tensordot(x, body.result(source), {axis}, {axis})
+                       : sum(x, axis).astype(x.dtype());
   }
 
   Array next(Scope& body, const Array& total) const {

@@ -76,7 +76,7 @@ std::vector<std::function<Array(const Array&, const Array&)>> weighted_sums() {
 
 TEST_CASE("a weight's gradient over many steps is rounded once", "[cuda]") {
   const Engine engine = GENERATE(Engine::kInterpreter, Engine::kJit, Engine::kCuda);
-  const auto [dtype, steps] = GENERATE(table<DType, int>({{bf16, 300}, {f32, 1100}}));
+  const auto [dtype, steps] = GENERATE(table<DType, int>({{bf16, 300}, {f32, 2100}}));
   CAPTURE(engine, dtype);
   const auto slopes = [](const Arrays& in) {
     return ir::each(weighted_sums(), [&](const auto& f) {

@@ -29,7 +29,7 @@ Array Chunk::positions() const {
 
 Lanes Chunk::read(const Lanes& whole) const {
   if (!whole.batched()) return whole;
-  IndexAttrs window{.axes = {whole.axis}, .sizes = whole.array.shape()};
+  IndexAttrs window{.axes = {whole.axis}, .sizes = whole.array.shape(), .once = !is_alone};
   window.sizes[whole.axis] = size;
   return {ir::gather(whole.array, {start}, window), whole.axis};
 }
@@ -63,7 +63,7 @@ Arrays for_each_chunk(std::int64_t size, std::int64_t chunk_size, const Arrays& 
     const Array starts = ir::map(ScalarOp::kAdd, {offsets, repeated(first)});
     const OriginScope origin(Role::kChunks, each_size, first);
     return ir::scan(chunks, so_far, {starts}, [&](const Arrays& state) {
-      return step({state.back(), each_size}, sublist(state, 0, so_far.size()));
+      return step({state.back(), each_size, chunks == 1}, sublist(state, 0, so_far.size()));
     });
   };
   const std::int64_t left_over = size % chunk_size;

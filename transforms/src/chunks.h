@@ -25,6 +25,7 @@ Type carried(const Type& output, int axis);
 struct Chunk {
   Array start;  // an i64 scalar
   std::int64_t size = 0;
+  bool is_alone = true;  // in its loop, which simplify may then remove
 
   /// Its examples' positions in the batch, as i64[size].
   Array positions() const;

@@ -56,8 +56,8 @@ LanesList batch_equation(const Batch& batch, const Equation& equation, const Lan
       joins_lanes(batch, equation) || holds_effects(equation)) {
     return apply_rule(batch, equation, in);
   }
-  const Primitive shared{equation.op, equation.attrs, each(equation.bodies, shared_by_lanes)};
-  return each(ir::bind(shared, arrays_of(in)), [](const Array& x) { return Lanes{x}; });
+  return each(ir::bind(shared_by_lanes(equation), arrays_of(in)),
+              [](const Array& x) { return Lanes{x}; });
 }
 
 /// Where the batch is in the domain of what an equation has become; see Note [Origins].

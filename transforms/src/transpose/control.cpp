@@ -34,6 +34,35 @@ std::int64_t repeats(const Primitive& p) {
                   kMany);
 }
 
+/// The values of a step that have one use: a gather of elements that no other step reads.
+Mask read_once(const Graph& step) {
+  const std::vector<int> uses = use_counts(step);
+  Mask once(step.types.size());
+  for (const Equation& equation : step.equations) {
+    Mask inputs;
+    if (equation.op == Op::kGather) inputs = {equation.as<IndexAttrs>().once};
+    if (equation.op == Op::kRemat) inputs = read_once(*equation.bodies[0]);
+    for (int i = 0; i < std::min(count(inputs), count(equation.inputs)); ++i) {
+      once[equation.inputs[i]] = inputs[i] && uses[equation.inputs[i]] == 1;
+    }
+  }
+  return once;
+}
+
+/// The consts and carries of a loop whose cotangents take one term at most, over all the steps.
+Mask takes_one_term(const Graph& step, int num_consts, int num_carry) {
+  Mask single = sublist(read_once(step), 0, num_consts);
+  const std::vector<int> uses = use_counts(step);
+  const std::vector<const Equation*> defined_by = definitions(step);
+  for (int i = 0; i < num_carry; ++i) {
+    const Var param = num_consts + i;
+    const Equation* writer = defined_by[step.results[i]];
+    single.push_back(writer != nullptr && writer->op == Op::kScatter &&
+                     writer->inputs[0] == param && uses[param] == 1 && uses[step.results[i]] == 1);
+  }
+  return single;
+}
+
 Widths result_widths(const DerivativeGraph& body) {
   auto next = body.graph->results.begin();
   return each(body.nonzero, [&](bool nonzero) {
@@ -57,9 +86,10 @@ Passed carried_cotangents(const Primitive& loop, const Mask& linear, const Input
   const GraphPtr& step = loop.bodies.back();
   const int num_consts = count(consts.values);
   const int num_carry = loop.op == Op::kScan ? loop.as<ScanAttrs>().num_carry : count(cts);
-  const std::int64_t terms = repeats(loop);
+  const Mask single = takes_one_term(*step, num_consts, num_carry);
+  const auto terms = [&, all = repeats(loop)](int param) { return single[param] ? 1 : all; };
   const auto long_sum = [&](int i) {
-    return accumulator(step->types[num_consts + i].dtype, terms);
+    return accumulator(step->types[num_consts + i].dtype, terms(num_consts + i));
   };
 
   Widths tried = widths_of(cts);
@@ -80,7 +110,7 @@ Passed carried_cotangents(const Primitive& loop, const Mask& linear, const Input
 
   Widths least(num_consts + num_carry);
   for (int i = 0; i < num_consts; ++i) {
-    if (reached[i]) least[i] = consts.cotangents[i]->make_room(terms);
+    if (reached[i]) least[i] = consts.cotangents[i]->make_room(terms(i));
   }
   for (int i = 0; i < num_carry; ++i) {
     if (tried[i]) least[num_consts + i] = accumulator(step->types[num_consts + i].dtype);
