@@ -92,8 +92,19 @@ void read_steps(TokenizerFiles& files, const Json& whole) {
   };
   const Json before = member(whole, "pre_tokenizer");
   require(member(whole, "normalizer").empty(), "normalizer");
-  require(before.value("type", "ByteLevel") == "ByteLevel" && before.value("use_regex", true),
+  require(!whole.value("pre_tokenizer", before).is_null() &&
+              before.value("type", "ByteLevel") == "ByteLevel" && before.value("use_regex", true),
           "pre_tokenizer");
+  const Json neutral = {{"type", "BPE"},
+                        {"dropout", 0},
+                        {"ignore_merges", false},
+                        {"end_of_word_suffix", ""},
+                        {"continuing_subword_prefix", ""}};
+  const Json model = member(whole, "model");
+  for (const auto& option : neutral.items()) {
+    require(member(model, option.key().c_str(), option.value()) == option.value(),
+            "model's " + option.key());
+  }
   files.adds_space = before.value("add_prefix_space", false);
 
   const Json after = member(whole, "post_processor");

@@ -1,6 +1,7 @@
 #include "ir/src/captured_variables.h"
 
 #include <absl/container/flat_hash_map.h>
+#include <absl/container/flat_hash_set.h>
 #include <weft/detail/flat_call.h>
 
 #include <mutex>
@@ -35,11 +36,15 @@ CapturedVariables::Recording::Recording(CapturedVariables& variables)
 CapturedVariables::Recording::~Recording() {
   innermost = outer_;
   --num_recordings_;
+  const std::lock_guard lock(registry().mutex);
+  for (const auto& [address, assigned] : variables_.addresses_) {
+    if (assigned) variables_.changed_ = true;
+  }
 }
 
 CapturedVariables::~CapturedVariables() {
   const std::lock_guard lock(registry().mutex);
-  for (const Array* address : addresses_) {
+  for (const auto& [address, assigned] : addresses_) {
     const auto found = registry().readers.find(address);
     if (found == registry().readers.end()) continue;  // `add` ran out of memory
     found->second.erase(this);
@@ -50,7 +55,7 @@ CapturedVariables::~CapturedVariables() {
 void CapturedVariables::pass_to_caller() const {
   if (innermost == nullptr) return;
   const std::lock_guard lock(registry().mutex);
-  for (const Array* address : addresses_) innermost->variables_.add(*address);
+  for (const auto& [address, assigned] : addresses_) innermost->variables_.add(*address);
   if (have_changed()) innermost->variables_.changed_ = true;
 }
 
@@ -63,7 +68,7 @@ void CapturedVariables::record(const Array& variable) {
 void CapturedVariables::add(const Array& variable) {
   // Written once, because the variable's owner may be reading the flag without the lock.
   if (!variable.captured_) variable.captured_ = true;
-  addresses_.insert(&variable);
+  addresses_.try_emplace(&variable, false);
   registry().readers[&variable].insert(this);
 }
 
@@ -74,16 +79,23 @@ bool CapturedVariables::is_recording_here() const {
   return false;
 }
 
-void CapturedVariables::note_change(const Array& variable) noexcept {
+void CapturedVariables::note_change(const Array& variable, bool lives_on) noexcept {
   const std::lock_guard lock(registry().mutex);
-  variable.captured_ = false;
-  const auto found = registry().readers.find(&variable);
-  if (found == registry().readers.end()) return;
-  for (CapturedVariables* reader : found->second) {
-    reader->addresses_.erase(&variable);
-    if (!reader->is_recording_here()) reader->changed_ = true;
+  if (const auto found = registry().readers.find(&variable); found != registry().readers.end()) {
+    absl::erase_if(found->second, [&](CapturedVariables* reader) {
+      const bool is_running = reader->is_recording_here();
+      if (is_running && lives_on) {
+        reader->addresses_.find(&variable)->second = true;
+        return false;
+      }
+      reader->addresses_.erase(&variable);
+      if (!is_running) reader->changed_ = true;
+      return true;
+    });
+    if (!found->second.empty()) return;
+    registry().readers.erase(found);
   }
-  registry().readers.erase(found);
+  variable.captured_ = false;
 }
 
 }  // namespace weft::ir
@@ -94,7 +106,9 @@ Array::Array(const Array& other) : value_(other.value_) { ir::CapturedVariables:
 
 Array& Array::operator=(const Array& other) & { return *this = Array(other); }
 
-void Array::end_capture() noexcept { ir::CapturedVariables::note_change(*this); }
+void Array::end_capture() noexcept { ir::CapturedVariables::note_change(*this, false); }
+
+void Array::note_assignment() noexcept { ir::CapturedVariables::note_change(*this, true); }
 
 detail::NotCapturing::NotCapturing() : saved_(std::exchange(ir::paused, true)) {}
 detail::NotCapturing::~NotCapturing() { ir::paused = saved_; }

@@ -3,11 +3,11 @@
 // A variable is known by its address, and not by the value that it holds, so assigning to a copy
 // of it changes nothing. It counts as read when it is copied or asked for its type, which every op
 // does first. It counts as changed when it is assigned, moved from or destroyed: that is all that
-// an element sees of an assignment to its vector. Whatever changes while the function is still
-// running is taken for one of its locals, and forgotten.
+// an element sees of an assignment to its vector. Whatever ends while the function is still
+// running is one of its locals, and is forgotten. What it assigns and leaves behind has changed.
 #pragma once
 
-#include <absl/container/flat_hash_set.h>
+#include <absl/container/flat_hash_map.h>
 #include <weft/array.h>
 
 #include <atomic>
@@ -46,7 +46,8 @@ class CapturedVariables {
   static void note_read(const Array& variable) {
     if (num_recordings_.load(std::memory_order_relaxed) > 0) record(variable);
   }
-  static void note_change(const Array& variable) noexcept;
+  /// Unless it `lives_on`, it has been moved from or destroyed.
+  static void note_change(const Array& variable, bool lives_on) noexcept;
 
  private:
   static void record(const Array& variable);
@@ -57,7 +58,7 @@ class CapturedVariables {
   /// On all threads. It spares the others a look at their thread-local state.
   static inline std::atomic<int> num_recordings_ = 0;  // NOLINT(readability-identifier-naming)
 
-  absl::flat_hash_set<const Array*> addresses_;
+  absl::flat_hash_map<const Array*, bool> addresses_;  // whether the function assigned each
   std::atomic<bool> changed_ = false;
 };
 

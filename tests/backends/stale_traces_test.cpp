@@ -107,6 +107,23 @@ TEST_CASE("arguments, results, locals and copies are not captured variables") {
   CHECK(x.item<int>() == 7);
 }
 
+TEST_CASE("locals that are returned in a container are not captured variables") {
+  const std::vector<Array> weights = {scalar(2), scalar(3)};
+  const auto f = jit([&](const Array& x) {
+    std::vector<Array> scaled = weights;
+    scaled[0] = scaled[0] * scaled[1] * x;
+    return scaled;
+  });
+  CHECK(traces_in([&] { CHECK((f(1)[0] + f(2)[0]).item<int>() == 18); }) == 1);
+}
+
+TEST_CASE("a function that assigns to what it captures does not go on with the old value") {
+  Array count = scalar(0);
+  const auto next = jit([&] { return count += 1; });
+  CHECK(next().item<int>() == 1);
+  CHECK_THROWS_AS(next(), Error);
+}
+
 TEST_CASE("threads follow their own variables and share another") {
   const Array shared = scalar(10);
   std::atomic<int> wrong = 0;

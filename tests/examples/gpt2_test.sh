@@ -91,6 +91,8 @@ adds_tokens() {
   is_refused "has the id 261, which belongs to" generate --weights=model
   rm model/{vocab.json,merges.txt,added_tokens.json,tokenizer_config.json}
   has_ids '257 261' --weights=model --prompt='ab<s>'
+  sed -i 's/"merges"/"ignore_merges": true, &/' model/tokenizer.json
+  is_refused "ignore_merges in tokenizer.json is not supported" generate --weights=model
 }
 
 # refuses_config REASON SED-SCRIPT

@@ -118,6 +118,14 @@ TEST_CASE("a 64-bit integer with a float number computes in f64") {
   CHECK((full({}, 1) * 0.5).dtype() == f32);
 }
 
+TEST_CASE("integers are not rounded or wrapped on their way into an op") {
+  CHECK(close(full({}, 49152, f16) / full({}, 98304), full({}, 0.5, f16), 0));
+  CHECK((full({}, 1) + std::int64_t{1700000000000}).item<std::int64_t>() == 1700000000001);
+  CHECK(close(var(array({1700000001, 1700000002})), full({}, 0.25), 0));
+  CHECK(!isclose(full({}, 16777217), 16777216.0, 0, 0).item<bool>());
+  CHECK_THROWS_WITH(arange(0.0, 4e9, 1e9, i32), WEFT_CONTAINS("not fit i32"));
+}
+
 TEST_CASE("a large odd exponent keeps the sign") {
   CHECK(power(full({}, -1.0), full({}, 16777217)).item<float>() == -1);
   CHECK(power(full({}, -1.0), -16777217).item<float>() == -1);

@@ -124,6 +124,30 @@ TEST_CASE("a carry that starts as a number takes the dtype that its step gives i
       fori_loop(0, 2, [](const Array&, const Array&) { return 0.1; }, rate).item<double>() == 0.1);
 }
 
+TEST_CASE("nested loops whose carries start as numbers are not traced twice at each level") {
+  int traces = 0;
+  const std::function<Array(int, const Array&)> nest = [&](int depth, const Array& x) {
+    const auto step = [&](const Array&, const Array& c) { return nest(depth - 1, sin(c) + x); };
+    traces += depth == 0 ? 1 : 0;
+    return depth == 0 ? x : x + fori_loop(0, 1, step, 0.0);
+  };
+  CHECK(close(nest(12, ones({})), full({}, 13.0)));
+  CHECK(traces <= 2);
+}
+
+TEST_CASE("numbers keep their digits when they are moved or reduced") {
+  const Array one = ones({}, f64);
+  const Array pair = stack({0.1, 0.2});
+  for (const Array& x : {pair[0], flip(pair)[1], sort(pair)[0], min(pair), roll(pair, 1)[1],
+                         transpose(tile(pair, {2, 1}))[{0, 1}], unstack(pair)[0]}) {
+    CHECK((x * one).item<double>() == 0.1);
+  }
+  CHECK((sum(pair) * one).item<double>() == 0.1 + 0.2);
+  CHECK(close(mean(pair) * one, 0.15 * one, 1e-15));
+  CHECK(close(sigmoid(0.1) * one, sigmoid(0.1 * one), 1e-15));
+  CHECK(close(logaddexp(0.1, 0.2) * one, logaddexp(0.1 * one, 0.2), 1e-15));
+}
+
 TEST_CASE("derivatives by a number, and along one, keep their digits") {
   const Array x = full({}, 3, f64);
   const Binary f = [](const Array& c, const Array& x) { return c * c * x; };

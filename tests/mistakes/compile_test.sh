@@ -56,6 +56,12 @@ refused 'must be an integer' 'ScanOptions options{.length = 1 / 0.1};'
 refused 'return the Array' 'x = grad([](Array a) { return a.item<double>(); })(x);'
 refused 'return the Array' 'x = jvp([](Array a) { return a.item<float>(); }, x, x).second;'
 
+refused 'return the Array' 'x = grad(checked([](Array a) { return a.item<double>(); }))(x);'
+refused 'return the Array' \
+  'x = grad([](Array a) { return std::pair{a.item<double>(), a}; }, with_aux)(x).first;'
+refused 'not a flag' 'x = sort(x, true);'
+refused 'scale the query' 'x = attention(x, x, x, 0.125);'
+
 refused 'std::pair{carry, y}' 'auto r = scan([](Array c, Array v) { return c + v; }, x, x);'
 refused 'weft::Array(0.0)' \
   'auto r = scan([](auto c, Array v) { return std::pair{c, v}; }, std::pair{0.0, x}, x);'
@@ -65,7 +71,8 @@ refused 'take const Array&' 'x = fori_loop(0, 3, [](Array, Array& c) { return c;
 accepted c++20 '
   for (int k = 0; k < 3; x = x + 1, ++k) block_until_ready(x + 1);
   jit([](Array a) { return cond(a, [] { return none; }, [] { return none; }); })(x);
-  int calls = 0;
+  int calls = Slice{}.start == Slice{}.stop;
+  x = jit([](Static<std::tuple<>>) { return remat([] { return 1; })(); })(Static<std::tuple<>>{});
   x = jit([&](Array a) { return ++calls, a; })(x);
   x = x[{Slice{{}, x.size()}, Slice{.step = -1}}];'
 rm "$scratch/prelude.h.gch"

@@ -88,6 +88,19 @@ TEST_CASE("a weight's gradient over many steps is rounded once", "[cuda]") {
         Values(weighted_sums().size(), want));
 }
 
+TEST_CASE("the derivative of a half-precision product is not rounded on the way", "[cuda]") {
+  const Engine engine = GENERATE(Engine::kInterpreter, Engine::kJit, Engine::kCuda);
+  const auto slopes = [](const Arrays& in) {
+    const Unary of_master = [&](const Array& w) { return matmul(in[0], w.astype(f16)); };
+    const Unary faint = [&](const Array& w) { return matmul(in[0], w).astype(f32) * 0x1p-26; };
+    const Array u = in[0][{Slice{0, 300}, 0}] * 300;
+    const auto product = [](const Array& a, const Array& b) { return dot(a, b); };
+    return Arrays{slope(of_master, ones({1})), slope(faint, ones({1}, f16)),
+                  jvp(product, std::tuple{u, u}, std::tuple{u / 300, u / -300}).second};
+  };
+  CHECK(test::run_on(engine, slopes, {ones({1 << 17, 1}, f16)}) == Values{0x1p17, 0x1p-9, 0});
+}
+
 TEST_CASE("the gradient of a matrix does not drift when its products are batched over time") {
   const auto f = [](const Array& w, const Array& xs) {
     return slope(

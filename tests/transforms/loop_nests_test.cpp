@@ -249,6 +249,20 @@ std::vector<std::pair<std::string, Step>> other_steps() {
          return repeat(
              n, [&](const Arrays& s) { return Arrays{advanced(s[0], twice(x), i), s[1]}; }, c);
        }},
+      {"an inner scan that only reads",
+       [=](const Arrays& c, const Array& x, const Array& i, const Array& /*n*/) {
+         const auto read = [&](const Array& j, const Array& h) { return sin(c[0][i - j] * h); };
+         const Array h = fori_loop(0, 3, read, x);
+         const ForiOptions pieces{.checkpoint = Checkpoint::every(2)};
+         return Arrays{
+             set_at(c[0], {i}, fori_loop(0, 4, read, fori_loop(0, 2, remat(read), h), pieces)),
+             c[1]};
+       }},
+      {"an inner vmap in chunks that only reads",
+       [=](const Arrays& c, const Array& x, const Array& i, const Array& /*n*/) {
+         const auto read = [&](const Array& j) { return sin(c[0][i - j] * x); };
+         return Arrays{set_at(c[0], {i}, mean(vmap(read, {.chunk_size = 2})(arange(4)), 0)), c[1]};
+       }},
       {"an assertion",
        [=](const Arrays& c, const Array& x, const Array& i, const Array& n) {
          return repeat(
@@ -323,6 +337,22 @@ TEST_CASE("steps of other shapes stay linear, and have the derivative that forwa
     const Arrays in = arguments("");
     CHECK(close(sum(jit(transformed(f, "g"))(in)[0]), jit(transformed(f, "j"))(in)[0], 1e-9));
   }
+}
+
+TEST_CASE("a layer that is taken out of a carry, updated and put back costs only its update") {
+  const Step step = [](const Arrays& c, const Array& x, const Array& i, const Array& /*n*/) {
+    const Array fixed = set_at(c[1], {1}, advanced(c[1][1], mean(x), i));
+    const auto layer = [&](const Array& k, const Array& cache) {
+      return set_at(cache, {k}, advanced(cache[k], x[k % 2], i));
+    };
+    return Arrays{c[0], fori_loop(0, 3, layer, fixed)};  // the third is out of range
+  };
+  for (const char* transforms : {"", "g", "v", "gv"}) {
+    check_is_linear(over_rows(step, kManyRows, false), transforms);
+  }
+  const Flat f = transformed(over_rows(step, 90, false), "v");
+  const Arrays in = arguments("v");
+  CHECK(close(jit(f)(in), jit(f, {.backend = Backend::kInterpreter})(in), 1e-12));
 }
 
 TEST_CASE("lanes that meet inside nested loops meet in the same trips of the gradient") {

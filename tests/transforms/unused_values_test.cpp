@@ -71,6 +71,20 @@ TEST_CASE("padded steps and complex or second derivatives are masked too", "[cud
                {random_array({f32, {40, 16}}, 1), random_array({f32, {16, 16}}, 2)});
 }
 
+TEST_CASE("a pullback on a shared value counts for the lanes that reach it") {
+  const auto penalised =
+      custom_vjp([](const Array& w) { return w; }, [](const Array& w) { return std::pair{w, w}; },
+                 [](const Array& w, const Array& ct) { return ct + 0.25 * w; });
+  const auto loss = [&](const Array& w, const Array& xs) {
+    const auto example = [&](const Array& x) {
+      return cond(x > 0, [&] { return penalised(w) * x; }, [&] { return w; });
+    };
+    return sum(vmap(example)(xs));
+  };
+  CHECK(grad(loss)(ones({}), array({-1.0F, -2.0F})).item<float>() == 2);
+  CHECK(grad(loss)(ones({}), array({3.0F, -2.0F, 4.0F})).item<float>() == 8.5);
+}
+
 TEST_CASE("an untaken branch leaks nothing through what the lanes share", "[cuda]") {
   const auto f = [](const Arrays& in) {
     const Array shared = broadcast_to(in[2], {4});

@@ -117,7 +117,7 @@ class [[nodiscard(WEFT_KEEP_RESULT), gnu::visibility("default")]] Array {
   Array(Array&& other) noexcept : value_(std::move(other.value_)) { other.note_change(); }
   Array& operator=(const Array& other) &;
   Array& operator=(Array&& other) & noexcept {
-    if (value_ != other.value_) note_change();
+    if (captured_ && value_ != other.value_) note_assignment();
     other.note_change();
     value_ = std::move(other.value_);
     return *this;
@@ -205,6 +205,7 @@ class [[nodiscard(WEFT_KEEP_RESULT), gnu::visibility("default")]] Array {
     if (captured_) end_capture();
   }
   void end_capture() noexcept;
+  void note_assignment() noexcept;
 
   std::shared_ptr<ir::Value> value_;
   mutable bool captured_ = false;  // a trace of a jitted function has read this variable

@@ -1,10 +1,34 @@
 #include "ir/src/control/carry.h"
 
+#include <algorithm>
 #include <utility>
 
+#include "ir/src/analysis/holds.h"
 #include "ir/src/ops/operands.h"
 
 namespace weft::ir {
+namespace {
+
+/// Tracing a step again traces its inner loops again, which is exponential in their depth. If its
+/// carries only settle to their default dtype, the first trace will do: it computes a few scalars
+/// with more digits than they need, which costs nothing beside a loop. That is not so if a number
+/// may have taken a half type, which an array would have raised instead.
+bool can_keep_trace(const Graph& step) {
+  const auto has_half_type = [](const Type& type) { return is_half(type.dtype); };
+  return (holds(step, Op::kScan) || holds(step, Op::kWhile)) &&
+         std::ranges::none_of(step.types, has_half_type);
+}
+
+/// The step, converting each parameter from the type that is given for it.
+GraphPtr taking(const Traced& step, const Types& params) {
+  return build_graph(join(types_of(step.captures), params), [&](const Arrays& in) {
+    return inline_graph(*step.graph, each(range(0, count(in)), [&](int i) {
+      return convert(in[i], step.graph->types[i].dtype);
+    }));
+  });
+}
+
+}  // namespace
 
 Carry::Carry(detail::FlatCall& step, const detail::Outline& initial, Types params,
              const Arrays& before)
@@ -30,7 +54,17 @@ Carry::Carry(detail::FlatCall& step, const detail::Outline& initial, Types param
       return outputs;
     });
     again = false;
-    for (int i = 0; i < count(carry_); ++i) again = follow(i, next[i]) || again;
+    bool only_settles = true;
+    for (int i = 0; i < count(carry_); ++i) {
+      const DType before_step = carry_[i].dtype();
+      if (!follow(i, next[i])) continue;
+      again = true;
+      only_settles = only_settles && !is_number(carry_[i]) && carry_[i].dtype() == before_step;
+    }
+    if (again && only_settles && can_keep_trace(*step_.graph)) {
+      step_.graph = taking(step_, params_);
+      break;
+    }
   }
 }
 

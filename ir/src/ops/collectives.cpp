@@ -22,7 +22,7 @@ Array pmean_leaf(const Array& x, std::string_view axis, Location where) {
   const OpScope scope("pmean", where);
   const AxisScope& lanes = AxisScope::find(axis);
   const DType dtype = ir::at_least_float(x.dtype());
-  const Array total = lanes.join(Kind::kSum, ir::cast(x, ir::widened(dtype)));
+  const Array total = lanes.join(Kind::kSum, ir::cast(x, ir::promote(dtype, f64)));
   // Some lanes may be idle, so those that take part are counted.
   const Array count =
       lanes.join(Kind::kSum, ir::constant(ir::total_dtype(boolean, lanes.size()), 1));

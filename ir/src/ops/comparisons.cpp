@@ -135,7 +135,10 @@ Array isfinite(const Operand& x) {
 Array isclose(const Operand& a, const Operand& b, double rtol, double atol) {
   const OpScope scope("isclose", a.where());
   const DType common = ir::common_dtype({a, b});
-  const DType near = ir::is_integer(common) ? f64 : ir::widened(ir::at_least_float(common));
+  const bool has_integer =
+      ir::is_integer(ir::type_of(a).dtype) || ir::is_integer(ir::type_of(b).dtype);
+  const DType near =
+      has_integer ? ir::promote(common, f64) : ir::widened(ir::at_least_float(common));
   const DType dtype = ir::dtype_with_room(near, {a, b});
   const Array x = ir::cast(a, dtype);
   const Array y = ir::cast(b, dtype);

@@ -90,15 +90,16 @@ Array atan(const Operand& x) {
 
 Array logaddexp(const Operand& a, const Operand& b) {
   const OpScope scope("logaddexp", a.where());
-  const DType dtype = ir::real_float(ir::common_dtype({a, b}));
-  const Array x = ir::cast(a, ir::widened(dtype));
-  const Array y = ir::cast(b, ir::widened(dtype));
-  // Either order is exact and smooth, so choosing one at a tie keeps every derivative right,
-  // which `maximum` and `abs` would not. Equal infinities have no difference.
-  const Array x_leads = x > y;
-  const Array high = where(x_leads, x, y);
-  const Array gap = where(x_leads, y, x) - high;
-  return ir::convert(where(isnan(gap), (x + y) * 0.5, high + log1p(exp(gap))), dtype);
+  return ir::keeping_digits({a, b}, ir::real_float(ir::common_dtype({a, b})), [&](DType dtype) {
+    const Array x = ir::cast(a, ir::widened(dtype));
+    const Array y = ir::cast(b, ir::widened(dtype));
+    // Either order is exact and smooth, so choosing one at a tie keeps every derivative right,
+    // which `maximum` and `abs` would not. Equal infinities have no difference.
+    const Array x_leads = x > y;
+    const Array high = where(x_leads, x, y);
+    const Array gap = where(x_leads, y, x) - high;
+    return ir::convert(where(isnan(gap), (x + y) * 0.5, high + log1p(exp(gap))), dtype);
+  });
 }
 
 }  // namespace weft

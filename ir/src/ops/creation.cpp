@@ -112,6 +112,13 @@ Array arange(const Operand& start, const Operand& stop, const Operand& step,
   if (whole && ir::is_integer(result))
     return integer_range(bound(start), bound(step), length, dtype);
   if (bound(start).real == 0 && bound(step).real == 1) return counting(length, result);
+  if (ir::is_integer(result) && length > 0) {
+    for (const std::int64_t n : {std::int64_t{0}, length - 1}) {
+      const double end = std::trunc(bound(start).real + static_cast<double>(n) * bound(step).real);
+      if (ir::to_scalar(ir::make_literal(result, end)).real == end) continue;
+      ir::fail(end, " does not fit ", result, ".\n  Use a wider dtype.");
+    }
+  }
   return ir::convert(ir::cast(start, f64) + counting(length, f64) * step, result);
 }
 

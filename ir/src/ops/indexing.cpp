@@ -90,8 +90,10 @@ class Window {
 Array gather_lines(const Array& x, const Array& positions, int axis) {
   if (positions.size() == 0) return ir::filled({x.dtype(), positions.shape()}, 0);
   const AxisList others = ir::other_axes(x.rank(), {axis});
-  return ir::reshape(ir::gather(x, {positions}, {{axis}, Shape(x.rank(), 1), others, others}),
-                     positions.shape());
+  const ir::IndexAttrs attrs{{axis}, Shape(x.rank(), 1), others, others};
+  return ir::moving(x, [&](const Array& v) {
+    return ir::reshape(ir::gather(v, {positions}, attrs), positions.shape());
+  });
 }
 
 }  // namespace

@@ -83,7 +83,9 @@ Array relu(const Operand& x) {
 
 Array sigmoid(const Operand& x) {
   const OpScope scope("sigmoid", x.where());
-  return ir::map(ir::ScalarOp::kSigmoid, {ir::cast(x, ir::at_least_float(ir::type_of(x).dtype))});
+  return ir::keeping_digits({x}, ir::at_least_float(ir::type_of(x).dtype), [&](DType dtype) {
+    return ir::map(ir::ScalarOp::kSigmoid, {ir::cast(x, dtype)});
+  });
 }
 
 Array softplus(const Operand& x) {

@@ -71,6 +71,11 @@ Array choosing_among(Operands operands, Computation compute) {
   return result_of_numbers(operands, common_dtype(operands), compute, /*chosen=*/true);
 }
 
+Array moving(const Operand& x, absl::FunctionRef<Array(const Array&)> f) {
+  if (!is_number(x)) return f(x.array());
+  return choosing_among({x}, [&](DType dtype) { return f(cast(x, dtype)); });
+}
+
 Array rounded_once(const char* name, const Operand& x, DTypeRule rule,
                    absl::FunctionRef<Array(const Array&)> f) {
   const OpScope scope(name, x.where());
@@ -159,7 +164,7 @@ Along::Along(const Operand& operand, std::optional<int> given) : x(operand.array
   if (given) {
     axis = resolve_axis(*given, x.type());
   } else {
-    x = ir::reshape(x, {x.size()});
+    x = moving(x, [](const Array& v) { return ir::reshape(v, {v.size()}); });
   }
 }
 

@@ -34,6 +34,9 @@ Array keeping_digits(Operands operands, DType dtype, Computation compute);
 /// The same in their common dtype, for an op whose elements are each one of the operands'.
 Array choosing_among(Operands operands, Computation compute);
 
+/// `f(x)`, for an `f` that only moves elements. A number stays one.
+Array moving(const Operand& x, absl::FunctionRef<Array(const Array&)> f);
+
 /// The op `name` as a composite `f` of several roundings, which half types do in f32.
 Array rounded_once(const char* name, const Operand& x, DTypeRule rule,
                    absl::FunctionRef<Array(const Array&)> f);

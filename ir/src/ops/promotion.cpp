@@ -47,8 +47,12 @@ DType meet(DType dtype, const Operand& number) {
     if (is_integer(own)) return own;
     return is_complex(own) ? complex_of(at_least_float(dtype)) : at_least_float(dtype);
   }
-  // A literal that does not fit is the op's to refuse. Data may not, so the array makes room.
-  if (!is_integer(dtype) || number.number() || byte_width(dtype) == 8) return dtype;
+  // A literal of 32 bits that does not fit is the op's to wrap or refuse. For a longer one, and for
+  // data, the array makes room.
+  if (!is_integer(dtype) || byte_width(dtype) == 8) return dtype;
+  if (const auto& literal = number.number()) {
+    return fits(*literal, i32) || fits(*literal, u32) ? dtype : wider_integer(dtype, own);
+  }
   const bool fit = known_to_fit(number, dtype).value_or(byte_width(own) <= byte_width(dtype));
   return fit ? dtype : wider_integer(dtype, own);
 }
@@ -151,7 +155,9 @@ DType total_dtype(DType dtype, std::int64_t terms) {
 DType dtype_with_room(DType dtype, Operands operands) {
   if (!is_inexact(dtype) || dtype == exact_dtype(dtype)) return dtype;
   const auto strays = [&](const Operand& x) {
-    if (!is_number(x)) return false;
+    // A count, such as the divisor of a masked mean, soon leaves the range of f16.
+    if (!is_number(x))
+      return dtype == f16 && is_integer(own_dtype(x)) && byte_width(own_dtype(x)) > 1;
     // Everyday numbers leave the range of f16, so one program must serve for all of them.
     if (dtype == f16 && !x.number()) return true;
     return !known_to_fit(x, dtype).value_or(true);

@@ -13,13 +13,15 @@ using ir::ScalarOp;
 Array accumulate(const char* name, ScalarOp op, const Operand& x, const Axes& axes, bool keepdims) {
   const OpScope scope(name, x.where());
   const Reduction over(x, axes, keepdims);
-  return over.finish(over.apply(op, ir::cast(x, ir::total_dtype(over.dtype(), over.count()))));
+  return ir::keeping_digits({x}, ir::total_dtype(over.dtype(), over.count()), [&](DType dtype) {
+    return over.finish(over.apply(op, ir::cast(x, dtype)));
+  });
 }
 
 Array extreme(const char* name, ScalarOp op, const Operand& x, const Axes& axes, bool keepdims) {
   const OpScope scope(name, x.where());
   const Reduction over(x, axes, keepdims);
-  return over.finish(over.extreme(op, x.array()));
+  return ir::moving(x, [&](const Array& v) { return over.finish(over.extreme(op, v)); });
 }
 
 Array quantify(const char* name, ScalarOp op, const Operand& x, const Axes& axes, bool keepdims) {

@@ -17,10 +17,11 @@ using ir::OpScope;
 Array repeat_axis(const Array& x, int axis, std::int64_t count, bool whole) {
   if (count < 0) fail("cannot repeat ", count, " times.");
   if (count == 1) return x;
-  const Array copies = ir::broadcast_axis(x, whole ? axis : axis + 1, count);
   Shape shape = x.shape();
   shape[axis] *= count;
-  return ir::reshape(copies, shape);
+  return ir::moving(x, [&](const Array& v) {
+    return ir::reshape(ir::broadcast_axis(v, whole ? axis : axis + 1, count), shape);
+  });
 }
 
 Array pad_axis(const Array& x, int axis, std::int64_t before, std::int64_t after,
@@ -36,10 +37,12 @@ Array pad_axis(const Array& x, int axis, std::int64_t before, std::int64_t after
   return ir::concat(ir::join(margin(before), Arrays{x}, margin(after)), axis);
 }
 
-/// Numbers stay numbers, so that one can be shaped for `concatenate`.
 Array reshaped(const Operand& x, const Shape& shape) {
-  return ir::choosing_among({x},
-                            [&](DType dtype) { return ir::reshape(ir::cast(x, dtype), shape); });
+  return ir::moving(x, [&](const Array& v) { return ir::reshape(v, shape); });
+}
+
+Array transposed(const Operand& x, const AxisList& order) {
+  return ir::moving(x, [&](const Array& v) { return ir::transpose(v, order); });
 }
 
 /// `join` of the parts in their common dtype.
@@ -103,13 +106,12 @@ Array squeeze(const Operand& x, const Axes& axes) {
       fail("axis ", axis, " of ", source.type(), " does not have length 1.");
     }
   }
-  return ir::reshape(source, ir::pick(source.shape(), ir::other_axes(source.rank(), removed)));
+  return reshaped(x, ir::pick(source.shape(), ir::other_axes(source.rank(), removed)));
 }
 
 Array broadcast_to(const Operand& x, const Shape& shape) {
   const OpScope scope("broadcast_to", x.where());
-  return ir::choosing_among({x},
-                            [&](DType dtype) { return ir::stretch(ir::cast(x, dtype), shape); });
+  return ir::moving(x, [&](const Array& v) { return ir::stretch(v, shape); });
 }
 
 Array transpose(const Operand& x, const Axes& axes) {
@@ -117,7 +119,7 @@ Array transpose(const Operand& x, const Axes& axes) {
   const Array source = x.array();
   AxisList order = ir::resolve_axes(axes, source.type());
   if (!axes.list) std::reverse(order.begin(), order.end());
-  return ir::transpose(source, order);
+  return transposed(x, order);
 }
 
 Array swapaxes(const Operand& x, int a, int b) {
@@ -127,14 +129,14 @@ Array swapaxes(const Operand& x, int a, int b) {
   const int first = ir::resolve_axis(a, source.type());
   const int second = ir::resolve_axis(b, source.type());
   std::swap(order[first], order[second]);
-  return ir::transpose(source, order);
+  return transposed(x, order);
 }
 
 Array moveaxis(const Operand& x, int from, int to) {
   const OpScope scope("moveaxis", x.where());
-  const Array source = x.array();
-  return ir::move_axis(source, ir::resolve_axis(from, source.type()),
-                       ir::resolve_axis(to, source.type()));
+  return ir::moving(x, [&](const Array& v) {
+    return ir::move_axis(v, ir::resolve_axis(from, v.type()), ir::resolve_axis(to, v.type()));
+  });
 }
 
 Array flip(const Operand& x, const Axes& axes) {
@@ -150,7 +152,7 @@ Array roll(const Operand& x, std::int64_t shift, std::optional<int> axis) {
   const ir::Along line(x, axis);
   if (line.length() == 0 || shift % line.length() == 0) return x.array();
   const Arrays parts = split_at(line.x, {-(shift % line.length())}, line.axis);
-  return ir::reshape(ir::concat({parts[1], parts[0]}, line.axis), ir::shape_of(x));
+  return reshaped(concatenate({parts[1], parts[0]}, line.axis), ir::shape_of(x));
 }
 
 Array concatenate(const std::vector<Array>& parts, int axis, Location where) {

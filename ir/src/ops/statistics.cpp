@@ -18,14 +18,17 @@ using ir::OpScope;
 using ir::Reduction;
 using ir::ScalarOp;
 
-/// Runs `f` in a float dtype of at least 32 bits, and rounds its result if `x` is of a half type.
+/// Runs `f` in a float dtype of at least 32 bits that has the digits of `x`, and rounds once.
 Array statistic(const char* name, const Operand& x, const Axes& axes, bool keepdims,
                 absl::FunctionRef<Array(const Reduction&, const Array&)> f) {
   const OpScope scope(name, x.where());
   const Reduction over(x, axes, keepdims);
-  const DType dtype = ir::at_least_float(over.dtype());
-  const Array result = f(over, ir::cast(x, ir::widened(dtype)));
-  return over.finish(ir::is_half(dtype) ? ir::convert(result, dtype) : result);
+  return ir::keeping_digits({x}, ir::at_least_float(over.dtype()), [&](DType dtype) {
+    const DType wide =
+        ir::is_integer(over.dtype()) && ir::byte_width(over.dtype()) > 2 ? f64 : ir::widened(dtype);
+    const Array result = f(over, ir::cast(x, wide));
+    return over.finish(wide != dtype ? ir::convert(result, dtype) : result);
+  });
 }
 
 Array average(const Reduction& over, const Array& x) { return over.sum(x) / over.count(); }

@@ -190,7 +190,7 @@ Array Array::operator[](std::initializer_list<Index> indices) const {
 Array Array::operator[](const std::vector<Index>& indices) const {
   if (indices.empty()) return *this;
   const ir::OpScope scope("operator[]", indices[0].where());
-  return Selection(*this, indices).read();
+  return ir::moving(*this, [&](const Array& x) { return Selection(x, indices).read(); });
 }
 
 Array set_at(const Operand& x, const std::vector<Index>& indices, const Operand& values) {

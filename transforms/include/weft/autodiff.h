@@ -143,7 +143,7 @@ auto hessian(F f, Location where = Location::here()) {
 /// `f`, whose intermediate values reverse mode computes again instead of keeping them.
 template <class F>
 auto remat(F f, Location where = Location::here()) {
-  return detail::wrap_differentiated(std::move(f), [where](auto& call, const auto&...) {
+  return detail::wrap(std::move(f), [where](auto& call, const auto&...) {
     return call.result(detail::call_with_remat(call, where));
   });
 }

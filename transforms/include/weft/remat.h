@@ -58,10 +58,10 @@ WEFT_API SavedValues list_saved(FlatCall& call, const std::vector<std::size_t>& 
 /// As `remat(f)`, but saves the values that `policy` chooses, also in the scans and calls of `f`.
 template <class F>
 auto remat(F f, RematPolicy policy, Location where = Location::here()) {
-  return detail::wrap_differentiated(
-      std::move(f), [policy = std::move(policy), where](auto& call, const auto&...) {
-        return call.result(detail::call_with_remat(call, policy, where));
-      });
+  return detail::wrap(std::move(f),
+                      [policy = std::move(policy), where](auto& call, const auto&...) {
+                        return call.result(detail::call_with_remat(call, policy, where));
+                      });
 }
 
 /// Called like `grad<kArgnum, kMore...>(f)`, returns the SavedValues of that and runs nothing.

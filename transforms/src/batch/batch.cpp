@@ -51,9 +51,12 @@ bool joins_lanes(const Batch& batch, const Equation& equation) {
 }
 
 LanesList batch_equation(const Batch& batch, const Equation& equation, const LanesList& in) {
-  // Even a loop that the examples share must not run if all of them are idle.
-  if (leading_axis(in) != kShared || (batch.masked() && holds(equation, Op::kWhile)) ||
-      joins_lanes(batch, equation) || holds_effects(equation)) {
+  // Even a loop that the examples share must not run if all of them are idle; and a pullback, which
+  // may make something of a zero, must count only for those that are not.
+  const bool heeds_mask =
+      batch.masked() && (holds(equation, Op::kWhile) || holds_pullback(equation));
+  if (leading_axis(in) != kShared || heeds_mask || joins_lanes(batch, equation) ||
+      holds_effects(equation)) {
     return apply_rule(batch, equation, in);
   }
   return each(ir::bind(shared_by_lanes(equation), arrays_of(in)),

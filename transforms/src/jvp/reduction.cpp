@@ -1,6 +1,7 @@
 // The derivatives of reductions, collectives and products.
 #include <weft/ops.h>
 
+#include "ir/src/accumulation.h"
 #include "ir/src/named_axes.h"
 #include "ir/src/ops/operands.h"
 #include "transforms/src/jvp/rules.h"
@@ -66,11 +67,13 @@ Array jvp_collective(const CollectiveAttrs& attrs, const Duals& in, const Array&
 Array jvp_dot(const DotAttrs& attrs, const Duals& in) {
   DotAttrs scaling = attrs;
   scaling.zero_wins = true;
+  if (!has_value(in.tangents[1])) return ir::dot(in.tangents[0], in.primals[1], scaling);
+  if (!has_value(in.tangents[0])) return ir::dot(in.primals[0], in.tangents[1], scaling);
   const auto product = [&](const Array& a, const Array& b) {
-    return has_value(a) && has_value(b) ? ir::dot(a, b, scaling) : Array();
+    return ir::dot(accumulable(a), accumulable(b), scaling);
   };
   const Array from_left = product(in.tangents[0], in.primals[1]);
-  return plus(from_left, product(in.primals[0], in.tangents[1]));
+  return convert(from_left + product(in.primals[0], in.tangents[1]), in.primals[0].dtype());
 }
 
 }  // namespace weft::transforms

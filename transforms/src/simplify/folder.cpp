@@ -2,7 +2,7 @@
 
 #include <utility>
 
-#include "ir/src/memo.h"
+#include "ir/src/analysis/holds.h"
 #include "ir/src/origin.h"
 
 namespace weft::transforms {
@@ -35,16 +35,6 @@ Shape part_ends(const Primitive& primitive, const Arrays& inputs) {
   std::int64_t end = 0;
   const int axis = primitive.as<AxisAttrs>().axis;
   return each(inputs, [&](const Array& part) { return end += part.shape()[axis]; });
-}
-
-bool holds_pullback(const Primitive& p) {
-  if (p.op == Op::kSelf) return true;
-  if (p.op == Op::kCustom && p.as<CustomAttrs>().kind == CustomAttrs::Kind::kVjp) return true;
-  return std::any_of(p.bodies.begin(), p.bodies.end(), [](const GraphPtr& body) {
-    return memoize("holds_pullback", *body, [&] {
-      return std::any_of(body->equations.begin(), body->equations.end(), holds_pullback);
-    });
-  });
 }
 
 }  // namespace
@@ -81,6 +71,7 @@ Arrays Folder::fold(const Primitive& p, const Arrays& in) {
     case Op::kSlice: return or_keep(fold_slice(*this, p.as<SliceAttrs>(), in[0]));
     case Op::kConcat: return or_keep(fold_concat(*this, p.as<AxisAttrs>().axis, in));
     case Op::kGather: return or_keep(fold_gather(*this, p, in));
+    case Op::kScatter: return or_keep(fold_scatter(*this, p.as<IndexAttrs>(), in));
     case Op::kDot: {
       const Replacement direct = fold_dot(*this, p.as<DotAttrs>(), in);
       return direct ? Arrays{*direct} : ir::bind(p, in);
@@ -94,7 +85,6 @@ Arrays Folder::fold(const Primitive& p, const Arrays& in) {
     case Op::kCustom: return fold_inside(p, in);
     case Op::kReduce:
     case Op::kArgsort:
-    case Op::kScatter:
     case Op::kCollective:
     case Op::kSelf:
     case Op::kEffect:

@@ -63,6 +63,9 @@ bool must_repeat(const ir::Primitive& primitive);
 /// A traced value's number, which tells it from the others of its trace.
 inline ir::Var var_of(const Array& x) { return ir::Value::of(x).var; }
 
+/// The axes whose length is not 1.
+ir::AxisList long_axes(const Shape& shape);
+
 // A first-order rule returns what replaces the equation, or nothing to keep it.
 using Replacement = std::optional<Array>;
 
@@ -74,6 +77,8 @@ Replacement fold_slice(Folder& folder, const ir::SliceAttrs& attrs, const Array&
 Replacement fold_concat(Folder& folder, int axis, const ir::Arrays& parts);
 Replacement fold_dot(Folder& folder, ir::DotAttrs attrs, ir::Arrays in);
 Replacement fold_gather(Folder& folder, const ir::Primitive& gather, const ir::Arrays& in);
+Replacement gather_from_whole(Folder& folder, const ir::IndexAttrs& attrs, const ir::Arrays& in);
+Replacement fold_scatter(Folder& folder, const ir::IndexAttrs& attrs, const ir::Arrays& in);
 
 // These may leave operands and outputs that nothing uses, for `prune` to drop.
 ir::Arrays fold_scan(Folder& folder, const ir::Primitive& loop, const ir::Arrays& in);

@@ -7,10 +7,6 @@ using namespace ir;
 
 namespace {
 
-AxisList long_axes(const Shape& shape) {
-  return filter(range(0, count(shape)), each(shape, [](std::int64_t n) { return n != 1; }));
-}
-
 /// A reshape of a broadcast that is of a scalar, or that only adds and drops axes of length 1.
 Replacement reshape_broadcast(Folder& folder, const Definition& broadcast, const Shape& shape) {
   const auto& attrs = broadcast.as<BroadcastAttrs>();
@@ -76,6 +72,10 @@ bool takes_all(const SliceAttrs& attrs, const Shape& shape) {
 }
 
 }  // namespace
+
+AxisList long_axes(const Shape& shape) {
+  return filter(range(0, count(shape)), each(shape, [](std::int64_t n) { return n != 1; }));
+}
 
 Replacement fold_broadcast(Folder& folder, const BroadcastAttrs& attrs, const Array& x) {
   if (x.shape() == attrs.shape) return x;
@@ -159,6 +159,7 @@ Replacement fold_gather(Folder& folder, const Primitive& gather, const Arrays& i
   if (const auto value = folder.uniform_value(operand); value && !attrs.drop) {
     return folder.broadcast(folder.constant(*value), infer(gather, types_of(in))[0].shape, {});
   }
+  if (Replacement direct = gather_from_whole(folder, attrs, in)) return direct;
   if (in[1].rank() > 0) return std::nullopt;
   SliceAttrs window{Shape(operand.rank(), 0), attrs.sizes, Shape(operand.rank(), 1)};
   for (int k = 0; k < count(attrs.axes); ++k) {

@@ -10,6 +10,9 @@ using namespace ir;
 
 namespace {
 
+/// With no more elements than this for each step, a const is not worth a second split.
+constexpr std::int64_t kLeastPartlyRead = 4;
+
 /// Scans `body` for its carry and these `ys`, stacking no value twice.
 Arrays scan_for(const Graph& body, const ScanAttrs& attrs, const Arrays& in, const Vars& ys) {
   Vars results = sublist(body.results, 0, attrs.num_carry);
@@ -34,6 +37,39 @@ std::int64_t bytes_of(const Types& types) {
   std::int64_t total = 0;
   for (const Type& type : types) total += type.bytes();
   return total;
+}
+
+/// The flagged consts of a step that it may read little of.
+Mask read_in_part(const Graph& step, Mask flags) {
+  for (const Equation& equation : step.equations) {
+    for (int i = 0; i < count(equation.inputs); ++i) {
+      const Var v = equation.inputs[i];
+      if (v < count(flags) && !reads_part(equation, i)) flags[v] = false;
+    }
+  }
+  return flags;
+}
+
+/// A const that is passed to the second half must be saved, and by a loop around this one, at each
+/// of its steps. If it is large, such as that loop's carry, and all the steps together read little
+/// of it, they save that little instead.
+Split saving_parts_read(const Primitive& loop, const Staged& in, const SplitBody& plain) {
+  const auto& attrs = loop.as<ScanAttrs>();
+  const Types consts = sublist(types_of(in.values), 0, attrs.num_consts);
+  const auto bytes_saved = [&](const Split& halves) {
+    const auto each_step = bytes_of(saved_of(halves, halves.first->result_types()));
+    return static_cast<double>(each_step) * static_cast<double>(attrs.length) +
+           static_cast<double>(bytes_of(filter(consts, sublist(halves.passed, 0, consts.size()))));
+  };
+  const Mask dropped = read_in_part(*loop.bodies[0], each(range(0, attrs.num_consts), [&](int i) {
+    return in.stages[i] == Stage::kKnown && plain.passed[i] &&
+           consts[i].size() > kLeastPartlyRead * attrs.length;
+  }));
+  if (!contains(dropped, true)) return plain;
+  Stages params = plain.params;
+  for (const int i : filter(range(0, attrs.num_consts), dropped)) params[i] = Stage::kKnown;
+  const Split lean = split(loop.bodies[0], params, plain.linear, Policy::kSaveInlined);
+  return bytes_saved(lean) < bytes_saved(plain) ? lean : Split(plain);
 }
 
 }  // namespace
@@ -79,7 +115,7 @@ SplitBody split_while_body(const Primitive& loop, const GraphPtr& step, const St
 // original consts and xs it reads.
 Staged split_scan(const Primitive& loop, const Staged& in) {
   const auto& attrs = loop.as<ScanAttrs>();
-  const SplitBody body = split_scan_body(loop, in.stages);
+  SplitBody body = split_scan_body(loop, in.stages);
   const Mask linear = linear_flags(body.params);
   const auto first_scan = [&](int num_results, const Vars& to_stack) {
     const ScanAttrs known{attrs.length, body.count_of(Stage::kInvariant),
@@ -92,6 +128,8 @@ Staged split_scan(const Primitive& loop, const Staged& in) {
     const Arrays first = first_scan(count(filter(body.linear, body.linear, false)), {});
     return merge(body.linear, first, separate(*flat, in, Policy::kSaveInlined).values);
   }
+
+  body = {saving_parts_read(loop, in, body), body.params};
 
   // The inputs that the second half is passed, by the role that each has in the second scan.
   const int first_x = attrs.num_consts + attrs.num_carry;

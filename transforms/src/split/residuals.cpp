@@ -132,13 +132,6 @@ class CheapestCut {
   std::vector<std::int64_t> price_;
 };
 
-/// Whether the equation's outputs may hold little of this operand, or pass it on to what reads
-/// little.
-bool reads_part(const Equation& equation, int operand) {
-  const bool moves = is_free(equation) || equation.op == Op::kGather || equation.op == Op::kScatter;
-  return !equation.bodies.empty() || (operand == 0 && moves);
-}
-
 /// Remat starts again from the parameters. But where it would keep a large one, such as a loop's
 /// memory, only to read a little of it, it keeps that little instead.
 Mask parts_read(const Graph& graph, const Stages& stages, const Vars& wanted) {
@@ -176,6 +169,11 @@ bool is_free(const Primitive& p) {
   const std::vector<Op> ops = {Op::kConstant, Op::kIota,      Op::kBroadcast,
                                Op::kReshape,  Op::kTranspose, Op::kSlice};
   return contains(ops, p.op) || p.is(ScalarOp::kStopGradient) || p.is(ScalarOp::kOpaque);
+}
+
+bool reads_part(const Equation& equation, int operand) {
+  const bool moves = is_free(equation) || equation.op == Op::kGather || equation.op == Op::kScatter;
+  return !equation.bodies.empty() || (operand == 0 && moves);
 }
 
 Mask choose_residuals(const Graph& graph, const Stages& stages, const Vars& wanted, Policy policy) {

@@ -29,6 +29,9 @@ std::vector<T> saved_of(const Split& halves, const std::vector<T>& first) {
 /// Whether it neither computes nor stores anything: a view, a constant, an iota or a marker.
 bool is_free(const ir::Primitive& p);
 
+/// Whether the equation's outputs may hold little of this operand, or pass it on to what does.
+bool reads_part(const ir::Equation& equation, int operand);
+
 /// The stage of every Var of a separated graph.
 Stages stages_of_vars(const ir::Graph& graph, Stages params);
 

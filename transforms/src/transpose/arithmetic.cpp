@@ -135,21 +135,18 @@ void transpose_dot(const DotAttrs& attrs, const Inputs& in, const Array& ct) {
   const Factor& other = side == 0 ? rhs : lhs;
   const AxisList summed =
       side == 0 ? range(first_of_rhs, ct.rank()) : range(count(lhs.batch), first_of_rhs);
-  // Half types are multiplied as they are, which a GPU does fastest. If there is a sum to add to,
-  // they are widened again, so that the term is not rounded first.
-  const auto as_factor = [&](const Array& x) {
-    const Array narrow = convert(x, in.type(side).dtype);
-    return in.cotangents[side]->is_zero() ? narrow : accumulable(narrow);
-  };
-  const Array known = as_factor(conjugate(in.values[1 - side]));
+  // The product is f32 for half types, as more may be added to it. A GPU is fastest if its factors
+  // were only widened, so the cotangent is rounded to bf16. It might leave the range of f16.
+  const DType dtype = in.type(side).dtype;
+  const Array given = accumulable(convert(ct, dtype == f16 ? f32 : dtype));
+  const Array known = accumulable(conjugate(in.values[1 - side]));
   // The operands go in the order that leaves the factor's last axis last.
   const int last = in.type(side).rank() - 1;
   const bool free_last = contains(own.batch, last) ? side == 1 : contains(own.free, last);
   const Array product =
-      free_last ? ir::dot(known, as_factor(ct),
-                          {other.batch, ct_batch, other.free, summed, /*zero_wins=*/true})
-                : ir::dot(as_factor(ct), known,
-                          {ct_batch, other.batch, summed, other.free, /*zero_wins=*/true});
+      free_last
+          ? ir::dot(known, given, {other.batch, ct_batch, other.free, summed, /*zero_wins=*/true})
+          : ir::dot(given, known, {ct_batch, other.batch, summed, other.free, /*zero_wins=*/true});
   const AxisList axes = free_last ? join(own.batch, own.contract_as_in(other), own.free)
                                   : join(own.batch, own.free, own.contract_as_in(other));
   in.add(side, ir::transpose(product, inverse_permutation(axes)));

@@ -86,7 +86,9 @@ Array Cotangent::take() {
     std::sort(patches_.begin(), patches_.end(), [&](const Patch& a, const Patch& b) {
       return slice_of(a).starts[axis] < slice_of(b).starts[axis];
     });
-    const auto part = [&](const Patch& patch) { return convert(patch.values, make_room(0)); };
+    DType dtype = make_room(0);
+    for (const Patch& patch : patches_) dtype = wider(dtype, patch.values.dtype());
+    const auto part = [&](const Patch& patch) { return convert(patch.values, dtype); };
     add(ir::concat(each(std::exchange(patches_, {}), part), axis));
   } else if (!patches_.empty()) {
     add(filled({make_room(0), type_.shape}, 0));

@@ -69,6 +69,22 @@ struct CallOf {
 template <class F, class... Args>
 using Returned = typename CallOf<F, Args...>::Returned;
 
+template <class F, class Body>
+class Transformed;
+
+/// Whether the function under any transforms returns a C++ number, alone or first in a pair.
+template <class F, class... Args>
+constexpr bool returns_number() {
+  using Plain = std::remove_cvref_t<std::unwrap_reference_t<F>>;
+  if constexpr (kIsInstance<Plain, Transformed>) {
+    return returns_number<typename Plain::Inner, Args...>();
+  } else if constexpr (kIsInstance<Returned<F, Args...>, std::pair>) {
+    return Number<typename Returned<F, Args...>::first_type>;
+  } else {
+    return Number<Returned<F, Args...>>;
+  }
+}
+
 /// A function that is called for its effects alone, so that its result may be dropped.
 template <class F, class... Args>
 concept ReturnsNone = std::is_same_v<std::invoke_result_t<F&, AsTree<Args>...>, None>;
@@ -78,7 +94,7 @@ template <class F, class... Args>
 class TreeCall final : public FlatCall {
  public:
   using Result = AsTree<Returned<F, Args...>>;
-  static constexpr bool kReturnsNumber = Number<Returned<F, Args...>>;
+  static constexpr bool kReturnsNumber = returns_number<F, Args...>();
 
   explicit TreeCall(F& f, const Args&... args) : f_(f), args_(args...) {
     leaf_counts.reserve(sizeof...(Args));
@@ -92,9 +108,10 @@ class TreeCall final : public FlatCall {
       // Braces, because they evaluate from left to right.
       return std::tuple<Args...>{rebuild(args, next)...};
     };
-    result_.emplace(std::apply(f_, std::apply(stand_ins, args_)));
+    const Result returned(std::apply(f_, std::apply(stand_ins, args_)));
+    // A copy is kept, so that the function's locals in a container that it returns end here.
     const NotCapturing nor_is_the_result;
-    return tree::leaves(*result_);
+    return tree::leaves(result_.emplace(returned));
   }
 
   std::vector<std::string> paths_of([[maybe_unused]] TreePart part) const override {
@@ -135,6 +152,8 @@ class TreeCall final : public FlatCall {
 template <class F, class Body>
 class [[nodiscard("a transform returns a function: call that")]] Transformed {
  public:
+  using Inner = F;
+
   Transformed(F f, Body body) : f_(std::make_shared<F>(std::move(f))), body_(std::move(body)) {}
 
   template <class... Args>

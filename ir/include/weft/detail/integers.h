@@ -28,14 +28,23 @@ struct OptionalInteger : std::optional<std::int64_t> {
   constexpr OptionalInteger(T value) : std::optional<std::int64_t>(value) {
     refuse_float<T>();
   }
+
+  template <std::same_as<OptionalInteger> T>
+  friend constexpr bool operator==(const T& a, const T& b) {
+    return a.has_value() == b.has_value() && a.value_or(0) == b.value_or(0);
+  }
 };
+
+template <class T>
+concept FloatOrBool = std::floating_point<T> || std::same_as<T, bool>;
 
 }  // namespace weft::detail
 
-/// Adds the overload that a float selects, if it follows parameters of the given types.
-#define WEFT_INTEGER_AFTER(function, ...)                                \
-  template <std::floating_point T, class... Rest>                        \
-  auto function(__VA_ARGS__ __VA_OPT__(, ) T, const Rest&... /*rest*/) { \
-    ::weft::detail::refuse_float<T>();                                   \
-    return ::weft::Array();                                              \
+/// Adds the overload that a float or a bool selects, if it follows parameters of the given types.
+#define WEFT_INTEGER_AFTER(function, ...)                                                \
+  template <::weft::detail::FloatOrBool T, class... Rest>                                \
+  auto function(__VA_ARGS__ __VA_OPT__(, ) T, const Rest&... /*rest*/) {                 \
+    static_assert(!std::same_as<T, bool>, "this is an axis or a count, and not a flag"); \
+    ::weft::detail::refuse_float<T>();                                                   \
+    return ::weft::Array();                                                              \
   }

@@ -38,7 +38,10 @@ bool same_value(const T& a, const T& b) {
       if (!same_value<typename T::value_type>(element, *other++)) return false;
     }
     return true;
-  } else if constexpr (requires { std::get<std::tuple_size<T>::value - 1>(a); }) {
+  } else if constexpr (requires {
+                         requires std::tuple_size<T>::value > 0;
+                         std::get<0>(a);
+                       }) {
     return [&]<std::size_t... kIndices>(std::index_sequence<kIndices...>) {
       return (same_value(std::get<kIndices>(a), std::get<kIndices>(b)) && ...);
     }(std::make_index_sequence<std::tuple_size_v<T>>());

@@ -35,6 +35,14 @@ WEFT_API Array layer_norm(const Operand& x, const Operand& scale, const Operand&
 WEFT_API Array attention(const Operand& query, const Operand& key, const Operand& value,
                          bool causal = false);
 
+template <std::floating_point T>
+Array attention(const Operand& /*query*/, const Operand& /*key*/, const Operand& /*value*/,
+                T /*mistake*/) {
+  static_assert(detail::kNever<T>,
+                "the fourth argument is `causal`: to scale the scores, scale the query");
+  return {};
+}
+
 WEFT_INTEGER_AFTER(one_hot, const Operand&)
 
 }  // namespace weft
