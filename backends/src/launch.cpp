@@ -102,8 +102,8 @@ ir::Arrays launch(const Executable& executable, const ir::Arrays& captures,
     buffers.push_back(address_of(readable));
     if (buffers.back() != address_of(x)) copies.push_back(std::move(readable));
   };
-  std::ranges::for_each(captures, add_input);
-  std::ranges::for_each(arguments, add_input);
+  for (const Array& x : captures) add_input(x);
+  for (const Array& x : arguments) add_input(x);
 
   // Donors come last, so that running out of memory here does not cost the user an argument.
   const auto donor = [&](int i) -> const Array& {

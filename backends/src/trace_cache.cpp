@@ -123,7 +123,7 @@ std::shared_ptr<const void> Specialization::call(detail::FlatCall& flat,
       flat.results = ir::all_moved_to(compiled->options.device, flat.results);
     }
   }
-  flat.results = result_numbers_.to_leaves(std::move(flat.results));
+  if (!result_numbers_.empty()) flat.results = result_numbers_.to_leaves(std::move(flat.results));
   return result_like_;
 }
 

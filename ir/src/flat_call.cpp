@@ -1,12 +1,7 @@
 #include <weft/detail/flat_call.h>
 
-#include <utility>
-
 namespace weft::detail {
 namespace {
-
-/// A static object's destructor may make a call after this thread's `spare` has gone.
-thread_local bool spare_is_gone = false;
 
 /// Empty lists that own memory.
 struct Spare {
@@ -14,17 +9,27 @@ struct Spare {
   std::vector<std::size_t> leaf_counts;
   Structure structure;
   Leaves results;
+};
 
-  ~Spare() { spare_is_gone = true; }
+// A plain pointer takes one look at the thread's storage, where an object with a destructor takes
+// several. It is null again for a static object's destructor that makes a call.
+thread_local Spare* spare = nullptr;
+
+struct SpareOwner : Spare {
+  SpareOwner() { spare = this; }
+  ~SpareOwner() { spare = nullptr; }
 };
 
 void swap_with_spare(FlatCall& call) {
-  if (spare_is_gone) return;
-  thread_local Spare spare;
-  std::swap(call.arguments, spare.arguments);
-  std::swap(call.leaf_counts, spare.leaf_counts);
-  std::swap(call.structure, spare.structure);
-  std::swap(call.results, spare.results);
+  Spare* const own = spare;
+  if (own == nullptr) {
+    thread_local SpareOwner for_later_calls;
+    return;
+  }
+  call.arguments.swap(own->arguments);
+  call.leaf_counts.swap(own->leaf_counts);
+  call.structure.swap(own->structure);
+  call.results.swap(own->results);
 }
 
 }  // namespace
@@ -32,8 +37,7 @@ void swap_with_spare(FlatCall& call) {
 FlatCall::FlatCall() { swap_with_spare(*this); }
 
 FlatCall::~FlatCall() {
-  const Structure empty;
-  structure = empty;  // copied, since moving would free the memory
+  structure.clear();
   arguments.clear();
   leaf_counts.clear();
   results.clear();

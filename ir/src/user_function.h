@@ -39,6 +39,7 @@ class ResultNumbers {
   Arrays to_outputs(const Arrays& leaves);
   Arrays to_leaves(Arrays outputs) const;
 
+  bool empty() const { return entries_.empty(); }
   int num_extra_outputs() const;
 
  private:

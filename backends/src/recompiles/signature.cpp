@@ -101,8 +101,11 @@ bool Signature::matches(const detail::JitCall& call) const {
   return call.cpp_type == cpp_type_ &&
          std::ranges::equal(call.flat.arguments, types_, {}, &Array::type) &&
          call.flat.structure == structure_ && ir::AxisScope::all() == named_axes_ &&
-         changed_numbers(call.flat.arguments).empty() &&
-         changed_unlisted(call.flat.structure).empty();
+         std::ranges::equal(call.flat.arguments, numbers_, {}, ir::is_scalar_number) &&
+         std::ranges::all_of(
+             answers_,
+             [&](const Answer& answer) { return answer.holds_for(call.flat.arguments); }) &&
+         (unlisted_.empty() || changed_unlisted(call.flat.structure).empty());
 }
 
 std::vector<std::string> Signature::changes(const detail::JitCall& call) const {

@@ -109,7 +109,7 @@ class NestEmitter {
   void emit_tile_with_care() {
     const auto is_along = [](const ReductionSchedule& r) { return r.lanes > 1; };
     int lanes = std::ranges::any_of(schedule_.reductions, is_along) ? 1 : schedule_.lanes;
-    while (tile_length(schedule_.vector_axis) % lanes != 0) --lanes;
+    while (tile_length(schedule_.vector_axis) % lanes != 0) lanes /= 2;
     builder_.loop(tile_length(schedule_.row_axis), [&](Term row) {
       builder_.loop(tile_length(schedule_.vector_axis) / lanes, [&](Term vector) {
         std::vector<Term> corner = corner_;

@@ -99,6 +99,18 @@ class WEFT_API Structure {
   };
   void add_unlisted(Unlisted node) { unlisted_.push_back(node); }
 
+  /// These two keep the lists' memory.
+  void clear() {
+    sizes_.clear();
+    statics_.clear();
+    unlisted_.clear();
+  }
+  void swap(Structure& other) noexcept {
+    sizes_.swap(other.sizes_);
+    statics_.swap(other.statics_);
+    unlisted_.swap(other.unlisted_);
+  }
+
   /// Compares the sizes and the static values.
   bool operator==(const Structure& other) const;
 

@@ -8,7 +8,6 @@
 #include <weft/ops.h>
 
 #include <algorithm>
-#include <limits>
 #include <map>
 
 #include "ir/src/accumulation.h"
@@ -180,6 +179,9 @@ class Network {
     if (terms_.size() > 2 || std::ranges::any_of(labels_of(terms_), is_summed_alone)) {
       for (Term& term : terms_) term.x = ir::accumulable(term.x);
     }
+    for (int j = 0; j < count(terms_); ++j) {
+      growth_.push_back(ir::each(ir::range(0, j), [&](int i) { return growth(i, j); }));
+    }
     while (terms_.size() > 1) {
       const auto [i, j] = best_pair();
       const Labels needed = needed_beyond(terms_[i], terms_[j]);
@@ -187,6 +189,7 @@ class Network {
       for (const int label : needed) ++holders_[label];
       terms_[i] = contract(terms_[i], terms_[j], needed, zero_wins);
       terms_.erase(terms_.begin() + j);
+      update_growth(i, j);
     }
     const Term last = sum_all_but(terms_[0], result_);
     return ir::transpose(last.x, last.axes_of(result_));
@@ -205,19 +208,29 @@ class Network {
     return needed;
   }
 
+  /// How many more elements there are once these two are contracted.
+  double growth(int i, int j) const {
+    double size = 1;
+    for (const int label : needed_beyond(terms_[i], terms_[j])) {
+      size *= static_cast<double>(lengths_.at(label));
+    }
+    return size - static_cast<double>(terms_[i].x.size() + terms_[j].x.size());
+  }
+
+  /// The merged term has every label that another needs, so only its own pairs change.
+  void update_growth(int merged, int removed) {
+    growth_.erase(growth_.begin() + removed);
+    for (int j = removed; j < count(growth_); ++j) growth_[j].erase(growth_[j].begin() + removed);
+    for (int i = 0; i < merged; ++i) growth_[merged][i] = growth(i, merged);
+    for (int j = merged + 1; j < count(growth_); ++j) growth_[j][merged] = growth(merged, j);
+  }
+
   /// The greedy choice: the pair whose contraction frees the most elements.
   std::pair<int, int> best_pair() const {
     std::pair best{0, 1};
-    double least = std::numeric_limits<double>::infinity();
-    for (int j = 1; j < count(terms_); ++j) {
-      for (int i = 0; i < j; ++i) {
-        double size = 1;
-        for (const int label : needed_beyond(terms_[i], terms_[j])) {
-          size *= static_cast<double>(lengths_.at(label));
-        }
-        const double growth = size - static_cast<double>(terms_[i].x.size() + terms_[j].x.size());
-        if (growth < least) std::tie(least, best) = std::pair{growth, std::pair{i, j}};
-      }
+    for (int j = 2; j < count(growth_); ++j) {
+      const auto least = std::ranges::min_element(growth_[j]);
+      if (*least < growth_[best.second][best.first]) best = {least - growth_[j].begin(), j};
     }
     return best;
   }
@@ -225,6 +238,7 @@ class Network {
   std::vector<Term> terms_;
   Labels result_;
   const Lengths& lengths_;
+  std::vector<std::vector<double>> growth_;  // [j][i], for i < j
   std::map<int, int> holders_;  // how many terms have each label, with the result as one more
 };
 

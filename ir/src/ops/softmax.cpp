@@ -41,7 +41,7 @@ Array expected(const Reduction& over, const Array& dx, const Array& weights) {
 Array probabilities(const Reduction& over, const Array& logits) {
   const auto value = [&](const Arrays& x) {
     const Array weights = exp(shifted(over, x[0]));
-    return weights / over.spread(over.sum(weights));
+    return weights * over.spread(1 / over.sum(weights));
   };
   // In this order, reverse mode needs no array but the probabilities.
   const auto tangent = [&](const Arrays& /*x*/, const Array& y, const Arrays& dx) {
