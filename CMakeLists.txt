@@ -17,10 +17,12 @@ add_library(weft_objects OBJECT)
 add_library(weft SHARED $<TARGET_OBJECTS:weft_objects>)
 add_library(weft::weft ALIAS weft)
 
-set(weft_modules ir transforms rng backends)
-foreach(module IN LISTS weft_modules)
+foreach(module ir transforms rng backends runtime library)
   file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${module}/src/*.cpp)
   target_sources(weft_objects PRIVATE ${sources})
+endforeach()
+set(weft_public_modules ir transforms rng runtime library)
+foreach(module IN LISTS weft_public_modules)
   target_include_directories(weft_objects PUBLIC ${module}/include)
   target_include_directories(weft PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/${module}/include>)
 endforeach()
@@ -32,7 +34,7 @@ set_target_properties(weft_objects PROPERTIES
   POSITION_INDEPENDENT_CODE ON
   CXX_VISIBILITY_PRESET hidden
   VISIBILITY_INLINES_HIDDEN ON)
-set_property(SOURCE backends/src/version.cpp
+set_property(SOURCE runtime/src/settings/version.cpp
   PROPERTY COMPILE_DEFINITIONS WEFT_VERSION="${PROJECT_VERSION}")
 if(WEFT_SANITIZE_THREADS)
   # The file says why.
@@ -41,7 +43,7 @@ endif()
 
 weft_configure(weft)
 target_link_libraries(weft PRIVATE weft_dependencies)
-# It is never unloaded, as oneTBB's threads outlive a dlclose, nor destroyed: see backends/src/exit.cpp.
+# It is never unloaded, as oneTBB's threads outlive a dlclose, nor destroyed: see runtime/src/settings/exit.cpp.
 set(exports ${PROJECT_SOURCE_DIR}/cmake/exports.map)
 target_link_options(weft PRIVATE
   LINKER:--version-script=${exports} LINKER:--gc-sections LINKER:--as-needed

@@ -5,7 +5,7 @@ include(GNUInstallDirs)
 include(CMakePackageConfigHelpers)
 
 install(TARGETS weft EXPORT weft INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
-foreach(module IN LISTS weft_modules)
+foreach(module IN LISTS weft_public_modules)
   install(DIRECTORY ${module}/include/weft TYPE INCLUDE)
 endforeach()
 install(FILES LICENSE TYPE DOC RENAME copyright)

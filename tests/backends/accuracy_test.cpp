@@ -10,7 +10,7 @@
 #include <numbers>
 
 #include "backends/src/interpreter/special.h"
-#include "backends/src/settings.h"
+#include "runtime/src/settings/settings.h"
 #include "tests/support/catch.h"
 #include "tests/support/elementwise_program.h"
 

@@ -6,7 +6,7 @@
 #include <algorithm>
 
 #include "backends/src/cpu/cpu.h"
-#include "backends/src/settings.h"
+#include "runtime/src/settings/settings.h"
 #include "tests/support/arrays.h"
 #include "tests/support/catch.h"
 #include "tests/support/programs.h"

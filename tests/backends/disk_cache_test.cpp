@@ -1,4 +1,4 @@
-#include "backends/src/disk/disk_cache.h"
+#include "runtime/src/caches/disk/disk_cache.h"
 
 #include <sys/stat.h>
 #include <weft/weft.h>
@@ -8,7 +8,7 @@
 #include <fstream>
 #include <map>
 
-#include "backends/src/settings.h"
+#include "runtime/src/settings/settings.h"
 #include "tests/support/arrays.h"
 #include "tests/support/catch.h"
 #include "tests/support/files.h"

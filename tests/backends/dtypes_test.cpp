@@ -15,9 +15,9 @@
 #include <utility>
 #include <vector>
 
-#include "ir/src/build.h"
-#include "ir/src/dtype.h"
-#include "ir/src/lists.h"
+#include "ir/src/core/dtype.h"
+#include "ir/src/core/lists.h"
+#include "ir/src/trace/build.h"
 #include "tests/support/arrays.h"
 #include "tests/support/catch.h"
 #include "tests/support/cuda.h"

@@ -4,7 +4,7 @@
 
 #include <functional>
 
-#include "backends/src/code_cache.h"
+#include "runtime/src/caches/code_cache.h"
 #include "tests/support/arrays.h"
 #include "tests/support/catch.h"
 

@@ -7,11 +7,11 @@
 #include <cmath>
 #include <complex>
 
-#include "backends/src/interpreter.h"
-#include "ir/src/build.h"
+#include "backends/src/interpreter/interpreter.h"
+#include "ir/src/trace/build.h"
 #include "tests/support/arrays.h"
 #include "tests/support/catch.h"
-#include "transforms/src/simplify.h"
+#include "transforms/src/simplify/simplify.h"
 
 namespace weft {
 namespace {

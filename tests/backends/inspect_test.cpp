@@ -5,8 +5,8 @@
 #include <algorithm>
 #include <set>
 
-#include "backends/src/code_cache.h"
-#include "backends/src/settings.h"
+#include "runtime/src/caches/code_cache.h"
+#include "runtime/src/settings/settings.h"
 #include "tests/support/arrays.h"
 #include "tests/support/catch.h"
 

@@ -1,12 +1,12 @@
 // The interpreter is what everything else is compared with, so its own expected values are closed
 // forms, published vectors and small cases worked out on paper.
-#include "backends/src/interpreter.h"
+#include "backends/src/interpreter/interpreter.h"
 
 #include <climits>
 #include <cmath>
 
 #include "backends/src/interpreter/special.h"
-#include "ir/src/build.h"
+#include "ir/src/trace/build.h"
 #include "tests/support/arrays.h"
 #include "tests/support/catch.h"
 

@@ -4,10 +4,10 @@
 #include <map>
 #include <thread>
 
-#include "backends/src/code_cache.h"
-#include "backends/src/launch.h"
-#include "backends/src/settings.h"
-#include "ir/src/build.h"
+#include "ir/src/trace/build.h"
+#include "runtime/src/caches/code_cache.h"
+#include "runtime/src/jit/launch.h"
+#include "runtime/src/settings/settings.h"
 #include "tests/support/arrays.h"
 #include "tests/support/catch.h"
 

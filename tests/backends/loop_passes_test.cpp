@@ -5,8 +5,8 @@
 #include <utility>
 
 #include "backends/src/cpu/cpu.h"
-#include "backends/src/interpreter.h"
-#include "backends/src/settings.h"
+#include "backends/src/interpreter/interpreter.h"
+#include "runtime/src/settings/settings.h"
 #include "tests/support/arrays.h"
 #include "tests/support/catch.h"
 #include "tests/support/programs.h"

@@ -1,5 +1,5 @@
 // What plans look like: which copies, kernels and loops a program turns into.
-#include "backends/src/lower/plan.h"
+#include "backends/src/plan/plan.h"
 
 #include <weft/weft.h>
 
@@ -7,8 +7,8 @@
 #include <utility>
 
 #include "backends/src/lower/lower.h"
-#include "backends/src/lower/steps.h"
-#include "backends/src/settings.h"
+#include "backends/src/plan/steps.h"
+#include "runtime/src/settings/settings.h"
 #include "tests/support/arrays.h"
 #include "tests/support/catch.h"
 #include "tests/support/programs.h"

@@ -6,7 +6,7 @@
 #include <random>
 
 #include "backends/src/interpreter/scalar.h"
-#include "ir/src/lists.h"
+#include "ir/src/core/lists.h"
 #include "tests/support/catch.h"
 #include "tests/support/elementwise_program.h"
 

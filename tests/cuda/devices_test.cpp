@@ -12,7 +12,7 @@
 #include <vector>
 
 #include "backends/src/cuda/gpu.h"
-#include "ir/src/placement.h"
+#include "ir/src/array/placement.h"
 #include "tests/support/arrays.h"
 #include "tests/support/catch.h"
 #include "tests/support/cuda.h"

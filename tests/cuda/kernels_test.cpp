@@ -5,7 +5,7 @@
 #include <string>
 
 #include "backends/src/cuda/codegen/device_plan.h"
-#include "backends/src/lower/steps.h"
+#include "backends/src/plan/steps.h"
 #include "tests/support/arrays.h"
 #include "tests/support/catch.h"
 #include "tests/support/cuda.h"

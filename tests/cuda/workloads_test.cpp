@@ -12,12 +12,12 @@
 #include <variant>
 #include <vector>
 
-#include "backends/src/compilation.h"
 #include "backends/src/cuda/api.h"
 #include "backends/src/cuda/codegen/device_plan.h"
 #include "backends/src/cuda/compiler.h"
 #include "benchmarks/layers.h"
-#include "ir/src/diagnostics.h"
+#include "ir/src/core/diagnostics.h"
+#include "runtime/src/caches/compilation.h"
 #include "tests/cuda/emulator/loader.h"
 #include "tests/support/catch.h"
 #include "tests/support/cuda.h"

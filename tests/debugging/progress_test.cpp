@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "backends/src/lower/lower.h"
-#include "ir/src/debug/progress_bar.h"
+#include "library/src/progress/progress_bar.h"
 #include "tests/support/arrays.h"
 #include "tests/support/catch.h"
 #include "tests/support/programs.h"

@@ -7,9 +7,9 @@
 #include <cstdlib>
 #include <iostream>
 
-#include "ir/src/device.h"
-#include "ir/src/diagnostics.h"
-#include "ir/src/io/elements.h"
+#include "ir/src/array/device.h"
+#include "ir/src/array/elements.h"
+#include "ir/src/core/diagnostics.h"
 
 namespace weft {
 

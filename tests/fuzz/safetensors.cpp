@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "ir/src/io/elements.h"
+#include "ir/src/array/elements.h"
 #include "tests/fuzz/harness.h"
 
 void weft::fuzzing::fuzz(std::string_view input) {

@@ -8,8 +8,8 @@
 #include <string>
 #include <vector>
 
+#include "ir/src/core/verify.h"
 #include "ir/src/text/text.h"
-#include "ir/src/verify.h"
 #include "tests/fuzz/harness.h"
 
 namespace weft::fuzzing {

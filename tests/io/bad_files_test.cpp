@@ -6,7 +6,7 @@
 #include <utility>
 #include <vector>
 
-#include "ir/src/io/elements.h"
+#include "ir/src/array/elements.h"
 #include "tests/support/catch.h"
 #include "tests/support/files.h"
 

@@ -12,8 +12,8 @@
 #include <vector>
 
 #include "backends/src/cuda/gpu.h"
-#include "ir/src/io/dlpack_abi.h"
-#include "ir/src/value.h"
+#include "ir/src/array/dlpack_abi.h"
+#include "ir/src/array/value.h"
 #include "tests/support/arrays.h"
 #include "tests/support/catch.h"
 #include "tests/support/cuda.h"

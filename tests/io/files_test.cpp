@@ -15,8 +15,8 @@
 #include <tuple>
 #include <vector>
 
-#include "ir/src/io/named.h"
-#include "ir/src/value.h"
+#include "ir/src/array/value.h"
+#include "library/src/files/named.h"
 #include "tests/support/arrays.h"
 #include "tests/support/catch.h"
 #include "tests/support/files.h"

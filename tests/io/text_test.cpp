@@ -11,10 +11,10 @@
 #include <utility>
 #include <vector>
 
-#include "ir/src/diagnostics.h"
-#include "ir/src/form.h"
-#include "ir/src/io/elements.h"
-#include "ir/src/limits.h"
+#include "ir/src/array/elements.h"
+#include "ir/src/core/diagnostics.h"
+#include "ir/src/core/form.h"
+#include "ir/src/core/limits.h"
 #include "ir/src/text/attributes.h"
 #include "tests/support/arrays.h"
 #include "tests/support/catch.h"

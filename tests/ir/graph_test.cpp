@@ -1,8 +1,8 @@
-#include "ir/src/graph.h"
+#include "ir/src/core/graph.h"
 
-#include "ir/src/build.h"
-#include "ir/src/diagnostics.h"
-#include "ir/src/verify.h"
+#include "ir/src/core/diagnostics.h"
+#include "ir/src/core/verify.h"
+#include "ir/src/trace/build.h"
 #include "tests/support/catch.h"
 
 namespace weft::ir {

@@ -1,4 +1,4 @@
-#include "ir/src/limits.h"
+#include "ir/src/core/limits.h"
 
 #include <llvm/Support/ErrorHandling.h>
 #include <weft/weft.h>
@@ -6,8 +6,8 @@
 #include <filesystem>
 #include <functional>
 
-#include "ir/src/memory_limit.h"
-#include "ir/src/storage.h"
+#include "ir/src/array/storage.h"
+#include "ir/src/core/memory_limit.h"
 #include "tests/support/catch.h"
 #include "tests/support/files.h"
 #include "tests/support/small_stack.h"

@@ -5,7 +5,7 @@
 #include <functional>
 #include <string>
 
-#include "ir/src/dtype.h"
+#include "ir/src/core/dtype.h"
 #include "tests/support/arrays.h"
 #include "tests/support/catch.h"
 

@@ -5,7 +5,7 @@
 
 #include <cmath>
 
-#include "ir/src/trace.h"
+#include "ir/src/trace/trace.h"
 #include "tests/support/arrays.h"
 #include "tests/support/catch.h"
 

@@ -1,10 +1,10 @@
-#include "ir/src/trace.h"
+#include "ir/src/trace/trace.h"
 
 #include <weft/function.h>
 
 #include <thread>
 
-#include "ir/src/build.h"
+#include "ir/src/trace/build.h"
 #include "tests/support/arrays.h"
 #include "tests/support/catch.h"
 

@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "ir/src/build.h"
+#include "ir/src/trace/build.h"
 #include "tests/property/statements.h"
 
 namespace weft::test::property {

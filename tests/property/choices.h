@@ -5,7 +5,7 @@
 #include <utility>
 #include <vector>
 
-#include "ir/src/lists.h"
+#include "ir/src/core/lists.h"
 
 namespace weft::test::property {
 

@@ -5,10 +5,10 @@
 #include <string>
 
 #include "backends/src/passes/subgraphs.h"
-#include "backends/src/settings.h"
-#include "ir/src/build.h"
-#include "ir/src/effects.h"
-#include "ir/src/origin.h"
+#include "ir/src/core/origin.h"
+#include "ir/src/trace/build.h"
+#include "ir/src/trace/effects.h"
+#include "runtime/src/settings/settings.h"
 #include "tests/property/choices.h"
 #include "tests/property/program.h"
 #include "tests/support/arrays.h"

@@ -12,7 +12,7 @@
 #include <optional>
 #include <utility>
 
-#include "ir/src/build.h"
+#include "ir/src/trace/build.h"
 #include "tests/property/statements.h"
 #include "tests/support/programs.h"
 

@@ -3,7 +3,7 @@
 
 #include <utility>
 
-#include "ir/src/diagnostics.h"
+#include "ir/src/core/diagnostics.h"
 #include "tests/property/statements.h"
 
 namespace weft::test::property {

@@ -15,7 +15,7 @@
 #include <map>
 #include <vector>
 
-#include "ir/src/trace.h"
+#include "ir/src/trace/trace.h"
 
 namespace weft::test::property {
 

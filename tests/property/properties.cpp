@@ -7,14 +7,14 @@
 #include <exception>
 #include <limits>
 
-#include "backends/src/code_cache.h"
-#include "backends/src/interpreter.h"
 #include "backends/src/interpreter/elements.h"
-#include "backends/src/launch.h"
+#include "backends/src/interpreter/interpreter.h"
 #include "backends/src/lower/lower.h"
 #include "backends/src/passes/subgraphs.h"
-#include "ir/src/build.h"
-#include "ir/src/diagnostics.h"
+#include "ir/src/core/diagnostics.h"
+#include "ir/src/trace/build.h"
+#include "runtime/src/caches/code_cache.h"
+#include "runtime/src/jit/launch.h"
 #include "tests/property/choices.h"
 #include "tests/support/arrays.h"
 

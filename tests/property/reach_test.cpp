@@ -3,11 +3,11 @@
 #include <limits>
 
 #include "backends/src/lower/lower.h"
-#include "backends/src/lower/steps.h"
 #include "backends/src/passes/passes.h"
+#include "backends/src/plan/steps.h"
 #include "tests/property/program.h"
 #include "tests/support/catch.h"
-#include "transforms/src/simplify.h"
+#include "transforms/src/simplify/simplify.h"
 
 namespace weft::test::property {
 namespace {

@@ -6,7 +6,7 @@
 #include <algorithm>
 #include <utility>
 
-#include "ir/src/build.h"
+#include "ir/src/trace/build.h"
 #include "tests/support/arrays.h"
 
 namespace weft::test::property {

@@ -1,7 +1,7 @@
 #include <weft/ops.h>
 #include <weft/random.h>
 
-#include "ir/src/build.h"
+#include "ir/src/trace/build.h"
 #include "tests/support/arrays.h"
 #include "tests/support/catch.h"
 

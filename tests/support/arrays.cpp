@@ -9,7 +9,7 @@
 #include <random>
 
 #include "backends/src/interpreter/elements.h"
-#include "ir/src/diagnostics.h"
+#include "ir/src/core/diagnostics.h"
 
 namespace weft::test {
 

@@ -2,7 +2,7 @@
 
 #include "backends/src/cpu/cpu.h"
 #include "backends/src/kernel/scalar_code.h"
-#include "ir/src/lists.h"
+#include "ir/src/core/lists.h"
 
 namespace weft::test {
 

@@ -6,8 +6,8 @@
 #include <memory>
 #include <vector>
 
-#include "backends/src/executable.h"
-#include "ir/src/scalar_op.h"
+#include "backends/src/machine/executable.h"
+#include "ir/src/core/scalar_op.h"
 
 namespace weft::test {
 

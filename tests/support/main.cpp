@@ -3,7 +3,7 @@
 
 #include <cstdlib>
 
-#include "ir/src/verify.h"
+#include "ir/src/core/verify.h"
 #include "tests/support/catch.h"
 
 int main(int argc, char** argv) {

@@ -4,7 +4,7 @@
 #include <functional>
 #include <vector>
 
-#include "ir/src/trace.h"
+#include "ir/src/trace/trace.h"
 
 namespace weft::test {
 

@@ -5,12 +5,12 @@
 #include <regex>
 
 #include "backends/src/lower/lower.h"
-#include "backends/src/lower/steps.h"
+#include "backends/src/plan/steps.h"
 #include "tests/support/arrays.h"
 #include "tests/support/catch.h"
 #include "tests/support/cuda.h"
 #include "tests/support/programs.h"
-#include "transforms/src/budget.h"
+#include "transforms/src/split/budget.h"
 #include "transforms/src/split/schedule.h"
 
 namespace weft::test {

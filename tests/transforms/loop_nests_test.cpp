@@ -9,10 +9,10 @@
 #include <variant>
 #include <vector>
 
-#include "backends/src/lower/assign_buffers.h"
 #include "backends/src/lower/lower.h"
 #include "backends/src/lower/nest_plan.h"
-#include "backends/src/lower/steps.h"
+#include "backends/src/plan/assign_buffers.h"
+#include "backends/src/plan/steps.h"
 #include "tests/support/arrays.h"
 #include "tests/support/catch.h"
 #include "tests/support/cuda.h"

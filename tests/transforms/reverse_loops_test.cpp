@@ -6,7 +6,7 @@
 #include "tests/support/arrays.h"
 #include "tests/support/catch.h"
 #include "tests/support/programs.h"
-#include "transforms/src/simplify.h"
+#include "transforms/src/simplify/simplify.h"
 
 namespace weft::test {
 namespace {

@@ -5,12 +5,12 @@
 
 #include <cmath>
 
-#include "ir/src/build.h"
-#include "ir/src/diagnostics.h"
+#include "ir/src/core/diagnostics.h"
+#include "ir/src/trace/build.h"
 #include "tests/support/arrays.h"
 #include "tests/support/catch.h"
 #include "tests/support/programs.h"
-#include "transforms/src/simplify.h"
+#include "transforms/src/simplify/simplify.h"
 
 namespace weft::test {
 namespace {

@@ -1,9 +1,9 @@
-#include "transforms/src/simplify.h"
+#include "transforms/src/simplify/simplify.h"
 
 #include <weft/weft.h>
 
-#include "backends/src/interpreter.h"
-#include "ir/src/build.h"
+#include "backends/src/interpreter/interpreter.h"
+#include "ir/src/trace/build.h"
 #include "tests/support/arrays.h"
 #include "tests/support/catch.h"
 #include "tests/support/programs.h"

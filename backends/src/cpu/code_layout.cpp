@@ -3,9 +3,9 @@
 #include <algorithm>
 #include <utility>
 
-#include "backends/src/lower/steps.h"
-#include "ir/src/diagnostics.h"
-#include "ir/src/lists.h"
+#include "backends/src/plan/steps.h"
+#include "ir/src/core/diagnostics.h"
+#include "ir/src/core/lists.h"
 
 namespace weft::backends::cpu {
 namespace {

@@ -10,7 +10,7 @@
 #include <vector>
 
 #include "backends/src/cpu/runtime.h"
-#include "backends/src/lower/plan.h"
+#include "backends/src/plan/plan.h"
 
 namespace weft::backends::cpu {
 

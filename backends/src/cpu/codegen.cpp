@@ -21,10 +21,10 @@
 #include "backends/src/cpu/headroom.h"
 #include "backends/src/cpu/host.h"
 #include "backends/src/cpu/workers.h"
-#include "ir/src/diagnostics.h"
-#include "ir/src/limits.h"
-#include "ir/src/lists.h"
-#include "ir/src/memory_limit.h"
+#include "ir/src/core/diagnostics.h"
+#include "ir/src/core/limits.h"
+#include "ir/src/core/lists.h"
+#include "ir/src/core/memory_limit.h"
 
 namespace weft::backends::cpu {
 namespace {

@@ -6,8 +6,8 @@
 #include <vector>
 
 #include "backends/src/cpu/runtime.h"
-#include "backends/src/executable.h"
-#include "backends/src/lower/plan.h"
+#include "backends/src/machine/executable.h"
+#include "backends/src/plan/plan.h"
 
 namespace weft::backends::cpu {
 

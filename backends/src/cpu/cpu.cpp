@@ -8,9 +8,9 @@
 #include "backends/src/cpu/linker.h"
 #include "backends/src/cpu/recorder.h"
 #include "backends/src/cpu/stored_code.h"
-#include "backends/src/launch.h"
-#include "ir/src/diagnostics.h"
-#include "ir/src/storage.h"
+#include "ir/src/array/storage.h"
+#include "ir/src/core/diagnostics.h"
+#include "runtime/src/jit/launch.h"
 
 namespace weft::backends::cpu {
 namespace {

@@ -6,8 +6,8 @@
 #include <algorithm>
 
 #include "backends/src/cpu/function_builder.h"
-#include "ir/src/diagnostics.h"
-#include "ir/src/lists.h"
+#include "ir/src/core/diagnostics.h"
+#include "ir/src/core/lists.h"
 
 namespace weft::backends::cpu {
 namespace {

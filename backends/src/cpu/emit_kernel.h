@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "backends/src/cpu/runtime.h"
-#include "backends/src/kernel/kernel.h"
+#include "backends/src/plan/kernel.h"
 
 namespace llvm {
 class Function;

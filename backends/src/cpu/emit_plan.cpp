@@ -24,8 +24,8 @@
 #include "backends/src/cpu/function_builder.h"
 #include "backends/src/cpu/host.h"
 #include "backends/src/cpu/overlap.h"
-#include "ir/src/diagnostics.h"
-#include "ir/src/lists.h"
+#include "ir/src/core/diagnostics.h"
+#include "ir/src/core/lists.h"
 
 namespace weft::backends::cpu {
 namespace {

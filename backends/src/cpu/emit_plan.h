@@ -2,8 +2,8 @@
 #pragma once
 
 #include "backends/src/cpu/code_layout.h"
-#include "backends/src/executable.h"
-#include "backends/src/lower/plan.h"
+#include "backends/src/machine/executable.h"
+#include "backends/src/plan/plan.h"
 
 namespace llvm {
 class Module;

@@ -5,8 +5,8 @@
 
 #include <atomic>
 
-#include "ir/src/memory_limit.h"
-#include "ir/src/storage.h"
+#include "ir/src/array/storage.h"
+#include "ir/src/core/memory_limit.h"
 
 namespace weft::backends::cpu {
 namespace {

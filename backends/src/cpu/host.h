@@ -3,8 +3,8 @@
 
 #include <string>
 
-#include "backends/src/executable.h"
 #include "backends/src/lower/lower.h"
+#include "backends/src/machine/executable.h"
 
 namespace weft::backends::cpu {
 

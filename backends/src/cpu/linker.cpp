@@ -10,8 +10,8 @@
 #include <utility>
 
 #include "backends/src/cpu/headroom.h"
-#include "ir/src/diagnostics.h"
-#include "ir/src/limits.h"
+#include "ir/src/core/diagnostics.h"
+#include "ir/src/core/limits.h"
 
 namespace weft::backends::cpu {
 namespace {

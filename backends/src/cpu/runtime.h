@@ -8,7 +8,7 @@
 #include <span>
 #include <vector>
 
-#include "backends/src/lower/plan.h"
+#include "backends/src/plan/plan.h"
 
 namespace weft::backends::cpu {
 

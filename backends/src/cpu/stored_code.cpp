@@ -16,10 +16,10 @@
 
 #include "backends/src/cpu/code_layout.h"
 #include "backends/src/cpu/host.h"
-#include "backends/src/disk/disk_cache.h"
 #include "backends/src/lower/lower.h"
-#include "backends/src/lower/plan_fingerprint.h"
-#include "backends/src/settings.h"
+#include "backends/src/plan/plan_fingerprint.h"
+#include "runtime/src/caches/disk/disk_cache.h"
+#include "runtime/src/settings/settings.h"
 
 namespace weft::backends::cpu {
 namespace {

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "backends/src/cpu/codegen.h"
-#include "ir/src/graph.h"
+#include "ir/src/core/graph.h"
 
 namespace weft::backends::cpu {
 

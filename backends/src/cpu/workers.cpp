@@ -22,8 +22,8 @@
 #include <vector>
 
 #include "backends/src/cpu/headroom.h"
-#include "backends/src/settings.h"
-#include "ir/src/diagnostics.h"
+#include "ir/src/core/diagnostics.h"
+#include "runtime/src/settings/settings.h"
 
 // Null unless ThreadSanitizer's runtime is in the process.
 // NOLINTBEGIN(readability-identifier-naming)

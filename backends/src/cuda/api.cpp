@@ -5,7 +5,7 @@
 #include <filesystem>
 #include <vector>
 
-#include "ir/src/diagnostics.h"
+#include "ir/src/core/diagnostics.h"
 
 namespace weft::backends::cuda {
 namespace {

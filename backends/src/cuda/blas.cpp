@@ -3,7 +3,7 @@
 #include <tuple>
 #include <utility>
 
-#include "ir/src/diagnostics.h"
+#include "ir/src/core/diagnostics.h"
 
 namespace weft::backends::cuda {
 namespace {

@@ -5,8 +5,8 @@
 #include <memory>
 
 #include "backends/src/cuda/api.h"
-#include "backends/src/lower/plan.h"
-#include "ir/src/storage.h"
+#include "backends/src/plan/plan.h"
+#include "ir/src/array/storage.h"
 
 namespace weft::backends::cuda {
 

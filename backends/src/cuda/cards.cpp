@@ -3,7 +3,7 @@
 #include <array>
 
 #include "backends/src/cuda/compiler.h"
-#include "ir/src/diagnostics.h"
+#include "ir/src/core/diagnostics.h"
 
 namespace weft::backends::cuda {
 namespace {

@@ -6,9 +6,9 @@
 #include <vector>
 
 #include "backends/src/cuda/api.h"
-#include "ir/src/diagnostics.h"
-#include "ir/src/limits.h"
-#include "ir/src/lists.h"
+#include "ir/src/core/diagnostics.h"
+#include "ir/src/core/limits.h"
+#include "ir/src/core/lists.h"
 
 namespace weft::backends::cuda {
 namespace {

@@ -8,7 +8,7 @@
 #include <mutex>
 #include <utility>
 
-#include "ir/src/diagnostics.h"
+#include "ir/src/core/diagnostics.h"
 
 namespace weft::backends::cuda {
 namespace {

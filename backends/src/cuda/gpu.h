@@ -8,7 +8,7 @@
 #include "backends/src/cuda/cards.h"
 #include "backends/src/cuda/context.h"
 #include "backends/src/cuda/graph_cache.h"
-#include "ir/src/device.h"
+#include "ir/src/array/device.h"
 
 namespace weft::backends::cuda {
 

@@ -14,7 +14,7 @@
 
 #include "backends/src/cuda/allocator.h"
 #include "backends/src/cuda/context.h"
-#include "ir/src/graph.h"
+#include "ir/src/core/graph.h"
 
 namespace weft::backends::cuda {
 

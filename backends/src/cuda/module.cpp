@@ -5,8 +5,8 @@
 #include <utility>
 
 #include "backends/src/cuda/compiler.h"
-#include "backends/src/disk/disk_cache.h"
-#include "ir/src/diagnostics.h"
+#include "ir/src/core/diagnostics.h"
+#include "runtime/src/caches/disk/disk_cache.h"
 
 namespace weft::backends::cuda {
 namespace {

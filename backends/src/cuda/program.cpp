@@ -3,7 +3,7 @@
 #include <utility>
 
 #include "backends/src/cuda/run.h"
-#include "backends/src/lower/steps.h"
+#include "backends/src/plan/steps.h"
 
 namespace weft::backends::cuda {
 namespace {

@@ -5,7 +5,7 @@
 #include <string>
 
 #include "backends/src/cuda/codegen/device_plan.h"
-#include "backends/src/executable.h"
+#include "backends/src/machine/executable.h"
 
 namespace weft::backends::cuda {
 

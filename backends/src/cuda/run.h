@@ -8,7 +8,7 @@
 #include "backends/src/cuda/gpu.h"
 #include "backends/src/cuda/module.h"
 #include "backends/src/cuda/stages.h"
-#include "backends/src/lower/plan.h"
+#include "backends/src/plan/plan.h"
 
 namespace weft::backends::cuda {
 

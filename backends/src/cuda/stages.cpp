@@ -5,8 +5,8 @@
 #include <set>
 #include <utility>
 
-#include "backends/src/lower/steps.h"
-#include "ir/src/lists.h"
+#include "backends/src/plan/steps.h"
+#include "ir/src/core/lists.h"
 
 namespace weft::backends::cuda {
 namespace {

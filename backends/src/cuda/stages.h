@@ -6,7 +6,7 @@
 #include <variant>
 #include <vector>
 
-#include "backends/src/lower/plan.h"
+#include "backends/src/plan/plan.h"
 
 namespace weft::backends::cuda {
 

@@ -13,8 +13,8 @@
 
 #include "backends/src/interpreter/elements.h"
 #include "backends/src/interpreter/scalar.h"
-#include "ir/src/accumulation.h"
-#include "ir/src/lists.h"
+#include "ir/src/core/lists.h"
+#include "ir/src/trace/accumulation.h"
 
 namespace weft::backends::interpreter {
 namespace {

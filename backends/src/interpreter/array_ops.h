@@ -1,8 +1,8 @@
 // The first-order primitives on concrete arrays. `type` is the result's, from the shape rule.
 #pragma once
 
-#include "ir/src/primitive.h"
-#include "ir/src/value.h"
+#include "ir/src/array/value.h"
+#include "ir/src/core/primitive.h"
 
 namespace weft::backends::interpreter {
 

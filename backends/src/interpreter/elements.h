@@ -2,7 +2,7 @@
 
 #include <cstdint>
 
-#include "ir/src/value.h"
+#include "ir/src/array/value.h"
 
 namespace weft::backends::interpreter {
 

@@ -1,17 +1,17 @@
 // The primitives that hold functions, and the walk over a graph.
-#include "backends/src/interpreter.h"
+#include "backends/src/interpreter/interpreter.h"
 
 #include <algorithm>
 #include <cstring>
 
 #include "backends/src/interpreter/array_ops.h"
 #include "backends/src/interpreter/elements.h"
-#include "ir/src/build.h"
-#include "ir/src/debug/effect_call.h"
-#include "ir/src/diagnostics.h"
-#include "ir/src/limits.h"
-#include "ir/src/memory_limit.h"
-#include "ir/src/named_axes.h"
+#include "ir/src/control/effect_call.h"
+#include "ir/src/core/diagnostics.h"
+#include "ir/src/core/limits.h"
+#include "ir/src/core/memory_limit.h"
+#include "ir/src/trace/build.h"
+#include "ir/src/trace/named_axes.h"
 
 namespace weft::backends {
 namespace {

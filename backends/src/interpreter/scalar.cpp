@@ -10,7 +10,7 @@
 #include <functional>
 
 #include "backends/src/interpreter/special.h"
-#include "ir/src/diagnostics.h"
+#include "ir/src/core/diagnostics.h"
 
 namespace weft::backends::interpreter {
 namespace {

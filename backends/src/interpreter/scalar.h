@@ -3,7 +3,7 @@
 
 #include <span>
 
-#include "ir/src/scalar_op.h"
+#include "ir/src/core/scalar_op.h"
 
 namespace weft::backends::interpreter {
 

@@ -7,7 +7,7 @@
 #include <cstdint>
 #include <vector>
 
-#include "backends/src/kernel/kernel.h"
+#include "backends/src/plan/kernel.h"
 
 namespace weft::backends {
 

@@ -5,7 +5,7 @@
 #include "backends/src/kernel/scalar/exact.h"
 #include "backends/src/kernel/scalar/idioms.h"
 #include "backends/src/kernel/scalar/transcendental.h"
-#include "ir/src/diagnostics.h"
+#include "ir/src/core/diagnostics.h"
 
 namespace weft::backends {
 namespace scalar {

@@ -4,7 +4,7 @@
 #include <span>
 
 #include "backends/src/kernel/builder.h"
-#include "ir/src/scalar_op.h"
+#include "ir/src/core/scalar_op.h"
 
 namespace weft::backends {
 

@@ -8,9 +8,9 @@
 #include "backends/src/lower/expr.h"
 #include "ir/src/analysis/holds.h"
 #include "ir/src/analysis/sources.h"
-#include "ir/src/build.h"
-#include "ir/src/memo.h"
-#include "transforms/src/views.h"
+#include "ir/src/core/memo.h"
+#include "ir/src/trace/build.h"
+#include "transforms/src/carries/views.h"
 
 namespace weft::backends {
 namespace {

@@ -6,7 +6,7 @@
 // out the place of each element of its windows.
 #pragma once
 
-#include "ir/src/graph.h"
+#include "ir/src/core/graph.h"
 
 namespace weft::backends {
 

@@ -12,8 +12,8 @@
 #include <optional>
 #include <vector>
 
-#include "backends/src/lower/plan.h"
-#include "ir/src/primitive.h"
+#include "backends/src/plan/plan.h"
+#include "ir/src/core/primitive.h"
 
 namespace weft::backends {
 

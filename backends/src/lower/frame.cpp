@@ -5,7 +5,7 @@
 
 #include "ir/src/analysis/order.h"
 #include "ir/src/analysis/sources.h"
-#include "ir/src/diagnostics.h"
+#include "ir/src/core/diagnostics.h"
 
 namespace weft::backends {
 namespace {

@@ -20,7 +20,7 @@
 #include <vector>
 
 #include "backends/src/lower/plan_builder.h"
-#include "ir/src/graph.h"
+#include "ir/src/core/graph.h"
 
 namespace weft::backends {
 

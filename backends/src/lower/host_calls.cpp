@@ -4,8 +4,8 @@
 
 #include "backends/src/lower/rules.h"
 #include "backends/src/lower/sorting.h"
-#include "ir/src/debug/effect_call.h"
-#include "ir/src/diagnostics.h"
+#include "ir/src/control/effect_call.h"
+#include "ir/src/core/diagnostics.h"
 
 namespace weft::backends {
 namespace {

@@ -7,7 +7,7 @@
 #include <optional>
 #include <utility>
 
-#include "ir/src/diagnostics.h"
+#include "ir/src/core/diagnostics.h"
 
 namespace weft::backends {
 namespace {

@@ -2,15 +2,15 @@
 
 #include <utility>
 
+#include "backends/src/cpu/schedule/emit.h"
 #include "backends/src/lower/align_carries.h"
-#include "backends/src/lower/assign_buffers.h"
 #include "backends/src/lower/rules.h"
 #include "backends/src/passes/expand.h"
 #include "backends/src/passes/passes.h"
-#include "backends/src/schedule/emit.h"
-#include "ir/src/limits.h"
-#include "transforms/src/budget.h"
-#include "transforms/src/simplify.h"
+#include "backends/src/plan/assign_buffers.h"
+#include "ir/src/core/limits.h"
+#include "transforms/src/simplify/simplify.h"
+#include "transforms/src/split/budget.h"
 
 namespace weft::backends {
 

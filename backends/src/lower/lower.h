@@ -1,9 +1,9 @@
 // From tensor IR to a plan.
 #pragma once
 
-#include "backends/src/executable.h"
-#include "backends/src/lower/plan.h"
-#include "ir/src/graph.h"
+#include "backends/src/machine/executable.h"
+#include "backends/src/plan/plan.h"
+#include "ir/src/core/graph.h"
 
 namespace weft::backends {
 

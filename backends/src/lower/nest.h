@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "backends/src/lower/expr.h"
-#include "ir/src/lists.h"
+#include "ir/src/core/lists.h"
 
 namespace weft::backends {
 

@@ -3,8 +3,8 @@
 
 #include <vector>
 
-#include "backends/src/lower/plan.h"
-#include "backends/src/schedule/flat_nest.h"
+#include "backends/src/lower/flat_nest.h"
+#include "backends/src/plan/plan.h"
 
 namespace weft::backends {
 

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <utility>
 
-#include "backends/src/lower/extents.h"
+#include "backends/src/machine/extents.h"
 #include "backends/src/passes/chunks.h"
 
 namespace weft::backends {

@@ -3,9 +3,9 @@
 #include <algorithm>
 #include <utility>
 
-#include "backends/src/inspect/launch_note.h"
-#include "backends/src/lower/steps.h"
-#include "ir/src/diagnostics.h"
+#include "backends/src/plan/launch_note.h"
+#include "backends/src/plan/steps.h"
+#include "ir/src/core/diagnostics.h"
 
 namespace weft::backends {
 namespace {

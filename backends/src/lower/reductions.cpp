@@ -4,11 +4,11 @@
 #include <array>
 #include <cstdlib>
 
-#include "backends/src/lower/extents.h"
 #include "backends/src/lower/library_products.h"
 #include "backends/src/lower/partial_sums.h"
 #include "backends/src/lower/rules.h"
-#include "ir/src/accumulation.h"
+#include "backends/src/machine/extents.h"
+#include "ir/src/trace/accumulation.h"
 
 namespace weft::backends {
 namespace {

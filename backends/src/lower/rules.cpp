@@ -3,8 +3,8 @@
 
 #include <utility>
 
-#include "ir/src/diagnostics.h"
-#include "ir/src/limits.h"
+#include "ir/src/core/diagnostics.h"
+#include "ir/src/core/limits.h"
 
 namespace weft::backends {
 namespace {

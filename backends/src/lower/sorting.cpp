@@ -10,8 +10,8 @@
 #include <utility>
 #include <vector>
 
-#include "ir/src/dtype.h"
-#include "ir/src/memory_limit.h"
+#include "ir/src/core/dtype.h"
+#include "ir/src/core/memory_limit.h"
 
 namespace weft::backends {
 namespace {

@@ -4,8 +4,8 @@
 #include "backends/src/passes/chunks.h"
 #include "backends/src/passes/expand.h"
 #include "backends/src/passes/subgraphs.h"
-#include "ir/src/build.h"
-#include "transforms/src/batch.h"
+#include "ir/src/trace/build.h"
+#include "transforms/src/batch/batch.h"
 
 namespace weft::backends {
 namespace {

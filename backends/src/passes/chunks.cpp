@@ -2,9 +2,9 @@
 
 #include <algorithm>
 
-#include "ir/src/build.h"
-#include "ir/src/limits.h"
-#include "transforms/src/batch.h"
+#include "ir/src/core/limits.h"
+#include "ir/src/trace/build.h"
+#include "transforms/src/batch/batch.h"
 
 namespace weft::backends {
 

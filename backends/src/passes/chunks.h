@@ -4,7 +4,7 @@
 #include <cstdint>
 #include <vector>
 
-#include "ir/src/value.h"
+#include "ir/src/array/value.h"
 
 namespace weft::backends {
 

@@ -6,7 +6,7 @@
 #include <cmath>
 #include <limits>
 
-#include "ir/src/build.h"
+#include "ir/src/trace/build.h"
 
 namespace weft::backends::complex_math {
 namespace {

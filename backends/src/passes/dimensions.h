@@ -7,7 +7,7 @@
 
 #include <vector>
 
-#include "ir/src/graph.h"
+#include "ir/src/core/graph.h"
 
 namespace weft::backends {
 

@@ -5,8 +5,8 @@
 // sum is seen as two real ones.
 #pragma once
 
-#include "backends/src/passes/tuning.h"
-#include "ir/src/graph.h"
+#include "backends/src/machine/tuning.h"
+#include "ir/src/core/graph.h"
 
 namespace weft::backends {
 

@@ -6,8 +6,8 @@
 
 #include "backends/src/passes/expand.h"
 #include "backends/src/passes/subgraphs.h"
-#include "ir/src/accumulation.h"
-#include "ir/src/build.h"
+#include "ir/src/trace/accumulation.h"
+#include "ir/src/trace/build.h"
 
 namespace weft::backends {
 namespace {

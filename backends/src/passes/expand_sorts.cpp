@@ -9,7 +9,7 @@
 #include "backends/src/passes/expand.h"
 #include "backends/src/passes/rows.h"
 #include "backends/src/passes/subgraphs.h"
-#include "ir/src/build.h"
+#include "ir/src/trace/build.h"
 
 namespace weft::backends {
 namespace {

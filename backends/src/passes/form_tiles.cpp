@@ -14,9 +14,9 @@
 #include "backends/src/passes/regions.h"
 #include "backends/src/passes/subgraphs.h"
 #include "backends/src/passes/tile.h"
-#include "ir/src/accumulation.h"
-#include "ir/src/build.h"
-#include "ir/src/diagnostics.h"
+#include "ir/src/core/diagnostics.h"
+#include "ir/src/trace/accumulation.h"
+#include "ir/src/trace/build.h"
 
 namespace weft::backends {
 namespace {

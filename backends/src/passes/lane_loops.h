@@ -1,7 +1,7 @@
 // The while loops that vmap makes of examples that stop at different times.
 #pragma once
 
-#include "ir/src/graph.h"
+#include "ir/src/core/graph.h"
 
 namespace weft::backends {
 

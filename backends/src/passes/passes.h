@@ -1,8 +1,8 @@
 // The passes that restructure a graph before lowering. They take graphs with no calls left in them.
 #pragma once
 
-#include "backends/src/passes/tuning.h"
-#include "ir/src/graph.h"
+#include "backends/src/machine/tuning.h"
+#include "ir/src/core/graph.h"
 
 namespace weft::backends {
 

@@ -5,8 +5,8 @@
 #include <optional>
 #include <vector>
 
-#include "backends/src/passes/tuning.h"
-#include "ir/src/graph.h"
+#include "backends/src/machine/tuning.h"
+#include "ir/src/core/graph.h"
 
 namespace weft::backends {
 

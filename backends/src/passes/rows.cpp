@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "ir/src/build.h"
+#include "ir/src/trace/build.h"
 
 namespace weft::backends {
 namespace {

@@ -5,14 +5,14 @@
 // then neighbours: the last of them wins, or takes their sum, and the others are dropped.
 #include <weft/ops.h>
 
-#include "backends/src/lower/extents.h"
 #include "backends/src/lower/rules.h"
+#include "backends/src/machine/extents.h"
 #include "backends/src/passes/chunks.h"
 #include "backends/src/passes/expand.h"
 #include "backends/src/passes/rows.h"
 #include "backends/src/passes/subgraphs.h"
-#include "ir/src/accumulation.h"
-#include "ir/src/build.h"
+#include "ir/src/trace/accumulation.h"
+#include "ir/src/trace/build.h"
 
 namespace weft::backends {
 namespace {

@@ -7,8 +7,8 @@
 
 #include "backends/src/passes/complex_math.h"
 #include "backends/src/passes/expand.h"
-#include "ir/src/build.h"
-#include "ir/src/diagnostics.h"
+#include "ir/src/core/diagnostics.h"
+#include "ir/src/trace/build.h"
 
 namespace weft::backends {
 namespace {

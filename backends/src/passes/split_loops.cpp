@@ -6,8 +6,8 @@
 #include "backends/src/passes/fission.h"
 #include "backends/src/passes/passes.h"
 #include "backends/src/passes/subgraphs.h"
-#include "ir/src/build.h"
-#include "transforms/src/batch.h"
+#include "ir/src/trace/build.h"
+#include "transforms/src/batch/batch.h"
 
 namespace weft::backends {
 namespace {

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <utility>
 
-#include "ir/src/trace.h"
+#include "ir/src/trace/trace.h"
 
 namespace weft::backends {
 namespace {

@@ -3,8 +3,8 @@
 
 #include <absl/functional/function_ref.h>
 
-#include "ir/src/graph.h"
-#include "ir/src/value.h"
+#include "ir/src/array/value.h"
+#include "ir/src/core/graph.h"
 
 namespace weft::backends {
 

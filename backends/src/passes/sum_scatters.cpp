@@ -7,8 +7,8 @@
 
 #include "backends/src/passes/expand.h"
 #include "backends/src/passes/subgraphs.h"
-#include "ir/src/build.h"
-#include "ir/src/limits.h"
+#include "ir/src/core/limits.h"
+#include "ir/src/trace/build.h"
 
 namespace weft::backends {
 namespace {

@@ -5,7 +5,7 @@
 
 #include "backends/src/passes/lane_loops.h"
 #include "backends/src/passes/subgraphs.h"
-#include "ir/src/build.h"
+#include "ir/src/trace/build.h"
 
 namespace weft::backends {
 namespace {

@@ -11,7 +11,7 @@
 #include <cstdint>
 
 #include "backends/src/passes/dimensions.h"
-#include "ir/src/value.h"
+#include "ir/src/array/value.h"
 
 namespace weft::backends {
 

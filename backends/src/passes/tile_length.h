@@ -2,8 +2,8 @@
 
 #include <cstdint>
 
+#include "backends/src/machine/tuning.h"
 #include "backends/src/passes/dimensions.h"
-#include "backends/src/passes/tuning.h"
 
 namespace weft::backends {
 

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "ir/src/memo.h"
+#include "ir/src/core/memo.h"
 
 namespace weft::ir {
 namespace {

@@ -1,7 +1,7 @@
 // Whether an op occurs anywhere inside a part of a program.
 #pragma once
 
-#include "ir/src/graph.h"
+#include "ir/src/core/graph.h"
 
 namespace weft::ir {
 

@@ -4,8 +4,8 @@
 #include <optional>
 #include <vector>
 
-#include "ir/src/lists.h"
-#include "ir/src/primitive.h"
+#include "ir/src/core/lists.h"
+#include "ir/src/core/primitive.h"
 
 namespace weft::ir {
 

@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "ir/src/diagnostics.h"
-#include "ir/src/memo.h"
+#include "ir/src/core/diagnostics.h"
+#include "ir/src/core/memo.h"
 
 namespace weft::ir {
 namespace {

@@ -17,7 +17,7 @@
 #include <vector>
 
 #include "ir/src/analysis/rearrangement.h"
-#include "ir/src/graph.h"
+#include "ir/src/core/graph.h"
 
 namespace weft::ir {
 

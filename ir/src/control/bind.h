@@ -3,7 +3,7 @@
 
 #include <vector>
 
-#include "ir/src/trace.h"
+#include "ir/src/trace/trace.h"
 
 namespace weft::ir {
 

@@ -3,12 +3,12 @@
 
 #include <algorithm>
 
-#include "ir/src/build.h"
 #include "ir/src/control/bind.h"
-#include "ir/src/diagnostics.h"
+#include "ir/src/core/diagnostics.h"
+#include "ir/src/core/origin.h"
 #include "ir/src/ops/operands.h"
-#include "ir/src/origin.h"
-#include "ir/src/user_function.h"
+#include "ir/src/trace/build.h"
+#include "ir/src/trace/user_function.h"
 
 namespace weft::ir {
 namespace {

@@ -6,7 +6,7 @@
 
 #include <weft/detail/outline.h>
 
-#include "ir/src/user_function.h"
+#include "ir/src/trace/user_function.h"
 
 namespace weft::ir {
 

@@ -3,13 +3,13 @@
 
 #include <limits>
 
-#include "ir/src/accumulation.h"
-#include "ir/src/build.h"
 #include "ir/src/control/carry.h"
 #include "ir/src/control/pieces.h"
-#include "ir/src/diagnostics.h"
+#include "ir/src/core/diagnostics.h"
+#include "ir/src/core/origin.h"
 #include "ir/src/ops/operands.h"
-#include "ir/src/origin.h"
+#include "ir/src/trace/accumulation.h"
+#include "ir/src/trace/build.h"
 
 namespace weft::ir {
 namespace {

@@ -5,11 +5,11 @@
 #include <cmath>
 #include <utility>
 
-#include "ir/src/build.h"
 #include "ir/src/control/bind.h"
-#include "ir/src/debug/effect_call.h"
-#include "ir/src/effects.h"
-#include "ir/src/origin.h"
+#include "ir/src/control/effect_call.h"
+#include "ir/src/core/origin.h"
+#include "ir/src/trace/build.h"
+#include "ir/src/trace/effects.h"
 
 namespace weft {
 

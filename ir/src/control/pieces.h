@@ -6,7 +6,7 @@
 
 #include <weft/progress.h>
 
-#include "ir/src/trace.h"
+#include "ir/src/trace/trace.h"
 
 namespace weft::ir {
 

@@ -1,8 +1,8 @@
 #include <weft/collectives.h>
 #include <weft/ops.h>
 
-#include "ir/src/named_axes.h"
 #include "ir/src/ops/operands.h"
+#include "ir/src/trace/named_axes.h"
 
 namespace weft {
 

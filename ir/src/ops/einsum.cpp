@@ -10,8 +10,8 @@
 #include <algorithm>
 #include <map>
 
-#include "ir/src/accumulation.h"
 #include "ir/src/ops/operands.h"
+#include "ir/src/trace/accumulation.h"
 
 namespace weft {
 namespace {

@@ -2,7 +2,7 @@
 
 #include <string_view>
 
-#include "ir/src/value.h"
+#include "ir/src/array/value.h"
 
 namespace weft::ir {
 

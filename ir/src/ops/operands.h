@@ -7,9 +7,9 @@
 #include <functional>
 #include <vector>
 
-#include "ir/src/build.h"
-#include "ir/src/diagnostics.h"
+#include "ir/src/core/diagnostics.h"
 #include "ir/src/ops/promotion.h"
+#include "ir/src/trace/build.h"
 
 namespace weft::ir {
 

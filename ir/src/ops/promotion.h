@@ -7,7 +7,7 @@
 #include <functional>
 #include <vector>
 
-#include "ir/src/number.h"
+#include "ir/src/trace/number.h"
 
 namespace weft::ir {
 

@@ -6,7 +6,7 @@
 
 #include <optional>
 
-#include "ir/src/build.h"
+#include "ir/src/trace/build.h"
 
 namespace weft::ir {
 

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "ir/src/limits.h"
+#include "ir/src/core/limits.h"
 #include "ir/src/ops/operands.h"
 
 namespace weft {

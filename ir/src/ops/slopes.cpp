@@ -1,6 +1,6 @@
 #include "ir/src/ops/slopes.h"
 
-#include "ir/src/lists.h"
+#include "ir/src/core/lists.h"
 
 namespace weft::ir {
 

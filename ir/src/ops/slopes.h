@@ -6,7 +6,7 @@
 
 #include <vector>
 
-#include "ir/src/build.h"
+#include "ir/src/trace/build.h"
 
 namespace weft::ir {
 

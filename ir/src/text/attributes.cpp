@@ -7,10 +7,10 @@
 #include <utility>
 #include <variant>
 
-#include "ir/src/form.h"
-#include "ir/src/io/context.h"
-#include "ir/src/origin.h"
-#include "ir/src/table.h"
+#include "ir/src/array/table.h"
+#include "ir/src/core/context.h"
+#include "ir/src/core/form.h"
+#include "ir/src/core/origin.h"
 #include "ir/src/text/literals.h"
 
 namespace weft::ir {

@@ -7,7 +7,7 @@
 #include <utility>
 #include <vector>
 
-#include "ir/src/diagnostics.h"
+#include "ir/src/core/diagnostics.h"
 #include "ir/src/text/attributes.h"
 #include "ir/src/text/text.h"
 

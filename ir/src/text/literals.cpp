@@ -10,8 +10,8 @@
 #include <limits>
 #include <optional>
 
-#include "ir/src/diagnostics.h"
-#include "ir/src/placement.h"
+#include "ir/src/array/placement.h"
+#include "ir/src/core/diagnostics.h"
 
 namespace weft::ir {
 namespace {

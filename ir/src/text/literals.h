@@ -3,8 +3,8 @@
 
 #include <string>
 
+#include "ir/src/array/value.h"
 #include "ir/src/text/scanner.h"
-#include "ir/src/value.h"
 
 namespace weft::ir {
 

@@ -8,7 +8,7 @@
 #include <string>
 #include <utility>
 
-#include "ir/src/io/context.h"
+#include "ir/src/core/context.h"
 #include "ir/src/text/attributes.h"
 #include "ir/src/text/literals.h"
 #include "ir/src/text/storable.h"

@@ -2,7 +2,7 @@
 
 #include <utility>
 
-#include "ir/src/diagnostics.h"
+#include "ir/src/core/diagnostics.h"
 #include "ir/src/text/attributes.h"
 #include "ir/src/text/literals.h"
 #include "ir/src/text/text.h"

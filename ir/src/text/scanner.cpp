@@ -5,7 +5,7 @@
 
 #include <algorithm>
 
-#include "ir/src/io/context.h"
+#include "ir/src/core/context.h"
 
 namespace weft::ir {
 namespace {

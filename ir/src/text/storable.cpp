@@ -1,9 +1,9 @@
 #include "ir/src/text/storable.h"
 
-#include "ir/src/diagnostics.h"
-#include "ir/src/io/context.h"
-#include "ir/src/limits.h"
-#include "ir/src/table.h"
+#include "ir/src/array/table.h"
+#include "ir/src/core/context.h"
+#include "ir/src/core/diagnostics.h"
+#include "ir/src/core/limits.h"
 
 namespace weft::ir {
 namespace {

@@ -6,7 +6,7 @@
 #include <string_view>
 #include <vector>
 
-#include "ir/src/trace.h"
+#include "ir/src/trace/trace.h"
 
 namespace weft::ir {
 

@@ -1,10 +1,10 @@
 // The driver of batching: applies the rule of each equation that sees a batched value.
 #include "ir/src/analysis/holds.h"
-#include "ir/src/memo.h"
-#include "ir/src/named_axes.h"
-#include "ir/src/origin.h"
+#include "ir/src/core/memo.h"
+#include "ir/src/core/origin.h"
+#include "ir/src/trace/named_axes.h"
 #include "transforms/src/batch/rules.h"
-#include "transforms/src/views.h"
+#include "transforms/src/carries/views.h"
 
 namespace weft::transforms {
 

@@ -1,7 +1,7 @@
 // The batching rule for cond. With a shared index it is still a branch. With a batched one every
 // branch runs, each under the mask of the lanes that chose it; see Note [Idle lanes].
 #include "ir/src/control/bind.h"
-#include "ir/src/origin.h"
+#include "ir/src/core/origin.h"
 #include "transforms/src/batch/rules.h"
 
 namespace weft::transforms {

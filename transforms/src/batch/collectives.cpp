@@ -1,5 +1,5 @@
 // The batching rule for collectives: vmap as a binder of named axes; see Note [Named axes].
-#include "ir/src/named_axes.h"
+#include "ir/src/trace/named_axes.h"
 #include "transforms/src/batch/rules.h"
 
 namespace weft::transforms {

@@ -1,5 +1,5 @@
 // The batching rule for functions with their own derivatives; see Note [Custom rules].
-#include "transforms/src/custom.h"
+#include "transforms/src/custom/custom.h"
 
 #include "transforms/src/batch/rules.h"
 

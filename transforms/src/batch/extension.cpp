@@ -1,6 +1,6 @@
 // The batching rule for a user's primitive: the user's own, with each batch axis put first.
 #include "transforms/src/batch/rules.h"
-#include "transforms/src/user_primitive.h"
+#include "transforms/src/custom/user_primitive.h"
 
 namespace weft::transforms {
 

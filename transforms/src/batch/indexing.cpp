@@ -3,7 +3,7 @@
 // The operand's batch axis never moves, so a scatter that was in place stays so. With shared
 // indices it becomes a whole axis of each window. With batched indices the batch is an axis of the
 // positions too, and the two are paired.
-#include "ir/src/origin.h"
+#include "ir/src/core/origin.h"
 #include "transforms/src/batch/rules.h"
 
 namespace weft::transforms {

@@ -25,9 +25,9 @@
 #include <vector>
 
 #include "ir/src/analysis/sources.h"
-#include "ir/src/build.h"
-#include "ir/src/diagnostics.h"
-#include "transforms/src/batch.h"
+#include "ir/src/core/diagnostics.h"
+#include "ir/src/trace/build.h"
+#include "transforms/src/batch/batch.h"
 
 namespace weft::transforms {
 

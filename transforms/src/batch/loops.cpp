@@ -2,7 +2,7 @@
 // and ys have it second. A carry that is the same in every example stays shared.
 #include "ir/src/control/bind.h"
 #include "transforms/src/batch/rules.h"
-#include "transforms/src/feedback.h"
+#include "transforms/src/carries/feedback.h"
 
 namespace weft::transforms {
 

@@ -1,7 +1,7 @@
 // Effects under `checked`. An assertion becomes data, and the others observe their operands.
 #include <weft/ops.h>
 
-#include "ir/src/memo.h"
+#include "ir/src/core/memo.h"
 #include "transforms/src/check/rules.h"
 
 namespace weft::transforms {

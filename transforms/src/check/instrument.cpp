@@ -1,7 +1,7 @@
 // The driver of `checked`: applies the rule of every equation.
-#include "ir/src/memo.h"
+#include "ir/src/core/memo.h"
 #include "transforms/src/check/rules.h"
-#include "transforms/src/zeros.h"
+#include "transforms/src/jvp/zeros.h"
 
 namespace weft::transforms {
 

@@ -3,9 +3,9 @@
 #include <weft/ops.h>
 
 #include "ir/src/control/bind.h"
+#include "transforms/src/carries/feedback.h"
 #include "transforms/src/check/rules.h"
-#include "transforms/src/feedback.h"
-#include "transforms/src/zeros.h"
+#include "transforms/src/jvp/zeros.h"
 
 namespace weft::transforms {
 

@@ -16,7 +16,7 @@
 #include <cstdint>
 #include <vector>
 
-#include "ir/src/build.h"
+#include "ir/src/trace/build.h"
 #include "transforms/src/check/timeline.h"
 
 namespace weft::transforms {

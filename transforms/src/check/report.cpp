@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <map>
 
-#include "ir/src/debug/effect_call.h"
-#include "ir/src/debug/faults.h"
+#include "ir/src/control/effect_call.h"
+#include "ir/src/control/faults.h"
 #include "transforms/src/check/rules.h"
 
 namespace weft::transforms {

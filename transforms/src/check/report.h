@@ -6,7 +6,7 @@
 #include <cstdint>
 #include <vector>
 
-#include "ir/src/value.h"
+#include "ir/src/array/value.h"
 #include "transforms/src/check/timeline.h"
 
 namespace weft::transforms {

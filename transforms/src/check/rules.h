@@ -2,7 +2,7 @@
 // outputs; see Note [Marks].
 #pragma once
 
-#include "ir/src/origin.h"
+#include "ir/src/core/origin.h"
 #include "transforms/src/check/marks.h"
 
 namespace weft::transforms {

@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "ir/src/memo.h"
-#include "ir/src/origin.h"
+#include "ir/src/core/memo.h"
+#include "ir/src/core/origin.h"
 
 namespace weft::transforms {
 

@@ -10,7 +10,7 @@
 #include <memory>
 #include <vector>
 
-#include "ir/src/graph.h"
+#include "ir/src/core/graph.h"
 
 namespace weft::transforms {
 

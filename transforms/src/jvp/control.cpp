@@ -1,7 +1,7 @@
 // The derivatives of loops and branches: the same construct, with tangents alongside the values.
 // A carry whose tangent is zero in every step goes without one.
 #include "ir/src/control/bind.h"
-#include "transforms/src/feedback.h"
+#include "transforms/src/carries/feedback.h"
 #include "transforms/src/jvp/rules.h"
 
 namespace weft::transforms {

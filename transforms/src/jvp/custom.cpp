@@ -1,10 +1,10 @@
 // The derivatives of functions that bring their own; see Note [Custom rules].
-#include "transforms/src/custom.h"
+#include "transforms/src/custom/custom.h"
 
-#include "ir/src/effects.h"
+#include "ir/src/trace/effects.h"
 #include "transforms/src/batch/rules.h"
 #include "transforms/src/jvp/rules.h"
-#include "transforms/src/linearize.h"
+#include "transforms/src/linearize/linearize.h"
 
 namespace weft::transforms {
 

@@ -1,8 +1,8 @@
 // The driver of forward mode: applies the rule of each equation that sees a tangent.
-#include "ir/src/memo.h"
-#include "ir/src/origin.h"
+#include "ir/src/core/memo.h"
+#include "ir/src/core/origin.h"
+#include "transforms/src/custom/user_primitive.h"
 #include "transforms/src/jvp/rules.h"
-#include "transforms/src/user_primitive.h"
 
 namespace weft::transforms {
 

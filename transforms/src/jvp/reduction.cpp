@@ -1,9 +1,9 @@
 // The derivatives of reductions, collectives and products.
 #include <weft/ops.h>
 
-#include "ir/src/accumulation.h"
-#include "ir/src/named_axes.h"
 #include "ir/src/ops/operands.h"
+#include "ir/src/trace/accumulation.h"
+#include "ir/src/trace/named_axes.h"
 #include "transforms/src/jvp/rules.h"
 
 namespace weft::transforms {

@@ -2,9 +2,9 @@
 // linear in the tangents.
 #pragma once
 
-#include "ir/src/diagnostics.h"
+#include "ir/src/core/diagnostics.h"
 #include "ir/src/ops/slopes.h"
-#include "transforms/src/jvp.h"
+#include "transforms/src/jvp/jvp.h"
 
 namespace weft::transforms {
 

@@ -1,7 +1,7 @@
 #include "transforms/src/remat/intermediate.h"
 
-#include "ir/src/build.h"
-#include "ir/src/diagnostics.h"
+#include "ir/src/core/diagnostics.h"
+#include "ir/src/trace/build.h"
 
 namespace weft::transforms {
 

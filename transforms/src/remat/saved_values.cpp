@@ -5,10 +5,10 @@
 #include <map>
 #include <optional>
 
-#include "transforms/src/linearize.h"
+#include "ir/src/analysis/subgraph.h"
+#include "transforms/src/linearize/linearize.h"
 #include "transforms/src/remat/intermediate.h"
-#include "transforms/src/simplify.h"
-#include "transforms/src/subgraph.h"
+#include "transforms/src/simplify/simplify.h"
 
 namespace weft::transforms {
 

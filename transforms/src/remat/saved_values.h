@@ -3,7 +3,7 @@
 
 #include <weft/remat.h>
 
-#include "ir/src/graph.h"
+#include "ir/src/core/graph.h"
 
 namespace weft::transforms {
 

@@ -1,6 +1,6 @@
 // Folding rules for calls and branches.
-#include "transforms/src/simplify.h"
 #include "transforms/src/simplify/folder.h"
+#include "transforms/src/simplify/simplify.h"
 
 namespace weft::transforms {
 

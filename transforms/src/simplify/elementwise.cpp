@@ -1,5 +1,5 @@
 // Folding rules for elementwise ops.
-#include "ir/src/device.h"
+#include "ir/src/array/device.h"
 #include "transforms/src/simplify/folder.h"
 
 namespace weft::transforms {

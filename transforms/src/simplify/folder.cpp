@@ -3,7 +3,7 @@
 #include <utility>
 
 #include "ir/src/analysis/holds.h"
-#include "ir/src/origin.h"
+#include "ir/src/core/origin.h"
 
 namespace weft::transforms {
 

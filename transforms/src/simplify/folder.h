@@ -11,8 +11,8 @@
 #include <deque>
 #include <optional>
 
-#include "ir/src/build.h"
-#include "ir/src/diagnostics.h"
+#include "ir/src/core/diagnostics.h"
+#include "ir/src/trace/build.h"
 
 namespace weft::transforms {
 

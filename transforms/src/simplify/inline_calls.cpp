@@ -1,6 +1,6 @@
-#include "ir/src/memo.h"
-#include "ir/src/trace.h"
-#include "transforms/src/simplify.h"
+#include "ir/src/core/memo.h"
+#include "ir/src/trace/trace.h"
+#include "transforms/src/simplify/simplify.h"
 
 namespace weft::transforms {
 

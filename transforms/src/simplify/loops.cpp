@@ -5,9 +5,9 @@
 // changes, or of a value that has moved out of the loop.
 #include "ir/src/analysis/sources.h"
 #include "ir/src/control/bind.h"
-#include "ir/src/origin.h"
-#include "transforms/src/simplify.h"
+#include "ir/src/core/origin.h"
 #include "transforms/src/simplify/folder.h"
+#include "transforms/src/simplify/simplify.h"
 
 namespace weft::transforms {
 

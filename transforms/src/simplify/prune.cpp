@@ -4,9 +4,9 @@
 
 #include <set>
 
-#include "ir/src/diagnostics.h"
-#include "ir/src/memo.h"
-#include "transforms/src/zeros.h"
+#include "ir/src/core/diagnostics.h"
+#include "ir/src/core/memo.h"
+#include "transforms/src/jvp/zeros.h"
 
 namespace weft::transforms {
 

@@ -1,7 +1,7 @@
 // The backward half of simplification.
 #pragma once
 
-#include "ir/src/graph.h"
+#include "ir/src/core/graph.h"
 
 namespace weft::transforms {
 

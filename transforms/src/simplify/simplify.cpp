@@ -1,6 +1,6 @@
-#include "transforms/src/simplify.h"
+#include "transforms/src/simplify/simplify.h"
 
-#include "ir/src/memo.h"
+#include "ir/src/core/memo.h"
 #include "transforms/src/simplify/folder.h"
 #include "transforms/src/simplify/prune.h"
 

@@ -1,9 +1,9 @@
 // The splitting rule for associative_scan. The known half is still one, and so is a linear half
 // that only adds. Any other linear half runs in order, which leaves transposition nothing new to
 // know.
-#include "ir/src/accumulation.h"
+#include "ir/src/analysis/subgraph.h"
+#include "ir/src/trace/accumulation.h"
 #include "transforms/src/split/rules.h"
-#include "transforms/src/subgraph.h"
 
 namespace weft::transforms {
 

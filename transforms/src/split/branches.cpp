@@ -3,8 +3,8 @@
 #include <map>
 
 #include "ir/src/control/bind.h"
+#include "transforms/src/jvp/zeros.h"
 #include "transforms/src/split/rules.h"
-#include "transforms/src/zeros.h"
 
 namespace weft::transforms {
 

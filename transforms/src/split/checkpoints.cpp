@@ -3,8 +3,8 @@
 // So it inherits all that remat does. A large carry of which a segment reads little is not copied,
 // and derivatives of higher order keep the same checkpoints.
 #include "ir/src/control/bind.h"
-#include "ir/src/origin.h"
-#include "transforms/src/budget.h"
+#include "ir/src/core/origin.h"
+#include "transforms/src/split/budget.h"
 #include "transforms/src/split/rules.h"
 #include "transforms/src/split/schedule.h"
 

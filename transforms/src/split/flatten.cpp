@@ -16,14 +16,14 @@
 #include "ir/src/analysis/holds.h"
 #include "ir/src/analysis/order.h"
 #include "ir/src/analysis/sources.h"
+#include "ir/src/analysis/subgraph.h"
 #include "ir/src/control/bind.h"
-#include "ir/src/limits.h"
-#include "ir/src/named_axes.h"
-#include "ir/src/origin.h"
+#include "ir/src/core/limits.h"
+#include "ir/src/core/origin.h"
+#include "ir/src/trace/named_axes.h"
+#include "transforms/src/carries/views.h"
+#include "transforms/src/jvp/zeros.h"
 #include "transforms/src/split/rules.h"
-#include "transforms/src/subgraph.h"
-#include "transforms/src/views.h"
-#include "transforms/src/zeros.h"
 
 namespace weft::transforms {
 

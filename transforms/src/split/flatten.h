@@ -9,7 +9,7 @@
 // of trips, as any loop over a large carry does.
 #pragma once
 
-#include "ir/src/graph.h"
+#include "ir/src/core/graph.h"
 
 namespace weft::transforms {
 

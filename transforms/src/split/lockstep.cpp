@@ -2,7 +2,7 @@
 // different numbers of trips would then reach its collectives in different trips from one another;
 // see Note [Named axes]. So they are first made to take the same number.
 #include "ir/src/control/bind.h"
-#include "ir/src/named_axes.h"
+#include "ir/src/trace/named_axes.h"
 #include "transforms/src/split/rules.h"
 
 namespace weft::transforms {

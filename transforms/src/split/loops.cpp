@@ -1,8 +1,8 @@
 // The splitting rule for scan, and the fixed point that all loops share.
 #include <absl/container/flat_hash_map.h>
 
+#include "ir/src/analysis/subgraph.h"
 #include "transforms/src/split/rules.h"
-#include "transforms/src/subgraph.h"
 
 namespace weft::transforms {
 

@@ -2,9 +2,9 @@
 #include <algorithm>
 
 #include "ir/src/analysis/sources.h"
-#include "ir/src/effects.h"
-#include "ir/src/memo.h"
-#include "ir/src/named_axes.h"
+#include "ir/src/core/memo.h"
+#include "ir/src/trace/effects.h"
+#include "ir/src/trace/named_axes.h"
 #include "transforms/src/simplify/prune.h"
 #include "transforms/src/split/flatten.h"
 #include "transforms/src/split/rules.h"

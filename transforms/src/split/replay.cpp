@@ -3,10 +3,10 @@
 // A labelled value at the top of the graph is simply one more residual. For one inside a body, the
 // equation gets two forms. That of the first half returns the value as well, and that of the second
 // half takes it in place of computing it. For a scan, the one stacks ys that the other reads as xs.
-#include "ir/src/memo.h"
+#include "ir/src/analysis/subgraph.h"
+#include "ir/src/core/memo.h"
+#include "transforms/src/jvp/zeros.h"
 #include "transforms/src/split/rules.h"
-#include "transforms/src/subgraph.h"
-#include "transforms/src/zeros.h"
 
 namespace weft::transforms {
 

@@ -2,11 +2,11 @@
 // one equation that computes what is known and another that computes what is linear.
 #pragma once
 
-#include "ir/src/build.h"
-#include "ir/src/diagnostics.h"
-#include "transforms/src/feedback.h"
-#include "transforms/src/split.h"
+#include "ir/src/core/diagnostics.h"
+#include "ir/src/trace/build.h"
+#include "transforms/src/carries/feedback.h"
 #include "transforms/src/split/schedule.h"
+#include "transforms/src/split/split.h"
 
 namespace weft::transforms {
 

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "ir/src/lists.h"
+#include "ir/src/core/lists.h"
 
 namespace weft::transforms {
 

@@ -8,10 +8,10 @@
 #include <optional>
 #include <utility>
 
-#include "ir/src/memo.h"
+#include "ir/src/analysis/subgraph.h"
+#include "ir/src/core/memo.h"
+#include "transforms/src/carries/views.h"
 #include "transforms/src/split/rules.h"
-#include "transforms/src/subgraph.h"
-#include "transforms/src/views.h"
 
 namespace weft::transforms {
 

@@ -5,9 +5,9 @@
 
 #include "ir/src/analysis/sources.h"
 #include "ir/src/control/bind.h"
-#include "ir/src/effects.h"
-#include "ir/src/named_axes.h"
-#include "ir/src/origin.h"
+#include "ir/src/core/origin.h"
+#include "ir/src/trace/effects.h"
+#include "ir/src/trace/named_axes.h"
 #include "transforms/src/batch/lanes.h"
 #include "transforms/src/split/rules.h"
 

@@ -1,5 +1,5 @@
 // The transposes of elementwise ops, sums and products.
-#include "ir/src/accumulation.h"
+#include "ir/src/trace/accumulation.h"
 #include "transforms/src/transpose/rules.h"
 
 namespace weft::transforms {

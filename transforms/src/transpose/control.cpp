@@ -1,9 +1,9 @@
 // The transposes of calls, branches and scans. Each hands its inputs' sums so far to its body.
 #include <algorithm>
 
-#include "ir/src/accumulation.h"
 #include "ir/src/control/bind.h"
-#include "ir/src/memo.h"
+#include "ir/src/core/memo.h"
+#include "ir/src/trace/accumulation.h"
 #include "transforms/src/transpose/rules.h"
 
 namespace weft::transforms {

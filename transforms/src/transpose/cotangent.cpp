@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "ir/src/accumulation.h"
+#include "ir/src/trace/accumulation.h"
 
 namespace weft::transforms {
 

@@ -10,8 +10,8 @@
 #include <utility>
 #include <vector>
 
+#include "transforms/src/jvp/zeros.h"
 #include "transforms/src/transpose/patch.h"
-#include "transforms/src/zeros.h"
 
 namespace weft::transforms {
 

@@ -1,7 +1,7 @@
 // The transposes of ops that move elements. A gather's is a scatter with the same attributes and
 // the other way round, so they agree on what is clamped and what is dropped, and neither touches
 // more than its windows.
-#include "ir/src/origin.h"
+#include "ir/src/core/origin.h"
 #include "transforms/src/transpose/rules.h"
 
 namespace weft::transforms {

@@ -3,8 +3,8 @@
 
 #include <vector>
 
-#include "ir/src/build.h"
-#include "ir/src/diagnostics.h"
+#include "ir/src/core/diagnostics.h"
+#include "ir/src/trace/build.h"
 
 namespace weft::transforms {
 

@@ -3,10 +3,10 @@
 // depends on none, is zero.
 #pragma once
 
-#include "ir/src/diagnostics.h"
-#include "transforms/src/split.h"
-#include "transforms/src/transpose.h"
+#include "ir/src/core/diagnostics.h"
+#include "transforms/src/split/split.h"
 #include "transforms/src/transpose/cotangent.h"
+#include "transforms/src/transpose/transpose.h"
 
 namespace weft::transforms {
 

@@ -1,10 +1,10 @@
 // The driver of transposition: visits the linear equations from last to first. A known equation is
 // recorded only when a rule first needs its value, so that what is recomputed lives briefly.
-#include "ir/src/memo.h"
-#include "ir/src/named_axes.h"
-#include "ir/src/origin.h"
+#include "ir/src/core/memo.h"
+#include "ir/src/core/origin.h"
+#include "ir/src/trace/named_axes.h"
+#include "transforms/src/custom/user_primitive.h"
 #include "transforms/src/transpose/rules.h"
-#include "transforms/src/user_primitive.h"
 
 namespace weft::transforms {
 

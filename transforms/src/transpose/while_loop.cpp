@@ -14,10 +14,10 @@
 // the result can be differentiated again.
 #include <weft/ops.h>
 
+#include "ir/src/analysis/subgraph.h"
 #include "ir/src/control/bind.h"
-#include "ir/src/origin.h"
-#include "transforms/src/feedback.h"
-#include "transforms/src/subgraph.h"
+#include "ir/src/core/origin.h"
+#include "transforms/src/carries/feedback.h"
 #include "transforms/src/transpose/rules.h"
 
 namespace weft::transforms {

@@ -4,18 +4,18 @@
 
 #include "backends/src/cuda/codegen/form_kernels.h"
 #include "backends/src/cuda/codegen/print_code.h"
-#include "backends/src/inspect/plan_text.h"
-#include "backends/src/inspect/quantities.h"
 #include "backends/src/lower/align_carries.h"
-#include "backends/src/lower/assign_buffers.h"
 #include "backends/src/lower/lower.h"
-#include "backends/src/lower/steps.h"
 #include "backends/src/passes/expand.h"
 #include "backends/src/passes/passes.h"
-#include "ir/src/diagnostics.h"
-#include "ir/src/limits.h"
-#include "transforms/src/budget.h"
-#include "transforms/src/simplify.h"
+#include "backends/src/plan/assign_buffers.h"
+#include "backends/src/plan/plan_text.h"
+#include "backends/src/plan/quantities.h"
+#include "backends/src/plan/steps.h"
+#include "ir/src/core/diagnostics.h"
+#include "ir/src/core/limits.h"
+#include "transforms/src/simplify/simplify.h"
+#include "transforms/src/split/budget.h"
 
 namespace weft::backends::cuda {
 

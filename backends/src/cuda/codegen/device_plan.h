@@ -6,9 +6,9 @@
 #include <string>
 #include <vector>
 
-#include "backends/src/executable.h"
-#include "backends/src/lower/plan.h"
-#include "ir/src/graph.h"
+#include "backends/src/machine/executable.h"
+#include "backends/src/plan/plan.h"
+#include "ir/src/core/graph.h"
 
 namespace weft::backends::cuda {
 

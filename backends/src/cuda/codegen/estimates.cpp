@@ -6,8 +6,8 @@
 #include <limits>
 
 #include "backends/src/cuda/codegen/mapping.h"
-#include "backends/src/lower/steps.h"
 #include "backends/src/passes/subgraphs.h"
+#include "backends/src/plan/steps.h"
 
 namespace weft::backends::cuda {
 namespace {

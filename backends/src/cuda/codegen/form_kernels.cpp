@@ -8,9 +8,9 @@
 #include "backends/src/cuda/codegen/group_steps.h"
 #include "backends/src/cuda/codegen/kernel_source.h"
 #include "backends/src/cuda/codegen/tile_memory.h"
-#include "backends/src/inspect/launch_note.h"
-#include "backends/src/lower/steps.h"
-#include "ir/src/diagnostics.h"
+#include "backends/src/plan/launch_note.h"
+#include "backends/src/plan/steps.h"
+#include "ir/src/core/diagnostics.h"
 
 namespace weft::backends::cuda {
 namespace {

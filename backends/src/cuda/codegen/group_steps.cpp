@@ -9,7 +9,7 @@
 #include <utility>
 
 #include "backends/src/cuda/codegen/estimates.h"
-#include "backends/src/lower/steps.h"
+#include "backends/src/plan/steps.h"
 
 namespace weft::backends::cuda {
 namespace {

@@ -7,7 +7,7 @@
 #include <cstdlib>
 
 #include "backends/src/cuda/codegen/device_plan.h"
-#include "backends/src/lower/extents.h"
+#include "backends/src/machine/extents.h"
 
 namespace weft::backends::cuda {
 namespace {

@@ -8,7 +8,7 @@
 #include <cstdint>
 #include <vector>
 
-#include "backends/src/schedule/flat_nest.h"
+#include "backends/src/lower/flat_nest.h"
 
 namespace weft::backends::cuda {
 

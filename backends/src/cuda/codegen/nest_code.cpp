@@ -9,10 +9,10 @@
 
 #include "backends/src/kernel/builder.h"
 #include "backends/src/kernel/scalar_code.h"
-#include "backends/src/lower/extents.h"
+#include "backends/src/machine/extents.h"
 #include "backends/src/passes/chunks.h"
-#include "ir/src/accumulation.h"
-#include "ir/src/diagnostics.h"
+#include "ir/src/core/diagnostics.h"
+#include "ir/src/trace/accumulation.h"
 
 namespace weft::backends::cuda {
 namespace {

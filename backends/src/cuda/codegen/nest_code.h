@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "backends/src/cuda/codegen/mapping.h"
-#include "backends/src/kernel/kernel.h"
+#include "backends/src/plan/kernel.h"
 
 namespace weft::backends::cuda {
 

@@ -6,8 +6,8 @@
 #include <charconv>
 #include <cmath>
 
-#include "ir/src/diagnostics.h"
-#include "ir/src/lists.h"
+#include "ir/src/core/diagnostics.h"
+#include "ir/src/core/lists.h"
 
 namespace weft::backends::cuda {
 namespace {

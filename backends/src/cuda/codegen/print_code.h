@@ -5,7 +5,7 @@
 #include <string_view>
 #include <vector>
 
-#include "backends/src/kernel/kernel.h"
+#include "backends/src/plan/kernel.h"
 
 namespace weft::backends::cuda {
 

@@ -10,8 +10,8 @@
 #include "backends/src/cuda/codegen/nest_code.h"
 #include "backends/src/cuda/codegen/print_code.h"
 #include "backends/src/cuda/codegen/tile_memory.h"
-#include "backends/src/lower/steps.h"
-#include "ir/src/diagnostics.h"
+#include "backends/src/plan/steps.h"
+#include "ir/src/core/diagnostics.h"
 
 namespace weft::backends::cuda {
 namespace {

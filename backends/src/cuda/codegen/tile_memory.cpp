@@ -3,9 +3,9 @@
 #include <algorithm>
 #include <utility>
 
-#include "backends/src/lower/assign_buffers.h"
-#include "backends/src/lower/steps.h"
-#include "ir/src/lists.h"
+#include "backends/src/plan/assign_buffers.h"
+#include "backends/src/plan/steps.h"
+#include "ir/src/core/lists.h"
 
 namespace weft::backends::cuda {
 namespace {

@@ -5,7 +5,7 @@
 #include "backends/src/cuda/codegen/kernel_source.h"
 #include "backends/src/cuda/codegen/nest_code.h"
 #include "backends/src/cuda/codegen/print_code.h"
-#include "ir/src/diagnostics.h"
+#include "ir/src/core/diagnostics.h"
 
 namespace weft::backends::cuda {
 namespace {

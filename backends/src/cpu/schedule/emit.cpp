@@ -1,0 +1,216 @@
+// The loops over a nest's tiles. Shapes are static, so the tiles at the edges are simply emitted
+// again, smaller: there are no masks, and nothing is read or written beyond an array.
+#include "backends/src/cpu/schedule/emit.h"
+
+#include <algorithm>
+#include <bit>
+#include <map>
+
+#include "backends/src/cpu/schedule/evaluator.h"
+#include "backends/src/cpu/schedule/hopeful.h"
+#include "backends/src/plan/steps.h"
+
+namespace weft::backends {
+namespace {
+
+class NestEmitter {
+ public:
+  NestEmitter(const FlatNest& exact, const HopefulNest& hoped, const Schedule& schedule,
+              bool has_fma)
+      : exact_(exact),
+        nest_(hoped.nest),
+        doubtful_(hoped.doubtful),
+        schedule_(schedule),
+        builder_(has_fma),
+        corner_(exact.shape.size()),
+        tile_(exact.shape.size()) {}
+
+  Kernel run() {
+    emit_level(0);
+    return {nest_.may_alias, schedule_.tasks, builder_.finish()};
+  }
+
+ private:
+  void emit_level(int level) {
+    if (level == ir::count(schedule_.order)) return emit_tile();
+    const int axis = schedule_.order[level];
+    const int length = schedule_.tile_length(axis);
+    const std::int64_t tiles = nest_.shape[axis] / length;
+    const auto descend = [&](Term tile, std::int64_t points) {
+      corner_[axis] = tile * length;
+      tile_[axis] = static_cast<int>(points);
+      if (points > 0) emit_level(level + 1);
+    };
+    const auto edge = [&] { descend(builder_.index(tiles), nest_.shape[axis] % length); };
+    if (axis != schedule_.task_axis) {
+      builder_.loop(tiles, [&](Term i) { descend(i, length); });
+      return edge();
+    }
+    const Term task = builder_.emit({Opcode::kTask});
+    const Term first = task * tiles / schedule_.tasks;
+    builder_.loop((task + 1) * tiles / schedule_.tasks - first,
+                  [&](Term i) { descend(first + i, length); });
+    builder_.when(task == 0, edge);  // the first task never has more tiles than another
+  }
+
+  int tile_length(int axis) const { return axis < 0 ? 1 : tile_[axis]; }
+
+  /// Powers of two down to one register, which compilers split well, and then what is left.
+  std::vector<Site> sites() const {
+    const int rows = tile_length(schedule_.row_axis);
+    const int width = tile_length(schedule_.vector_axis);
+    std::vector<Site> result;
+    for (int row = 0; row < rows; ++row) {
+      for (int column = 0; column < width; column += result.back().lanes) {
+        const int lanes = std::min(width - column, schedule_.piece);
+        const auto whole = static_cast<int>(std::bit_floor(static_cast<unsigned>(lanes)));
+        result.push_back({row, column, lanes < schedule_.lanes ? lanes : whole});
+      }
+    }
+    return result;
+  }
+
+  void emit_tile() {
+    const std::vector<Site> tile = sites();
+    Evaluator evaluator(builder_, nest_, schedule_, corner_);
+    if (schedule_.prefetches_tile) prefetch_tile(evaluator);
+    for (int r = 0; r < ir::count(nest_.reductions); ++r) {
+      emit_reduction(evaluator, nest_.reductions[r], schedule_.reductions[r], tile);
+    }
+    const std::vector<Term> doubts = find_doubts(evaluator, tile);
+    if (doubts.empty()) return store_tile(evaluator, tile);
+    const Term sound = builder_.variable(builder_.literal(boolean, true), 1);
+    for (const Term doubt : doubts) {
+      builder_.when_rarely(doubt, [&] { builder_.write(sound, builder_.literal(boolean, false)); });
+    }
+    builder_.when(builder_.read(sound), [&] { store_tile(evaluator, tile); });
+    builder_.when_rarely(builder_.read(sound) == false, [&] { emit_tile_with_care(); });
+  }
+
+  /// Flags that are set if a doubtful sum has come out NaN.
+  std::vector<Term> find_doubts(Evaluator& evaluator, const std::vector<Site>& tile) const {
+    std::map<std::pair<DType, int>, std::vector<Term>> alike;
+    for (const int node : doubtful_) {
+      for (const Site& site : tile) {
+        const Term sum = evaluator.value(node, site);
+        alike[{sum.dtype(), sum.lanes()}].push_back(sum);
+      }
+    }
+    std::vector<Term> doubts;
+    for (auto& [type, sums] : alike) {
+      // Adding keeps a NaN, and is cheaper than comparing each.
+      for (std::size_t i = 0; i + 1 < sums.size(); i += 2) sums.push_back(sums[i] + sums[i + 1]);
+      doubts.push_back(sums.back() != sums.back());
+    }
+    return doubts;
+  }
+
+  /// The tile again, one vector at a time, in as little code as can be.
+  void emit_tile_with_care() {
+    const auto is_along = [](const ReductionSchedule& r) { return r.lanes > 1; };
+    int lanes = std::ranges::any_of(schedule_.reductions, is_along) ? 1 : schedule_.lanes;
+    while (tile_length(schedule_.vector_axis) % lanes != 0) lanes /= 2;
+    builder_.loop(tile_length(schedule_.row_axis), [&](Term row) {
+      builder_.loop(tile_length(schedule_.vector_axis) / lanes, [&](Term vector) {
+        std::vector<Term> corner = corner_;
+        for (const auto& [axis, by] :
+             {std::pair{schedule_.row_axis, row}, {schedule_.vector_axis, vector * lanes}}) {
+          if (axis >= 0) corner[axis] = corner[axis] + by;
+        }
+        Evaluator evaluator(builder_, exact_, schedule_, corner);
+        const std::vector<Site> one = {{.lanes = lanes}};
+        for (int r = 0; r < ir::count(nest_.reductions); ++r) {
+          emit_reduction(evaluator, nest_.reductions[r], {.lanes = schedule_.reductions[r].lanes},
+                         one);
+        }
+        store_tile(evaluator, one);
+      });
+    });
+  }
+
+  void store_tile(Evaluator& evaluator, const std::vector<Site>& tile) const {
+    for (const Site& site : tile) {
+      if (schedule_.interleaves && site.row > 0) break;
+      const int rows = schedule_.interleaves ? schedule_.rows : 1;
+      const auto values = ir::each(nest_.stores, [&](const FlatNest::Store& store) {
+        return ir::each(ir::range(site.row, site.row + rows), [&](int row) {
+          return evaluator.value(store.value, {row, site.column, site.lanes});
+        });
+      });
+      for (int i = 0; i < ir::count(values); ++i) {
+        store(evaluator, nest_.stores[i].target, site, values[i]);
+      }
+    }
+  }
+
+  void store(Evaluator& evaluator, int target, Site site, const std::vector<Term>& rows) const {
+    const Node& leaf = nest_.nodes[target];
+    if (rows.size() > 1 && leaf.args.empty() && leaf.strides[schedule_.row_axis] == 1 &&
+        leaf.strides[schedule_.vector_axis] == ir::count(rows)) {
+      return evaluator.store_rows(target, site, rows);
+    }
+    for (const Term row : rows) {
+      evaluator.store(target, site, row);
+      ++site.row;
+    }
+  }
+
+  void prefetch_tile(Evaluator& evaluator) const {
+    for (const Node& x : nest_.nodes) {
+      if (x.reduction >= 0 || !x.varies_along(schedule_.row_axis)) continue;
+      for (int row = 0; row < tile_[schedule_.row_axis]; ++row) {
+        evaluator.prefetch(x, {row + schedule_.rows_ahead});
+      }
+    }
+  }
+
+  const FlatNest& exact_;
+  const FlatNest& nest_;
+  const std::vector<int>& doubtful_;
+  const Schedule& schedule_;
+  KernelBuilder builder_;
+  std::vector<Term> corner_;  // of the current tile
+  std::vector<int> tile_;     // its length along each axis
+};
+
+/// Replaces each nest's number with a kernel's. Equal nests share one.
+class KernelMaker {
+ public:
+  KernelMaker(NestPlan& nests, const Target& target) : nests_(nests), target_(target) {}
+
+  void make(Block& block, int threads) {
+    for (Step& step : block) {
+      if (auto* launch = std::get_if<Launch>(&step.action)) {
+        launch->kernel = make(nests_.nests[launch->kernel], threads);
+      }
+      for (Block* inner : blocks_of(step)) make(*inner, workers_of(step) > 1 ? 1 : threads);
+    }
+  }
+
+ private:
+  int make(const FlatNest& nest, int threads) {
+    ir::Fingerprint key = fingerprint(nest);
+    key.mix(threads);
+    std::vector<Kernel>& kernels = nests_.plan.kernels;
+    const auto [entry, is_new] = numbers_.emplace(key, ir::count(kernels));
+    if (is_new) {
+      const HopefulNest hoped = hopeful(nest);
+      const Schedule schedule = choose_schedule(hoped.nest, target_, threads);
+      kernels.push_back(NestEmitter(nest, hoped, schedule, target_.has_fma).run());
+    }
+    return entry->second;
+  }
+
+  NestPlan& nests_;
+  const Target& target_;
+  absl::flat_hash_map<ir::Fingerprint, int> numbers_;
+};
+
+}  // namespace
+
+Plan emit_kernels(NestPlan nests, const Target& target, int threads) {
+  KernelMaker(nests, target).make(nests.plan.main, threads);
+  return std::move(nests.plan);
+}
+
+}  // namespace weft::backends

@@ -1,0 +1,119 @@
+#include "backends/src/cpu/schedule/evaluator.h"
+
+#include <utility>
+
+#include "backends/src/kernel/scalar_code.h"
+#include "ir/src/core/diagnostics.h"
+
+namespace weft::backends {
+namespace {
+
+constexpr int kCacheLineBytes = 64;
+
+Term lane_offsets(KernelBuilder& builder, DType dtype, int lanes, std::int64_t stride) {
+  return builder.emit({Opcode::kLaneIndex, dtype, lanes}) * stride;
+}
+
+}  // namespace
+
+Evaluator::Evaluator(KernelBuilder& builder, const FlatNest& nest, const Schedule& schedule,
+                     std::vector<Term> corner)
+    : builder_(builder), nest_(nest), schedule_(schedule), corner_(std::move(corner)) {}
+
+Evaluator Evaluator::at_terms(std::vector<Term> reduced) const {
+  Evaluator inner(builder_, nest_, schedule_, corner_);
+  inner.reduced_ = std::move(reduced);
+  return inner;
+}
+
+Site Evaluator::essential(int node, Site site) const {
+  const Node& x = nest_.nodes[node];
+  if (!x.varies_along(schedule_.row_axis)) site.row = 0;
+  if (!x.varies_along(schedule_.vector_axis)) site.column = 0;
+  if (!x.varies_innermost) site.term = 0;
+  if (!(site.along ? x.varies_innermost : x.varies_along(schedule_.vector_axis))) site.lanes = 1;
+  return site;
+}
+
+Term Evaluator::value(int node, const Site& site) {
+  const Site at = essential(node, site);
+  const auto known = values_.find({node, at.row, at.column, at.lanes, at.term});
+  if (known != values_.end()) return known->second;
+  const Term result = compute(nest_.nodes[node], at);
+  set(node, at, result);
+  return result;
+}
+
+void Evaluator::set(int node, const Site& site, Term value) {
+  values_[{node, site.row, site.column, site.lanes, site.term}] = value;
+}
+
+Evaluator::Access Evaluator::locate(const Node& leaf, const Site& site) {
+  const auto stride = [&](int axis) { return axis < 0 ? 0 : leaf.strides[axis]; };
+  const std::int64_t term_stride = leaf.reduced_strides.empty() ? 0 : leaf.reduced_strides.back();
+  const std::int64_t lane_stride = site.along ? term_stride : stride(schedule_.vector_axis);
+
+  // What changes least comes first and the constant last, for the compiler to hoist and fold.
+  const Term computed = leaf.args.empty() ? builder_.index(0) : value(leaf.args[0], site);
+  Term offset = computed.lanes() == 1 ? computed : builder_.index(0);
+  for (int axis = 0; axis < ir::count(corner_); ++axis) {
+    offset = offset + corner_[axis] * leaf.strides[axis];
+  }
+  for (int axis = 0; axis < ir::count(reduced_); ++axis) {
+    offset = offset + reduced_[axis] * leaf.reduced_strides[axis];
+  }
+  offset = offset + (leaf.constant + site.row * stride(schedule_.row_axis) +
+                     site.column * stride(schedule_.vector_axis) + site.term * term_stride);
+  if (computed.lanes() == 1) return {offset, site.lanes == 1 ? 1 : lane_stride};
+  return {computed + lane_offsets(builder_, i64, site.lanes, lane_stride) + offset, 0};
+}
+
+Term Evaluator::compute(const Node& node, const Site& site) {
+  switch (node.kind) {
+    case Expr::Kind::kLiteral:
+      return builder_.literal({node.dtype, static_cast<std::uint64_t>(node.constant)});
+    case Expr::Kind::kIndex: {
+      const auto [offset, stride] = locate(node, site);
+      const Term first = cast(offset, node.dtype);
+      return site.lanes == 1 ? first
+                             : first + lane_offsets(builder_, node.dtype, site.lanes, stride);
+    }
+    case Expr::Kind::kLoad: {
+      const auto [offset, stride] = locate(node, site);
+      return builder_.load(node.pointer, node.dtype, site.lanes, offset, stride);
+    }
+    case Expr::Kind::kApply: {
+      const std::vector<Term> args = ir::each(node.args, [&](int arg) { return value(arg, site); });
+      return emit_scalar_op(node.op, args, nest_.nodes[node.args.back()].dtype, node.dtype);
+    }
+    case Expr::Kind::kReduce: break;
+  }
+  ir::unreachable("reductions are emitted before their uses");
+}
+
+void Evaluator::prefetch(const Node& load, Site site) {
+  if (load.kind != Expr::Kind::kLoad || !load.args.empty() ||
+      load.strides[schedule_.vector_axis] != 1)
+    return;
+  const int end = site.column + schedule_.width;
+  for (; site.column < end; site.column += kCacheLineBytes / ir::byte_width(load.dtype)) {
+    builder_.prefetch(load.pointer, load.dtype, locate(load, site).offset);
+  }
+}
+
+void Evaluator::store_rows(int target, const Site& site, const std::vector<Term>& rows) {
+  const Node& leaf = nest_.nodes[target];
+  const auto full = [&](Term row) {
+    return row.lanes() == site.lanes ? row : builder_.read(builder_.variable(row, site.lanes));
+  };
+  const Term all = builder_.interleave(ir::each(rows, full));
+  builder_.store(leaf.pointer, all.lanes(), locate(leaf, site).offset, 1, all);
+}
+
+void Evaluator::store(int target, const Site& site, Term value) {
+  const Node& leaf = nest_.nodes[target];
+  const auto [offset, stride] = locate(leaf, site);
+  builder_.store(leaf.pointer, site.lanes, offset, stride, value);
+}
+
+}  // namespace weft::backends

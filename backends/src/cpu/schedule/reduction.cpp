@@ -1,0 +1,198 @@
+// The loops of one reduction, for a whole tile of results at once.
+#include <array>
+#include <bit>
+
+#include "backends/src/cpu/schedule/evaluator.h"
+#include "backends/src/kernel/scalar_code.h"
+#include "ir/src/trace/accumulation.h"
+
+namespace weft::backends {
+namespace {
+
+/// A float sum's error grows with the number of terms that one accumulator takes. Past kMaxChain,
+/// the accumulators are emptied into f64 totals at least that often.
+using ir::kMaxChain;
+constexpr std::int64_t kBlockChain = 256;
+
+class ReductionEmitter {
+ public:
+  ReductionEmitter(Evaluator& evaluator, const Node& node, const ReductionSchedule& schedule,
+                   const std::vector<Site>& results)
+      : evaluator_(evaluator),
+        builder_(evaluator.builder()),
+        node_(node),
+        schedule_(schedule),
+        identity_(builder_.literal(ir::identity_of(node.op, node.dtype))),
+        steps_(node.extents.back() / schedule.lanes),
+        leftover_(static_cast<int>(node.extents.back() % schedule.lanes)),
+        coordinates_(node.extents.size()) {
+    choose_flush_level();
+    for (const Site& site : results) {
+      Result result{site};
+      const int lanes = along() ? schedule.lanes : site.lanes;
+      for (int g = 0; g < schedule.groups && steps_ > 0; ++g) {
+        result.groups.push_back(builder_.variable(identity_, lanes));
+      }
+      if (leftover_ > 0) result.groups.push_back(builder_.variable(identity_, leftover_));
+      if (flush_level_ > 0 || in_blocks_) {
+        result.total = builder_.variable(builder_.literal(f64, 0), site.lanes);
+      }
+      results_.push_back(std::move(result));
+    }
+  }
+
+  std::vector<Term> run() {
+    emit_level(0);
+    return ir::each(results_, [&](const Result& result) {
+      return result.total ? cast(builder_.read(*result.total), node_.dtype) : collapse(result);
+    });
+  }
+
+ private:
+  struct Result {
+    Site site;
+    std::vector<Term> groups;  // variables; the last is for a partial vector, if there is one
+    std::optional<Term> total;
+  };
+
+  bool along() const { return schedule_.lanes > 1; }
+  int innermost() const { return ir::count(node_.extents) - 1; }
+
+  void choose_flush_level() {
+    if (node_.op != ir::ScalarOp::kAdd || !ir::is_float(node_.dtype)) return;
+    std::int64_t chain = steps_ / schedule_.groups + 1;
+    in_blocks_ = chain > kMaxChain + 1;
+    flush_level_ = innermost();
+    while (!in_blocks_ && flush_level_ > 0 &&
+           chain * node_.extents[flush_level_ - 1] <= kMaxChain) {
+      chain *= node_.extents[--flush_level_];
+    }
+  }
+
+  void emit_level(int level) {
+    if (level == innermost()) {
+      sweep();
+    } else {
+      builder_.loop(node_.extents[level], [&](Term i) {
+        coordinates_[level] = i;
+        emit_level(level + 1);
+      });
+    }
+    if (level == flush_level_ && results_[0].total) flush();
+  }
+
+  void sweep() {
+    const int span = schedule_.groups * schedule_.repeat;
+    const std::int64_t trips = steps_ / span;
+    const auto run_trips = [&](Term first, std::int64_t count) {
+      builder_.loop(count, [&](Term i) { take_steps((first + i) * span, span, false); });
+    };
+    const std::int64_t block = std::max<std::int64_t>(kBlockChain / schedule_.repeat, 1);
+    const std::int64_t blocks = in_blocks_ ? trips / block : 0;
+    builder_.loop(blocks, [&](Term b) {
+      run_trips(b * block, block);
+      flush();
+    });
+    run_trips(builder_.index(blocks * block), trips - blocks * block);
+    take_steps(builder_.index(trips * span), static_cast<int>(steps_ % span), leftover_ > 0);
+  }
+
+  void take_steps(Term first, int count, bool then_leftover) {
+    coordinates_.back() = first * schedule_.lanes;
+    Evaluator terms = evaluator_.at_terms(coordinates_);
+    for (int step = 0; step < count + (then_leftover ? 1 : 0); ++step) {
+      for (const Result& result : results_) {
+        const Term accumulator =
+            step < count ? result.groups[step % schedule_.groups] : result.groups.back();
+        const Site site{result.site.row, result.site.column, accumulator.lanes(),
+                        std::int64_t{step} * schedule_.lanes, along()};
+        builder_.write(accumulator, accumulate(terms, site, builder_.read(accumulator)));
+      }
+    }
+  }
+
+  Term accumulate(Evaluator& terms, const Site& site, Term so_far) const {
+    const Term x = terms.value(node_.args[0], site);
+    if (node_.args.size() == 1) return combine(so_far, x);
+    const Term y = terms.value(node_.args[1], site);
+    return add_product(so_far, x, y, node_.zero_wins);
+  }
+
+  Term combine(Term a, Term b) const {
+    return emit_scalar_op(node_.op, std::array{a, b}, node_.dtype, node_.dtype);
+  }
+
+  Term combine_lanes(Term x) const {
+    if (x.lanes() == 1) return x;
+    const auto low = static_cast<int>(std::bit_floor(static_cast<unsigned>(x.lanes() - 1)));
+    const Term first = builder_.extract(x, 0, low);
+    const Term second = builder_.extract(x, low, x.lanes() - low);
+    if (second.lanes() == low) return combine_lanes(combine(first, second));
+    return combine(combine_lanes(first), combine_lanes(second));
+  }
+
+  Term combine_all(const std::vector<Term>& values) const {
+    if (values.size() == 1) return values[0];
+    const Term first = combine_all(ir::sublist(values, 0, values.size() / 2));
+    return combine(first, combine_all(ir::sublist(values, values.size() / 2)));
+  }
+
+  Term collapse(const Result& result) {
+    std::vector<Term> values =
+        ir::each(result.groups, [&](Term group) { return builder_.read(group); });
+    if (!along()) return combine_all(values);
+    if (leftover_ == 0 || steps_ == 0) return combine_lanes(combine_all(values));
+    const Term partial = combine_lanes(values.back());
+    values.pop_back();
+    return combine(combine_lanes(combine_all(values)), partial);
+  }
+
+  void flush() {
+    for (const Result& result : results_) {
+      if (!result.total) continue;
+      builder_.write(*result.total, builder_.read(*result.total) + cast(collapse(result), f64));
+      for (const Term group : result.groups) builder_.write(group, identity_);
+    }
+  }
+
+  Evaluator& evaluator_;
+  KernelBuilder& builder_;
+  const Node& node_;
+  ReductionSchedule schedule_;
+  Term identity_;
+  std::int64_t steps_;  // whole vectors or single terms, along the last reduced axis
+  int leftover_;
+  int flush_level_ = 0;     // the loop after which the accumulators are emptied
+  bool in_blocks_ = false;  // they are also emptied within the innermost one
+  std::vector<Term> coordinates_;
+  std::vector<Result> results_;
+};
+
+}  // namespace
+
+void emit_reduction(Evaluator& evaluator, int node, const ReductionSchedule& schedule,
+                    const std::vector<Site>& sites) {
+  std::vector<Site> distinct;
+  for (const Site& site : sites) {
+    const Site essential = evaluator.essential(node, site);
+    if (!ir::contains(distinct, essential)) distinct.push_back(essential);
+  }
+  // With vectors along the terms, each result is computed alone and they are joined afterwards.
+  const bool singly = schedule.lanes > 1;
+  std::vector<Site> results;
+  for (const Site& site : distinct) {
+    for (int lane = 0; lane < (singly ? site.lanes : 1); ++lane) {
+      results.push_back({site.row, site.column + lane, singly ? 1 : site.lanes});
+    }
+  }
+  const std::vector<Term> values =
+      ReductionEmitter(evaluator, evaluator.nest().nodes[node], schedule, results).run();
+  auto next = values.begin();
+  for (const Site& site : distinct) {
+    Term value = *next++;
+    while (value.lanes() < site.lanes) value = evaluator.builder().join(value, *next++);
+    evaluator.set(node, site, value);
+  }
+}
+
+}  // namespace weft::backends

@@ -1,0 +1,321 @@
+// Costs here count instructions. The constants were tuned on the benchmarks, on AVX2.
+#include "backends/src/cpu/schedule/schedule.h"
+
+#include <algorithm>
+#include <bit>
+#include <cstdlib>
+#include <limits>
+
+#include "backends/src/passes/chunks.h"
+
+namespace weft::backends {
+namespace {
+
+/// Two pipes of latency four or five need this many independent multiply-adds.
+constexpr int kChainsToFillPipes = 8;
+/// The most instructions that unrolling may put in the innermost loop.
+constexpr int kMaxLoopCost = 160;
+/// Short trips are unrolled up to this, which also helps to predict the loop's exit.
+constexpr int kMinLoopCost = 48;
+constexpr int kMaxTileRows = 8;
+constexpr int kMaxTileVectors = 12;
+constexpr int kHorizontalCost = 8;
+constexpr int kInterleavingCost = 3;
+constexpr int kMaxInterleavedRows = 4;
+constexpr int kMaxTransposingCost = 48;
+/// Below about 30 microseconds, waking a second thread costs what it saves.
+constexpr double kMinThreadedCost = 2e5;
+constexpr int kTasksPerThread = 4;
+constexpr int kCachedElements = 32 << 10;
+constexpr double kMinTermsToPrefetch = 32;
+constexpr std::int64_t kMinStreamedTranspose = 1 << 19;
+constexpr std::int64_t kBandElements = 48 << 10;
+constexpr std::int64_t kMinBandRows = 96;
+
+/// The direction of vectors: one of the nest's axes, kScalar, or kInnermost reduced axis.
+constexpr int kScalar = -1;
+constexpr int kInnermost = -2;
+
+class Scheduler {
+ public:
+  Scheduler(const FlatNest& nest, const Target& target) : nest_(nest), target_(target) {
+    int widest = 4;
+    for (const int r : nest.reductions) {
+      widest = std::max(widest, ir::byte_width(nest.nodes[r].dtype));
+    }
+    schedule_.lanes = target.vector_bytes / widest;
+    schedule_.order = ir::range(0, ir::count(nest.shape));
+  }
+
+  Schedule run(int threads) {
+    for (const int axis : schedule_.order) {
+      if (!nest_.serial[axis] && point_cost(axis) <= point_cost(schedule_.vector_axis)) {
+        schedule_.vector_axis = axis;
+      }
+    }
+    for (const int r : nest_.reductions) {
+      const Node& reduction = nest_.nodes[r];
+      const bool along = cost_along(reduction) < cost_across(reduction, schedule_.vector_axis);
+      schedule_.reductions.push_back({along ? schedule_.lanes : 1});
+    }
+    if (schedule_.vector_axis != kScalar) choose_tile();
+    for (const int r : nest_.reductions) choose_unrolling(nest_.nodes[r]);
+    choose_tasks(threads);
+    return schedule_;
+  }
+
+ private:
+  static bool varies(const Node& node, int direction) {
+    return direction == kInnermost ? node.varies_innermost : node.varies_along(direction);
+  }
+
+  bool is_target(const Node& node) const {
+    return std::ranges::any_of(nest_.stores, [&](const FlatNest::Store& store) {
+      return &nest_.nodes[store.target] == &node;
+    });
+  }
+
+  bool is_interleaved_store(const Node& node, int axis) const {
+    return node.is_leaf() && nest_.reductions.empty() && axis >= 0 &&
+           axis == ir::count(nest_.shape) - 2 && !nest_.serial.back() &&
+           nest_.shape.back() <= kMaxInterleavedRows && node.strides.back() == 1 &&
+           node.strides[axis] == nest_.shape.back() && is_target(node);
+  }
+
+  /// Of one vector of `node` alone.
+  int node_cost(const Node& node, int direction, int lanes) const {
+    if (node.kind == Expr::Kind::kApply) return ir::info(node.op).cost;
+    if (node.kind != Expr::Kind::kLoad) return node.kind == Expr::Kind::kLiteral ? 0 : 1;
+    if (!varies(node, direction)) return 1;
+    const std::int64_t stride =
+        direction == kInnermost ? node.reduced_strides.back() : node.strides[direction];
+    const bool scattered = !node.args.empty() && varies(nest_.nodes[node.args[0]], direction);
+    if (!scattered && is_interleaved_store(node, direction)) return kInterleavingCost;
+    if (std::abs(stride) == 1 && !scattered) return 1;
+    // If one side of a copy must leap, let it be the loads, which `block_transposes` can help.
+    return 2 * lanes + (lanes > 1 && nest_.reductions.empty() && is_target(node) ? 1 : 0);
+  }
+
+  /// Of one vector of the terms of reduction number `reduction`, or with -1, of the rest of the
+  /// nest.
+  int vector_cost(int reduction, int direction, std::int64_t length) const {
+    const auto lanes = static_cast<int>(std::min<std::int64_t>(length, schedule_.lanes));
+    int cost = 0;
+    for (const Node& node : nest_.nodes) {
+      // What is the same for every term, such as a window's offset, leaves the loop.
+      const bool hoisted =
+          reduction >= 0 && node.axes == 0 && !node.varies_innermost && !node.is_reduction();
+      if (node.reduction == reduction && !hoisted) cost += node_cost(node, direction, lanes);
+    }
+    return cost;
+  }
+
+  double element_cost(int reduction, int direction, std::int64_t length) const {
+    return vector_cost(reduction, direction, length) *
+           static_cast<double>(ceil_div(length, schedule_.lanes)) / static_cast<double>(length);
+  }
+
+  std::int64_t length_of(int axis) const { return axis == kScalar ? 1 : nest_.shape[axis]; }
+  static double terms(const Node& reduction) {
+    return static_cast<double>(Type{f32, reduction.extents}.size());
+  }
+
+  double cost_across(const Node& reduction, int axis) const {
+    return terms(reduction) * element_cost(reduction.reduction, axis, length_of(axis));
+  }
+
+  double cost_along(const Node& reduction) const {
+    return terms(reduction) *
+               element_cost(reduction.reduction, kInnermost, reduction.extents.back()) +
+           kHorizontalCost;
+  }
+
+  double point_cost(int axis) const {
+    double cost = element_cost(-1, axis, length_of(axis));
+    for (const int r : nest_.reductions) {
+      cost += std::min(cost_across(nest_.nodes[r], axis), cost_along(nest_.nodes[r]));
+    }
+    return cost;
+  }
+
+  int term_cost(const Node& reduction) const {
+    return schedule_.reductions[reduction.reduction].lanes > 1
+               ? vector_cost(reduction.reduction, kInnermost, reduction.extents.back())
+               : vector_cost(reduction.reduction, schedule_.vector_axis,
+                             length_of(schedule_.vector_axis));
+  }
+
+  void choose_tile() {
+    const int lanes = schedule_.lanes;
+    if (nest_.reductions.empty()) {
+      const int cost = vector_cost(-1, schedule_.vector_axis, length_of(schedule_.vector_axis));
+      schedule_.width = schedule_.piece = lanes * (cost <= kMaxLoopCost ? 4 : 2);
+      const auto interleaved = [&](const Node& node) {
+        return is_interleaved_store(node, schedule_.vector_axis);
+      };
+      if (std::any_of(nest_.nodes.begin(), nest_.nodes.end(), interleaved)) {
+        schedule_.interleaves = true;
+        schedule_.row_axis = schedule_.vector_axis + 1;
+        schedule_.rows = static_cast<int>(nest_.shape.back());
+        schedule_.width = schedule_.piece = lanes * (cost <= kMaxTransposingCost ? 1 : 2);
+      } else if (cost <= kMaxTransposingCost) {
+        block_transposes();
+      }
+      return;
+    }
+    int cost = 0;
+    bool along = false;
+    for (const int r : nest_.reductions) {
+      cost = std::max(cost, term_cost(nest_.nodes[r]));
+      along |= schedule_.reductions[nest_.nodes[r].reduction].lanes > 1;
+    }
+    const int most = std::max(kMaxLoopCost / cost, 1);
+    if (along) {
+      const auto results = static_cast<unsigned>(std::min({most, lanes, kChainsToFillPipes}));
+      schedule_.width = schedule_.piece = static_cast<int>(std::bit_floor(results));
+    } else {
+      schedule_.piece = 4 * lanes;
+      choose_row_axis();
+      choose_register_tile(most);
+      if (schedule_.row_axis >= 0) order_product();
+    }
+  }
+
+  /// A load that is contiguous along another axis gets a square tile, which uses all of each cache
+  /// line while it has it.
+  void block_transposes() {
+    for (const Node& node : nest_.nodes) {
+      if (node.kind != Expr::Kind::kLoad ||
+          std::abs(node.strides[schedule_.vector_axis]) < 2 * kMaxTileRows)
+        continue;
+      const int axis = ir::position(node.strides, 1);
+      if (axis < 0 || nest_.serial[axis] || length_of(axis) < kMaxTileRows) continue;
+      schedule_.row_axis = axis;
+      schedule_.rows = kMaxTileRows;
+      schedule_.width = schedule_.piece = std::min(schedule_.lanes, kMaxTileRows);
+    }
+    if (schedule_.row_axis < 0 || Type{f32, nest_.shape}.size() < kMinStreamedTranspose) return;
+    // From memory, the loads run on along their rows, and the lines to be stored are fetched ahead.
+    if (schedule_.row_axis < schedule_.vector_axis) {
+      std::swap(schedule_.order[schedule_.row_axis], schedule_.order[schedule_.vector_axis]);
+    }
+    schedule_.width = 2 * schedule_.piece;
+    schedule_.prefetches_tile = true;
+    schedule_.rows_ahead = 2 * schedule_.rows;
+  }
+
+  /// The longest axis along which a vector that the terms load stays the same.
+  void choose_row_axis() {
+    for (const Node& node : nest_.nodes) {
+      if (node.reduction < 0 || node.kind != Expr::Kind::kLoad ||
+          !node.varies_along(schedule_.vector_axis))
+        continue;
+      for (const int axis : schedule_.order) {
+        if (!node.varies_along(axis) && !nest_.serial[axis] &&
+            length_of(axis) >= length_of(schedule_.row_axis)) {
+          schedule_.row_axis = axis;
+        }
+      }
+    }
+  }
+
+  void choose_register_tile(int most_accumulators) {
+    const std::int64_t all_rows = length_of(schedule_.row_axis);
+    const std::int64_t all_vectors = ceil_div(length_of(schedule_.vector_axis), schedule_.lanes);
+    const auto tile_cost = [](std::int64_t rows, std::int64_t vectors) {
+      // Bound by multiply-adds, by loads or by latency; and of equals, fewer loads are better.
+      const std::int64_t bound =
+          std::max({rows * vectors, rows + vectors, std::int64_t{kChainsToFillPipes}});
+      return rows * vectors == 0 ? 0 : 8 * bound + rows + vectors;
+    };
+    std::int64_t best = std::numeric_limits<std::int64_t>::max();
+    for (int rows = 1; rows <= std::min<std::int64_t>(all_rows, kMaxTileRows); ++rows) {
+      for (int vectors = 1; vectors <= std::min<std::int64_t>(all_vectors, kMaxTileVectors);
+           ++vectors) {
+        const int registers = rows * vectors + (rows > 1 ? vectors : 0) + 1;
+        if (registers > target_.vector_registers || rows * vectors > most_accumulators) break;
+        const auto band_cost = [&](std::int64_t r) {
+          return all_vectors / vectors * tile_cost(r, vectors) +
+                 tile_cost(r, all_vectors % vectors);
+        };
+        const std::int64_t cost = all_rows / rows * band_cost(rows) + band_cost(all_rows % rows);
+        if (cost >= best) continue;
+        best = cost;
+        schedule_.rows = rows;
+        schedule_.width = vectors * schedule_.lanes;
+      }
+    }
+  }
+
+  /// A wide factor that does not stay in cache is read once, a few columns at a time, by all the
+  /// rows.
+  void order_product() {
+    const auto columns = static_cast<double>(length_of(schedule_.vector_axis));
+    const double depth = terms(nest_.nodes[nest_.reductions[0]]);
+    const bool columns_outside = columns * depth > kCachedElements;
+    if (columns_outside == (schedule_.row_axis < schedule_.vector_axis)) {
+      std::swap(schedule_.order[schedule_.row_axis], schedule_.order[schedule_.vector_axis]);
+    }
+    const double results = columns * static_cast<double>(length_of(schedule_.row_axis));
+    schedule_.prefetches_tile =
+        (columns_outside || results >= kCachedElements) && depth >= kMinTermsToPrefetch;
+  }
+
+  void choose_unrolling(const Node& reduction) {
+    ReductionSchedule& mine = schedule_.reductions[reduction.reduction];
+    const std::int64_t width =
+        std::min<std::int64_t>(schedule_.width, length_of(schedule_.vector_axis));
+    const auto chains = static_cast<int>(
+        schedule_.rows * (mine.lanes > 1 ? width : ceil_div(width, schedule_.lanes)));
+    const int cost = chains * term_cost(reduction);
+    const std::int64_t steps = std::max<std::int64_t>(reduction.extents.back() / mine.lanes, 1);
+    mine.groups = std::max(std::min(kChainsToFillPipes / chains, kMaxLoopCost / cost), 1);
+    mine.groups = static_cast<int>(std::min<std::int64_t>(mine.groups, ceil_div(steps, 2)));
+    mine.repeat = std::max(kMinLoopCost / (cost * mine.groups), 1);
+  }
+
+  /// Where every few columns pass over all the rows of a product, how many bands of rows would each
+  /// stay in cache meanwhile.
+  std::int64_t bands_of_rows() const {
+    if (nest_.reductions.empty() || schedule_.row_axis < 0 ||
+        ir::position(schedule_.order, schedule_.row_axis) <
+            ir::position(schedule_.order, schedule_.vector_axis)) {
+      return 1;
+    }
+    const std::int64_t depth = Type{f32, nest_.nodes[nest_.reductions[0]].extents}.size();
+    return length_of(schedule_.row_axis) / std::max(kBandElements / depth, kMinBandRows);
+  }
+
+  void choose_tasks(int threads) {
+    double cost =
+        static_cast<double>(Type{f32, nest_.shape}.size()) * point_cost(schedule_.vector_axis);
+    if (!nest_.reductions.empty())
+      cost /= std::min(schedule_.rows, 3);  // the rows share their loads
+    if (threads == 1 || ir::contains(nest_.serial, true) || cost < kMinThreadedCost) return;
+    if (const std::int64_t bands = bands_of_rows(); bands > 1) {
+      schedule_.task_axis = schedule_.row_axis;
+      schedule_.tasks = std::min(ceil_div(bands, threads) * threads,
+                                 length_of(schedule_.row_axis) / schedule_.rows);
+      return;
+    }
+    for (const int axis : schedule_.order) {
+      const std::int64_t tiles = nest_.shape[axis] / schedule_.tile_length(axis);
+      if (tiles <= schedule_.tasks) continue;
+      schedule_.task_axis = axis;
+      schedule_.tasks = std::min<std::int64_t>(tiles, std::int64_t{kTasksPerThread} * threads);
+      if (tiles % threads == 0 || schedule_.tasks < tiles) return;  // even enough
+    }
+  }
+
+  const FlatNest& nest_;
+  const Target& target_;
+  Schedule schedule_;
+};
+
+}  // namespace
+
+Schedule choose_schedule(const FlatNest& nest, const Target& target, int threads) {
+  return Scheduler(nest, target).run(threads);
+}
+
+}  // namespace weft::backends

@@ -1,0 +1,50 @@
+// How a CPU walks a nest.
+//
+// The nest is covered by tiles, each `rows` by `width` points that are held in vector registers.
+// For elementwise work that is only unrolling. For a reduction the tile is the accumulators; one
+// whose operands are each shared along one side of the tile is a matrix product's micro-kernel.
+#pragma once
+
+#include <cstdint>
+#include <vector>
+
+#include "backends/src/lower/flat_nest.h"
+#include "backends/src/lower/lower.h"
+
+namespace weft::backends {
+
+struct ReductionSchedule {
+  /// Above 1, vectors run along the last reduced axis instead of the tile, and are summed at the
+  /// end.
+  int lanes = 1;
+  int groups = 1;  // independent accumulators for each result, to hide latency
+  int repeat = 1;  // terms that each takes in one trip of the innermost loop
+};
+
+struct Schedule {
+  int lanes = 1;  // of one register
+  int vector_axis = -1;
+  int width = 1;
+  int piece = 1;  // the most lanes in one value; several registers' worth interleaves their chains
+  int row_axis = -1;
+  int rows = 1;
+  /// The rows are a whole short last axis, so stores can interleave them instead of scattering
+  /// lanes.
+  bool interleaves = false;
+  /// Before each tile's sums, a large product fetches what it will read and write after them.
+  bool prefetches_tile = false;
+  int rows_ahead = 0;  // a large transpose fetches a later tile instead
+  ir::AxisList order;  // of the loops, from the outermost
+  int task_axis = -1;  // its tiles are dealt out to the tasks
+  std::int64_t tasks = 1;
+  std::vector<ReductionSchedule> reductions;
+
+  int tile_length(int axis) const {
+    return axis == vector_axis ? width : axis == row_axis ? rows : 1;
+  }
+};
+
+/// Only the division into tasks depends on `threads`, and no result depends on that.
+Schedule choose_schedule(const FlatNest& nest, const Target& target, int threads);
+
+}  // namespace weft::backends

@@ -1,0 +1,28 @@
+// What a person wants to know of a launch.
+#pragma once
+
+#include <weft/error.h>
+
+#include <cstdint>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "backends/src/lower/flat_nest.h"
+
+namespace weft::backends {
+
+struct LaunchNote {
+  std::string summary;          // such as "f32[8,64] dot[50] add tanh"
+  std::vector<Location> lines;  // of the ops fused into it; a plain copy has none
+  /// An element that is read many times counts once, unless its address is computed.
+  std::int64_t bytes_read = 0;
+  std::int64_t bytes_written = 0;
+  /// Each elementwise op is one for each element, however long it takes. A product's term is two.
+  std::int64_t operations = 0;
+  Block inside;  // on a GPU, the steps that one kernel runs, if it is more than a nest
+};
+
+std::shared_ptr<const LaunchNote> make_note(const Nest& nest, const FlatNest& flat);
+
+}  // namespace weft::backends

@@ -1,0 +1,117 @@
+// A plan: the kernels of a program, the control flow around them, and the memory they use.
+#pragma once
+
+#include <weft/error.h>
+
+#include <cstddef>
+#include <cstdint>
+#include <functional>
+#include <memory>
+#include <span>
+#include <variant>
+#include <vector>
+
+#include "backends/src/plan/kernel.h"
+
+namespace weft::backends {
+
+/// Inputs and outputs overlap no other buffer that is written: an output that takes over an input's
+/// memory is that input's Buffer. Buffers in the arena may overlap each other.
+struct Buffer {
+  std::int64_t bytes = 0;
+  /// Its position among the program's inputs and outputs; or -1 if it is in the run's arena, at
+  /// `offset + worker * worker_stride`, where `worker` is that of the parallel loop around.
+  int external = -1;
+  std::int64_t offset = 0;
+  std::int64_t worker_stride = 0;
+};
+
+/// A buffer's start, plus `offset` bytes, plus `strides[d]` bytes for each trip that the Loop at
+/// depth `d` has made. Missing strides are 0.
+struct Address {
+  int buffer = -1;
+  std::int64_t offset = 0;
+  std::vector<std::int64_t> strides;
+
+  bool operator==(const Address&) const = default;
+};
+
+struct LaunchNote;
+struct Step;
+using Block = std::vector<Step>;
+
+/// Runs every task of a kernel. Inside a parallel loop a kernel has one task.
+struct Launch {
+  int kernel = -1;
+  std::vector<Address> arguments;
+  std::shared_ptr<const LaunchNote> note;  // only if the options ask to annotate
+};
+
+/// Runs `body` `trips` times, at least once. Its depth is the number of Loops around it.
+struct Loop {
+  std::int64_t trips = 0;
+  /// Above 1, the trips are independent and shared among this many workers. Such loops do not nest.
+  int workers = 1;
+  Block body;
+  bool independent = false;  // the trips may run in any order, however many workers there are
+};
+
+/// Runs `test`, and then, if the bool at `flag` is set, `body` and all this again.
+struct While {
+  Block test;
+  Address flag;
+  Block body;
+};
+
+/// Runs the case numbered by the i32 at `index`, clamped to the range.
+struct Branch {
+  Address index;
+  std::vector<Block> cases;
+};
+
+/// Calls C++ code. If it throws, the run stops and its caller gets the exception.
+struct HostCall {
+  std::function<void(std::span<std::byte* const>)> function;
+  std::vector<Address> arguments;
+  /// The size of each argument, if the function only reads them. Only such a call can be part of a
+  /// GPU's plan: it is given copies in host memory.
+  std::vector<std::int64_t> bytes_read;
+};
+
+/// `batch` column-major products c = op(a) op(b), of m x k by k x n, exactly as BLAS defines them.
+/// Only a GPU's plan has these. Every number but a batch stride is at least 1 and fits in 32 bits.
+struct Gemm {
+  struct Matrix {
+    Address start;
+    std::int64_t leading = 1;  // this and the next are in elements
+    std::int64_t batch_stride = 0;
+    bool transposed = false;  // never so for c
+  };
+
+  DType factors = f32;  // f16, bf16, f32 or f64; sums are kept in f32, or f64 for f64
+  DType result = f32;   // that of the factors, or f32 for half types
+  std::int64_t m = 1, n = 1, k = 1, batch = 1;
+  Matrix a, b, c;
+};
+
+struct Step {
+  std::variant<Launch, Loop, While, Branch, HostCall, Gemm> action;
+  Location where;
+  int probe = -1;  // in a plan that is being profiled, the timer around this step
+};
+
+/// A whole array that is moved in every trip of a loop, because it could not be updated in place.
+struct LoopCopy {
+  std::int64_t bytes = 0;
+  Location where;
+};
+
+struct Plan {
+  std::vector<Buffer> buffers;
+  std::vector<Kernel> kernels;  // no two alike
+  Block main;
+  std::int64_t arena_bytes = 0;
+  std::vector<LoopCopy> loop_copies;
+};
+
+}  // namespace weft::backends

@@ -1,0 +1,85 @@
+#include "backends/src/plan/plan_text.h"
+
+#include "backends/src/plan/launch_note.h"
+#include "backends/src/plan/quantities.h"
+#include "backends/src/plan/source_lines.h"
+#include "backends/src/plan/steps.h"
+#include "ir/src/core/diagnostics.h"
+
+namespace weft::backends {
+namespace {
+
+std::string in_parentheses(const std::vector<Location>& lines) {
+  return lines.empty() ? "" : ir::cat("  (", lines_text(lines), ")");
+}
+
+std::string details_of(const std::vector<std::string>& sharing, const Launch& launch) {
+  const LaunchNote& note = *launch.note;
+  if (!note.inside.empty()) return ir::cat(": ", sharing[launch.kernel]);
+  const bool is_shared = launch.kernel >= 0 && !sharing[launch.kernel].empty();
+  return ir::cat(": ", note.summary, "; reads ", bytes_text(note.bytes_read), ", writes ",
+                 bytes_text(note.bytes_written), is_shared ? "; " + sharing[launch.kernel] : "");
+}
+
+/// Nothing for the only block of a Loop.
+std::string label_of_block(const Step& step, int block) {
+  if (std::holds_alternative<While>(step.action)) return block == 0 ? "test:" : "body:";
+  return std::holds_alternative<Branch>(step.action) ? ir::cat("case ", block, ":") : "";
+}
+
+void print(const std::vector<std::string>& sharing, const Block& block, const std::string& indent,
+           std::string& text) {
+  for (const Step& step : block) {
+    const auto* launch = std::get_if<Launch>(&step.action);
+    text += ir::cat(indent, name_of(step), launch != nullptr ? details_of(sharing, *launch) : "",
+                    in_parentheses(lines_of(step)), "\n");
+    if (launch != nullptr) print(sharing, launch->note->inside, indent + "  ", text);
+    const std::vector<const Block*> blocks = blocks_of(step);
+    for (int i = 0; i < ir::count(blocks); ++i) {
+      const std::string label = label_of_block(step, i);
+      if (!label.empty()) text += ir::cat(indent, "  ", label, "\n");
+      print(sharing, *blocks[i], indent + (label.empty() ? "  " : "    "), text);
+    }
+  }
+}
+
+struct StepNamer {
+  std::string operator()(const Launch& launch) const {
+    return launch.kernel < 0 ? "nest" : ir::cat("kernel", launch.kernel);
+  }
+  std::string operator()(const Loop& loop) const {
+    return ir::cat("loop of ", counted(loop.trips, "trip"),
+                   loop.workers > 1 ? ir::cat(" on ", loop.workers, " workers") : "");
+  }
+  std::string operator()(const While& /*loop*/) const { return "while"; }
+  std::string operator()(const Branch& /*branch*/) const { return "branch"; }
+  std::string operator()(const HostCall& /*call*/) const { return "host call"; }
+  std::string operator()(const Gemm& gemm) const {
+    return ir::cat("cuBLAS ", gemm.factors, " product, ", gemm.batch, " of ", gemm.n, " x ", gemm.k,
+                   " by ", gemm.k, " x ", gemm.m);
+  }
+};
+
+}  // namespace
+
+std::string name_of(const Step& step) { return std::visit(StepNamer{}, step.action); }
+
+std::string plan_text(const Plan& plan) {
+  return plan_text(plan, ir::each(plan.kernels, [](const Kernel& kernel) {
+                     return kernel.tasks > 1 ? ir::cat(kernel.tasks, " tasks") : "";
+                   }));
+}
+
+std::string plan_text(const Plan& plan, const std::vector<std::string>& sharing) {
+  std::string text =
+      ir::cat(counted(ir::count(sharing), "kernel"), ", ", bytes_text(plan.arena_bytes),
+              " of scratch, ", counted(ir::count(plan.loop_copies), "array"), " copied in loops\n");
+  print(sharing, plan.main, "", text);
+  for (const LoopCopy& copy : plan.loop_copies) {
+    text += ir::cat("copied in each trip of a loop: ", bytes_text(copy.bytes),
+                    in_parentheses(distinct_lines({copy.where})), "\n");
+  }
+  return text;
+}
+
+}  // namespace weft::backends

@@ -1,0 +1,29 @@
+// The process's compiled programs, found by what they compute.
+#pragma once
+
+#include <weft/jit.h>
+
+#include <cstdint>
+#include <memory>
+#include <string_view>
+
+#include "backends/src/machine/executable.h"
+#include "ir/src/core/graph.h"
+
+namespace weft::backends {
+
+using ExecutablePtr = std::shared_ptr<const Executable>;
+
+/// Compiles `graph`, unless an equal one was compiled recently in the same way. `cause` says why
+/// it is asked for; see recompiles/misses.h.
+ExecutablePtr executable_for(const ir::GraphPtr& graph, const Aliases& aliases, Backend backend,
+                             const CompileOptions& options, std::string_view cause = {});
+
+/// How many programs this process has compiled, for any back end.
+std::int64_t compile_count();
+/// How many times it has found one compiled already.
+std::int64_t code_hit_count();
+
+void clear_executables();
+
+}  // namespace weft::backends

@@ -1,0 +1,108 @@
+#include "runtime/src/settings/settings.h"
+
+#include <oneapi/tbb/info.h>
+#include <weft/settings.h>
+
+#include <atomic>
+#include <charconv>
+#include <cstdlib>
+#include <string_view>
+#include <utility>
+
+#include "ir/src/core/diagnostics.h"
+
+namespace weft::backends {
+namespace {
+
+std::atomic<int> chosen_threads = 0;  // if set_thread_count has been called
+thread_local Backend scoped_backend = Backend::kCpu;
+thread_local std::optional<CompileOptions> scoped_options;
+
+int parse_threads(std::string_view text) {
+  if (text.empty()) return tbb::info::default_concurrency();
+  int threads = 0;
+  const char* begin = text.data();
+  const char* end = begin + text.size();
+  if (std::from_chars(begin, end, threads).ptr != end || threads < 1 || threads > kMaxThreads) {
+    ir::fail("WEFT_THREADS is \"", text, "\".\n  Set it to a number from 1 to ", kMaxThreads,
+             ", or unset it to use every core.");
+  }
+  return threads;
+}
+
+IsaLimit parse_isa(std::string_view text) {
+  if (text.empty()) return IsaLimit::kNone;
+  if (text == "avx2") return IsaLimit::kAvx2;
+  if (text == "sse2") return IsaLimit::kSse2;
+  ir::fail("WEFT_MAX_ISA is \"", text,
+           "\".\n  Set it to avx2 or sse2, or unset it to use all that this CPU has.");
+}
+
+bool parse_switch(const char* name, std::string_view text) {
+  if (!text.empty() && text != "0" && text != "1") {
+    ir::fail(name, " is \"", text, "\".\n  Set it to 0 or 1.");
+  }
+  return text == "1";
+}
+
+}  // namespace
+
+Backend default_backend() { return scoped_backend; }
+
+CompileOptions compile_options() {
+  if (scoped_options) return *scoped_options;
+  static const CompileOptions from_environment =
+      read_options([](const char* name) { return std::getenv(name); });
+  CompileOptions options = from_environment;
+  if (const int threads = chosen_threads; threads > 0) options.threads = threads;
+  return options;
+}
+
+ir::Fingerprint fingerprint(const CompileOptions& options) {
+  // Unpacked, so that a new option fails to compile until it is part of the hash.
+  const auto& [isa, threads, check_bounds, reuse_buffers, eager_passes, annotate, device, tf32] =
+      options;
+  ir::Fingerprint hash;
+  hash.mix(std::vector<int>{static_cast<int>(isa), threads, check_bounds, reuse_buffers,
+                            eager_passes, annotate, device.is_cuda(), device.index(), tf32});
+  return hash;
+}
+
+CompileOptions read_options(absl::FunctionRef<const char*(const char*)> lookup) {
+  const auto text = [&](const char* name) -> std::string_view {
+    const char* value = lookup(name);
+    return value != nullptr ? value : "";
+  };
+  return {.isa = parse_isa(text("WEFT_MAX_ISA")),
+          .threads = parse_threads(text("WEFT_THREADS")),
+          .check_bounds = parse_switch("WEFT_CHECK_BOUNDS", text("WEFT_CHECK_BOUNDS"))};
+}
+
+bool environment_switch(const char* name) {
+  const char* value = std::getenv(name);
+  return value != nullptr && parse_switch(name, value);
+}
+
+OptionsScope::OptionsScope(const CompileOptions& options)
+    : saved_(std::exchange(scoped_options, options)) {}
+OptionsScope::~OptionsScope() { scoped_options = saved_; }
+
+}  // namespace weft::backends
+
+namespace weft {
+
+int thread_count() { return backends::compile_options().threads; }
+
+void set_thread_count(int threads, Location where) {
+  const ir::OpScope scope("set_thread_count", where);
+  if (threads < 1 || threads > backends::kMaxThreads) {
+    ir::fail("the count must be from 1 to ", backends::kMaxThreads, ", not ", threads, ".");
+  }
+  backends::chosen_threads = threads;
+}
+
+BackendScope::BackendScope(Backend backend)
+    : saved_(std::exchange(backends::scoped_backend, backend)) {}
+BackendScope::~BackendScope() { backends::scoped_backend = saved_; }
+
+}  // namespace weft
