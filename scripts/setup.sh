@@ -8,7 +8,7 @@ build_packages=(
   g++ cmake ninja-build pkg-config ccache mold
   llvm-19-dev zlib1g-dev libzstd-dev libabsl-dev libtbb-dev libzip-dev
   catch2 nlohmann-json3-dev libbenchmark-dev libboost-context-dev libsndfile1-dev alsa-utils
-  libdlpack-dev libpcre2-dev
+  libdlpack-dev libpcre2-dev libboost-graph-dev python3
 )
 test_packages=(clang-19 sox)
 deb_packages=(dpkg-dev file)

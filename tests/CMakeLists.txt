@@ -16,6 +16,7 @@ add_subdirectory(conformance)
 add_subdirectory(docs)
 add_subdirectory(embedding)
 add_subdirectory(examples)
+add_subdirectory(layers)
 add_subdirectory(mistakes)
 
 set_property(SOURCE support/files.cpp DIRECTORY . embedding

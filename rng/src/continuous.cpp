@@ -1,7 +1,7 @@
 // The samplers of real and complex numbers. Each is a fixed formula of uniform bits: no rejection
 // and no loop, so it fuses.
-#include <weft/ops.h>
 #include <weft/random.h>
+#include "ir/src/ops/ops.h"
 
 #include <cmath>
 #include <numbers>

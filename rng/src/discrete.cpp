@@ -1,7 +1,7 @@
 // The samplers of integers, choices and orders.
 #include <weft/debug.h>
-#include <weft/ops.h>
 #include <weft/random.h>
+#include "ir/src/ops/ops.h"
 
 #include <algorithm>
 #include <cmath>

@@ -1,6 +1,6 @@
 #include <weft/init.h>
-#include <weft/ops.h>
 #include <weft/random.h>
+#include "ir/src/ops/ops.h"
 
 #include <algorithm>
 #include <cmath>

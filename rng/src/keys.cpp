@@ -1,5 +1,5 @@
-#include <weft/ops.h>
 #include <weft/random.h>
+#include "ir/src/ops/ops.h"
 
 #include "ir/src/ops/operands.h"
 #include "rng/src/stream.h"

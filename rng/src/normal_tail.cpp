@@ -3,7 +3,7 @@
 // the nearer bound to the sample is an exponential variable, cut off at the farther bound.
 #include "rng/src/normal_tail.h"
 
-#include <weft/ops.h>
+#include "ir/src/ops/ops.h"
 
 #include <cmath>
 

@@ -1,6 +1,6 @@
 #include "rng/src/unit.h"
 
-#include <weft/ops.h>
+#include "ir/src/ops/ops.h"
 
 #include <cmath>
 

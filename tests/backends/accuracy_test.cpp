@@ -162,7 +162,7 @@ double worst_error(const Composite& composite, IsaLimit isa, std::uint32_t step)
   for (std::uint64_t bits = 0; bits <= 0xffffffff; bits += step) {
     xs.push_back(std::bit_cast<float>(static_cast<std::uint32_t>(bits)));
   }
-  const backends::OptionsScope scope({.isa = isa});
+  const runtime::OptionsScope scope({.isa = isa});
   const Floats results = jit(composite.function)(array(xs)).to_vector<float>();
   double worst = 0;
   for (std::size_t i = 0; i < xs.size(); ++i)

@@ -6,6 +6,7 @@
 #include <algorithm>
 
 #include "backends/src/cpu/cpu.h"
+#include "backends/src/cpu/pipeline.h"
 #include "runtime/src/settings/settings.h"
 #include "tests/support/arrays.h"
 #include "tests/support/catch.h"
@@ -18,7 +19,7 @@ using cpu::Routine;
 using test::Arrays;
 
 Plan plan_of(const test::Flat& f, const Arrays& arguments) {
-  return lower(test::graph_of(f, arguments), {}, cpu::host_target(IsaLimit::kNone), {});
+  return cpu::lower(test::graph_of(f, arguments), {}, cpu::host_machine(IsaLimit::kNone), {});
 }
 
 /// Many different kernels, and a loop.
@@ -63,7 +64,7 @@ TEST_CASE("a small plan is one module") {
 
 TEST_CASE("results do not depend on the number of modules") {
   const auto run = [](int threads) {
-    const OptionsScope options({.threads = threads});
+    const runtime::OptionsScope options({.threads = threads});
     return jit(varied)(Arrays{test::random_array({f32, {7}}, 1)});
   };
   CHECK(test::close(run(4), run(1), 0));

@@ -32,9 +32,9 @@ class Cache {
   void restart() {
     clear_caches();
     set_disk_cache(setting_);
-    hits_before_ = backends::disk_hit_count();
+    hits_before_ = runtime::disk_hit_count();
   }
-  std::int64_t hits() const { return backends::disk_hit_count() - hits_before_; }
+  std::int64_t hits() const { return runtime::disk_hit_count() - hits_before_; }
 
   fs::path folder() const { return fs::directory_iterator(setting_.directory)->path(); }
   std::vector<fs::path> entries() const {
@@ -85,7 +85,7 @@ TEST_CASE("code from the disk cache gives the same bits and needs the same memor
 
 TEST_CASE("the disk cache misses if the program, a donation or an option differs") {
   Cache cache;
-  const backends::CompileOptions usual = backends::compile_options();
+  const backends::CompileOptions usual = runtime::compile_options();
   CHECK(squares());
   cache.restart();
   jit(square)(array({2, 3, 4}));
@@ -95,7 +95,7 @@ TEST_CASE("the disk cache misses if the program, a donation or an option differs
   changed[1].threads += 1;
   changed[2].check_bounds = !usual.check_bounds;
   for (const backends::CompileOptions& options : changed) {
-    const backends::OptionsScope scope(options);
+    const runtime::OptionsScope scope(options);
     CHECK(squares());
   }
   CHECK(cache.hits() == 0);
@@ -133,12 +133,12 @@ TEST_CASE("after clear_caches a function is really compiled, and the files stay"
 TEST_CASE("no change of one byte, and no truncation, passes for an entry") {
   const Cache cache;
   const Blobs blobs = {"first", std::string(20, '\0'), "third"};
-  backends::store_on_disk(key(1), blobs);
+  runtime::store_on_disk(key(1), blobs);
   const fs::path path = cache.entries().at(0);
   const std::string whole = test::read_file(path);
   const auto load = [&](const std::string& bytes) {
     std::ofstream(path, std::ios::binary) << bytes;
-    return backends::load_from_disk(key(1));
+    return runtime::load_from_disk(key(1));
   };
   for (std::size_t i = 0; i < whole.size(); ++i) {
     std::string changed = whole;
@@ -148,7 +148,7 @@ TEST_CASE("no change of one byte, and no truncation, passes for an entry") {
   CHECK(load(whole) == blobs);
 
   fs::remove(path);
-  backends::store_on_disk(key(2), blobs);
+  runtime::store_on_disk(key(2), blobs);
   CHECK_FALSE(load(test::read_file(cache.entries().at(0))));
 }
 
@@ -180,7 +180,7 @@ TEST_CASE("the cache is private, and a folder that is not goes unused") {
 
   fs::permissions(cache.folder(), fs::perms::all);
   cache.restart();
-  backends::store_on_disk(key(1), {"code"});
+  runtime::store_on_disk(key(1), {"code"});
   CHECK((squares() && cache.hits() == 0 && cache.entries().size() == 1));
 }
 
@@ -194,7 +194,7 @@ TEST_CASE("a cache that cannot be made only costs a compile") {
 TEST_CASE("the cache stays within its bound, and keeps what is used") {
   constexpr std::int64_t kBound = 100'000;
   const Cache cache(kBound);
-  backends::store_on_disk(key(0), {"in use"});
+  runtime::store_on_disk(key(0), {"in use"});
   for (int i = 1; i <= 60; ++i) {
     std::int64_t bytes = 0;
     for (const fs::path& entry : fs::directory_iterator(cache.folder())) {
@@ -202,20 +202,20 @@ TEST_CASE("the cache stays within its bound, and keeps what is used") {
       fs::last_write_time(entry, fs::last_write_time(entry) - std::chrono::minutes(1));
     }
     REQUIRE(bytes <= kBound);
-    REQUIRE(backends::load_from_disk(key(0)));
+    REQUIRE(runtime::load_from_disk(key(0)));
     if (i == 30) fs::remove(cache.folder() / "tally");
-    backends::store_on_disk(key(i), {std::string(8000, 'x')});
+    runtime::store_on_disk(key(i), {std::string(8000, 'x')});
   }
-  CHECK_FALSE(backends::load_from_disk(key(1)));
-  backends::store_on_disk(key(61), {std::string(kBound, 'x')});
-  CHECK_FALSE(backends::load_from_disk(key(61)));
-  CHECK(backends::load_from_disk(key(60)));
+  CHECK_FALSE(runtime::load_from_disk(key(1)));
+  runtime::store_on_disk(key(61), {std::string(kBound, 'x')});
+  CHECK_FALSE(runtime::load_from_disk(key(61)));
+  CHECK(runtime::load_from_disk(key(60)));
 }
 
 TEST_CASE("the environment places, sizes and turns off the cache") {
   using Environment = std::map<std::string, const char*>;
   const auto read = [](Environment environment) {
-    return backends::read_disk_cache([&](const char* name) { return environment[name]; });
+    return runtime::read_disk_cache([&](const char* name) { return environment[name]; });
   };
   CHECK_FALSE(read({}));
   CHECK_FALSE(read({{"HOME", "/h"}, {"WEFT_CACHE", "0"}}));

@@ -50,7 +50,7 @@ TEST_CASE("donation never changes a result, whatever still reads the donor") {
     for (const std::int64_t n : {3, 150}) {
       INFO(name << " on " << n);
       const auto arguments = [n] { return test::random_arrays({{f32, {n, n}}, {f32, {n, n}}}, 1); };
-      CHECK(test::close(jit(f, {.backend = Backend::kCpu, .donate = {0}})(arguments()),
+      CHECK(test::close(jit(f, {.backend = Backend::kCompiled, .donate = {0}})(arguments()),
                         jit(f, {.backend = Backend::kInterpreter})(arguments()), 1e-4));
     }
   }

@@ -17,15 +17,15 @@ using test::random_array;
 /// How many programs `work` compiles from empty caches. It must give what the interpreter gives.
 std::int64_t compilations(const std::function<Array()>& work) {
   clear_caches();
-  const std::int64_t before = backends::compile_count();
+  const std::int64_t before = runtime::compile_count();
   const auto run_on = [&](Backend backend) {
     const BackendScope scope(backend);
     return work();
   };
   const Array interpreted = run_on(Backend::kInterpreter);
-  CHECK(backends::compile_count() == before);
-  CHECK(close(run_on(Backend::kCpu), interpreted, 1e-4));
-  return backends::compile_count() - before;
+  CHECK(runtime::compile_count() == before);
+  CHECK(close(run_on(Backend::kCompiled), interpreted, 1e-4));
+  return runtime::compile_count() - before;
 }
 
 Array floats(const Shape& shape) { return random_array({f32, shape}, 1); }
@@ -64,7 +64,7 @@ TEST_CASE("a small inexact op compiles once for all shapes") {
 }
 
 TEST_CASE("an inexact op has the same bits with and without jit") {
-  const BackendScope scope(Backend::kCpu);
+  const BackendScope scope(Backend::kCompiled);
   const auto f = [](const Array& x) { return tanh(exp(x)); };
   for (const std::int64_t size : {1, 131, 5000}) {
     CHECK(close(f(floats({size})), jit(f)(floats({size})), 0));

@@ -62,7 +62,7 @@ void check_split(const Arrays& arguments, ir::ArrayFn f) {
   const ir::GraphPtr split = backends::split_complex(graph);
   CHECK(is_split(*split));
   CHECK(close(interpret(*split, arguments), interpret(*graph, arguments)));
-  CHECK(close(jit(f, {.backend = Backend::kCpu})(arguments), interpret(*graph, arguments)));
+  CHECK(close(jit(f, {.backend = Backend::kCompiled})(arguments), interpret(*graph, arguments)));
 }
 
 /// Checks each element against its own magnitude, so that tiny and huge values count alike.
@@ -72,7 +72,7 @@ void check_split_op(ScalarOp op, const std::vector<std::vector<Complex>>& operan
       graph_of(arguments, [&](const Arrays& x) { return Arrays{ir::map(op, x)}; });
   const auto want = interpret(*graph, arguments)[0].to_vector<Complex>();
   const auto compiled =
-      jit([op](const Arrays& x) { return ir::map(op, x); }, {.backend = Backend::kCpu});
+      jit([op](const Arrays& x) { return ir::map(op, x); }, {.backend = Backend::kCompiled});
   const auto got = compiled(arguments).to_vector<Complex>();
   for (std::size_t i = 0; i < want.size(); ++i) {
     INFO(ir::info(op).name << operands[0][i] << " is " << got[i] << ", want " << want[i]);
@@ -87,7 +87,7 @@ ir::GraphPtr check_expansion(const Arrays& arguments, ir::ArrayFn f) {
   ir::GraphPtr expanded = backends::expand_associative_scans(backends::split_complex(graph));
   CHECK(count_ops(*expanded, Op::kAssociativeScan) == 0);
   CHECK(close(interpret(*expanded, arguments), interpret(*graph, arguments)));
-  CHECK(close(jit(f, {.backend = Backend::kCpu})(arguments), interpret(*graph, arguments)));
+  CHECK(close(jit(f, {.backend = Backend::kCompiled})(arguments), interpret(*graph, arguments)));
   return expanded;
 }
 

@@ -47,7 +47,7 @@ llvm::json::Array events_of(const Profile& profile) {
 TEST_CASE("a program shows each stage from the trace to the assembly, without compiling again") {
   const auto f = jit([](const Array& w, const Array& x) { return jit(layer)(w, x); });
   const Program program = f.compile(zeros({16, 32}), zeros({4, 16}));
-  const std::int64_t compiled = backends::compile_count();
+  const std::int64_t compiled = runtime::compile_count();
   CHECK_THAT(program.traced_ir(), WEFT_CONTAINS("call(") && WEFT_CONTAINS("tanh("));
   CHECK_THAT(program.optimized_ir(), !WEFT_CONTAINS("call(") && WEFT_CONTAINS("tanh("));
   CHECK_THAT(program.plan(), WEFT_CONTAINS("kernel0: f32[4,32] dot[16] tanh") &&
@@ -56,7 +56,7 @@ TEST_CASE("a program shows each stage from the trace to the assembly, without co
                                                "-" + std::to_string(kProductLine + 1)));
   CHECK_THAT(program.llvm_ir(), WEFT_CONTAINS("@kernel0("));
   CHECK_THAT(program.assembly(), WEFT_CONTAINS("kernel0:"));
-  CHECK(backends::compile_count() == compiled);
+  CHECK(runtime::compile_count() == compiled);
 }
 
 TEST_CASE("functions that share their code each show their own lines") {
@@ -87,8 +87,8 @@ TEST_CASE("the interpreter has a trace to show, but no plan or profile") {
   const auto f = jit([](const Array& x) { return x + x; }, {.backend = Backend::kInterpreter});
   CHECK_THAT(f.compile(1.0).traced_ir(), WEFT_CONTAINS("add("));
   CHECK_THROWS_WITH(f.compile(1.0).plan(),
-                    WEFT_CONTAINS("inspect_test.cpp") && WEFT_CONTAINS("kCpu"));
-  CHECK_THROWS_WITH(profile(f, 1.0), WEFT_CONTAINS("profile") && WEFT_CONTAINS("kCpu"));
+                    WEFT_CONTAINS("inspect_test.cpp") && WEFT_CONTAINS("kCompiled"));
+  CHECK_THROWS_WITH(profile(f, 1.0), WEFT_CONTAINS("profile") && WEFT_CONTAINS("kCompiled"));
 }
 
 TEST_CASE("a profile counts every launch of a long loop, but traces only the first") {
@@ -112,7 +112,7 @@ TEST_CASE("a loop with a tiny body is timed as a whole") {
 
 TEST_CASE("a profile counts the same work on any number of threads") {
   const int threads = GENERATE(1, 4);
-  const backends::OptionsScope options({.threads = threads});
+  const runtime::OptionsScope options({.threads = threads});
   const auto f = jit(vmap(recurrence(3), {.in_axes = {none, 0}}));
   const Profile result = profile(f, zeros({32, 32}), zeros({4096, 32}));
   CHECK(entry_with(result, "dot[32]").operations == std::int64_t{3} * 4096 * (2 * 32 * 32 + 32));
@@ -124,7 +124,7 @@ TEST_CASE("a profile counts the same work on any number of threads") {
 }
 
 TEST_CASE("a threaded kernel is one launch, with a span on each worker's track") {
-  const backends::OptionsScope options({.threads = 3});
+  const runtime::OptionsScope options({.threads = 3});
   const Profile result = profile(jit([](const Array& x) { return sin(x); }), zeros({1 << 20}));
   CHECK(entry_with(result, "sin").launches == 1);
   std::set<std::int64_t> tracks;

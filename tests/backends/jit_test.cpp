@@ -24,10 +24,10 @@ Array twice(const Array& x) { return plus(x, x); }
 class Compilations {
  public:
   Compilations() { clear_caches(); }
-  std::int64_t count() const { return backends::compile_count() - before_; }
+  std::int64_t count() const { return runtime::compile_count() - before_; }
 
  private:
-  std::int64_t before_ = backends::compile_count();
+  std::int64_t before_ = runtime::compile_count();
 };
 
 struct Point {
@@ -112,7 +112,7 @@ TEST_CASE("other options compile again without tracing again") {
   const auto f = jit([&](const Array& x) { return ++traces, twice(x); });
   f(1);
   {
-    const backends::OptionsScope scope({.isa = backends::IsaLimit::kSse2, .reuse_buffers = false});
+    const runtime::OptionsScope scope({.isa = backends::IsaLimit::kSse2, .reuse_buffers = false});
     f(1);
   }
   f(1);
@@ -145,9 +145,9 @@ TEST_CASE("donated leaves pair with results of their type, in order") {
   const ir::Types params = {{f32, {2}}, {i32, {2}}, {f32, {2}}, {f32, {2}}, {f32, {3}}};
   const ir::GraphPtr graph = ir::build_graph(
       params, [](const Arrays& x) { return Arrays{twice(x[1]), twice(x[0]), twice(x[2])}; });
-  CHECK(backends::pair_donations(*graph, {false, false, true, true, true}) ==
+  CHECK(runtime::pair_donations(*graph, {false, false, true, true, true}) ==
         backends::Aliases{-1, 2, 3});
-  CHECK(backends::pair_donations(*graph, {false, false, false, false, true}).empty());
+  CHECK(runtime::pair_donations(*graph, {false, false, false, false, true}).empty());
 }
 
 TEST_CASE("a donated argument gives its memory to the result, unless it is shared") {
@@ -215,21 +215,21 @@ TEST_CASE("mistakes under jit throw, and leave the function usable") {
 }
 
 TEST_CASE("a BackendScope lasts for its block, on its thread") {
-  const Backend usual = backends::default_backend();
+  const Backend usual = runtime::default_backend();
   {
-    const BackendScope cpu(Backend::kCpu);
+    const BackendScope cpu(Backend::kCompiled);
     const BackendScope interpreter(Backend::kInterpreter);
-    CHECK(backends::default_backend() == Backend::kInterpreter);
+    CHECK(runtime::default_backend() == Backend::kInterpreter);
     Backend elsewhere{};
-    std::thread([&] { elsewhere = backends::default_backend(); }).join();
+    std::thread([&] { elsewhere = runtime::default_backend(); }).join();
     CHECK(elsewhere == usual);
   }
-  CHECK(backends::default_backend() == usual);
+  CHECK(runtime::default_backend() == usual);
 }
 
 TEST_CASE("the environment sets the options, and a bad value is named") {
   const auto read = [](const std::map<std::string, const char*>& environment) {
-    return backends::read_options([&](const char* name) {
+    return runtime::read_options([&](const char* name) {
       return environment.contains(name) ? environment.at(name) : nullptr;
     });
   };
@@ -241,7 +241,7 @@ TEST_CASE("the environment sets the options, and a bad value is named") {
   }
   CHECK_THROWS_WITH(read({{"WEFT_MAX_ISA", "mmx"}}), WEFT_CONTAINS("avx2 or sse2"));
   CHECK_THROWS_WITH(read({{"WEFT_CHECK_BOUNDS", "yes"}}), WEFT_CONTAINS("0 or 1"));
-  CHECK(backends::compile_options().check_bounds);
+  CHECK(runtime::compile_options().check_bounds);
 }
 
 }  // namespace

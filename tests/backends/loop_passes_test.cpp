@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "backends/src/cpu/cpu.h"
+#include "backends/src/cpu/pipeline.h"
 #include "backends/src/interpreter/interpreter.h"
 #include "runtime/src/settings/settings.h"
 #include "tests/support/arrays.h"
@@ -17,9 +18,9 @@ namespace {
 /// Compares with the interpreter, with the passes acting on every shape.
 void check_eagerly(const Flat& f, const Arrays& inputs) {
   const Arrays want = jit(f, {.backend = Backend::kInterpreter})(inputs);
-  backends::CompileOptions options = backends::compile_options();
+  backends::CompileOptions options = runtime::compile_options();
   options.eager_passes = true;
-  const backends::OptionsScope scope(options);
+  const runtime::OptionsScope scope(options);
   CHECK(close(jit(f)(inputs), want, 1e-10));
 }
 
@@ -68,7 +69,7 @@ TEST_CASE("Lanes of a while loop are tiled only if each stops by itself", "[pass
   const Arrays x = {random_array({f64, {9, 1}}, 3) * power(10, arange(9, f64))[{Slice{}, newaxis}]};
   check_eagerly(apart, x);
   check_eagerly(together, x);
-  const ir::GraphPtr tiled = backends::optimize(graph_of(apart, x), {.eager_passes = true});
+  const ir::GraphPtr tiled = backends::cpu::optimize(graph_of(apart, x), {.eager_passes = true});
   CHECK_FALSE(find_all(*tiled, ir::Op::kScan).empty());
 }
 
@@ -141,17 +142,17 @@ TEST_CASE("Schedules for 512-bit vectors are right on any processor", "[passes]"
     return Arrays{softmax(matmul(in[0], transpose(in[1]))), max(in[0], 0), exp(transpose(in[1])),
                   in[2] - mean(in[2], 1, true)};
   });
-  const backends::CompileOptions options = backends::compile_options();
-  const backends::Target wide{64, 32, backends::cpu::host_target(options.isa).has_fma};
+  const backends::CompileOptions options = runtime::compile_options();
+  const backends::Machine wide{64, 32, backends::cpu::host_machine(options.isa).has_fma};
   const Arrays inputs = random_arrays(types, 7, -0.5, 0.5);
   const Arrays outputs = ir::each(graph->result_types(), ir::allocate);
-  backends::cpu::compile(backends::lower(graph, {}, wide, options), options)
+  backends::cpu::compile(backends::cpu::lower(graph, {}, wide, options), options)
       ->run(ir::each(ir::join(inputs, outputs), ir::data_of));
   CHECK(close(outputs, backends::interpret(*graph, inputs)));
 }
 
 TEST_CASE("What passes between the ops of a tiled region takes little memory", "[passes]") {
-  const backends::OptionsScope scope({.threads = 2});
+  const runtime::OptionsScope scope({.threads = 2});
   const auto scratch = [](const Flat& f, const ir::Types& types) {
     return jit(f).compile(random_arrays(types, 5)).scratch_bytes();
   };

@@ -6,7 +6,7 @@
 #include <algorithm>
 #include <utility>
 
-#include "backends/src/lower/lower.h"
+#include "backends/src/cpu/pipeline.h"
 #include "backends/src/plan/steps.h"
 #include "runtime/src/settings/settings.h"
 #include "tests/support/arrays.h"
@@ -20,10 +20,10 @@ using backends::Plan;
 using backends::Step;
 
 /// A fixed machine, so that no plan depends on the one that runs the test.
-constexpr backends::Target kAvx2{32, 16, true};
+constexpr backends::Machine kAvx2{32, 16, true};
 
 Plan plan_of(const Flat& f, const ir::Types& params, const backends::Aliases& aliases = {}) {
-  return backends::lower(ir::build_graph(params, f), aliases, kAvx2, {.threads = 2});
+  return backends::cpu::lower(ir::build_graph(params, f), aliases, kAvx2, {.threads = 2});
 }
 
 int count_steps(const Plan& plan) {
@@ -125,7 +125,7 @@ TEST_CASE("The gradient of that scan is the same plan at any length, with no cop
 
 TEST_CASE("A scan's weight gradients are products over many steps, outside the step", "[plan]") {
   const ir::GraphPtr graph =
-      backends::optimize(ir::build_graph(audio_params(4096), gradient_of(audio())));
+      backends::cpu::optimize(ir::build_graph(audio_params(4096), gradient_of(audio())));
   const auto weight_sized_products = [](const ir::Graph& body) {
     return std::ranges::count_if(body.equations, [&](const ir::Equation& equation) {
       const Shape& shape = body.types[equation.outputs[0]].shape;
@@ -254,7 +254,7 @@ TEST_CASE("Results have the same bits on one thread and on two", "[plan]") {
     CHECK((has_parallel_loop(plan) || std::ranges::any_of(plan.kernels, has_tasks)));
     const Arrays arguments = random_arrays(params, 1, -0.2, 0.2);
     const auto run_on = [&](int threads) {
-      const backends::OptionsScope scope({.threads = threads});
+      const runtime::OptionsScope scope({.threads = threads});
       return jit(f)(arguments);
     };
     CHECK(close(run_on(2), run_on(1), 0));

@@ -18,7 +18,7 @@ function(weft_add_conformance_test label backend file)
     PROPERTY ENVIRONMENT WEFT_CHECK_BOUNDS=1 ${test_ENVIRONMENT})
 endfunction()
 
-set(small_cases autodiff batching control edges errors ops programs random)
+set(small_cases autodiff batching control edges errors more_ops ops programs random)
 set(large_cases cliffs everyday fields large timed)
 
 foreach(file IN LISTS small_cases)

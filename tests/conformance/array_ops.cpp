@@ -49,6 +49,24 @@ Array run_pad(const Call& c) {
   return pad(c[0], widths, c[1]);
 }
 
+std::int64_t integer_or(const Call& c, const char* name, std::int64_t otherwise) {
+  return c.has(name) ? c.integer(name) : otherwise;
+}
+
+ConvOptions conv_options(const Call& c) {
+  return {.stride = integer_or(c, "stride", 1),
+          .padding = integer_or(c, "padding", 0),
+          .dilation = integer_or(c, "dilation", 1),
+          .groups = integer_or(c, "groups", 1)};
+}
+
+template <Array (*kOp)(const Operand&, const PerAxis&, const PoolOptions&)>
+Array pool(const Call& c) {
+  const std::int64_t window = c.integer("window");
+  return kOp(c[0], window,
+             {.stride = integer_or(c, "stride", window), .padding = integer_or(c, "padding", 0)});
+}
+
 }  // namespace
 
 const OpTable<Array>& ops_with_one_result() {
@@ -83,6 +101,20 @@ const OpTable<Array>& ops_with_one_result() {
       {"relu", unary<relu>},
       {"softplus", unary<softplus>},
       {"silu", unary<silu>},
+      {"log2", unary<log2>},
+      {"log10", unary<log10>},
+      {"sinh", unary<sinh>},
+      {"cosh", unary<cosh>},
+      {"asin", unary<asin>},
+      {"acos", unary<acos>},
+      {"atan", unary<atan>},
+      {"trunc", unary<trunc>},
+      {"isinf", unary<isinf>},
+      {"bitwise_not", unary<bitwise_not>},
+      {"ravel", unary<ravel>},
+      {"diag", unary<diag>},
+      {"zeros_like", unary<zeros_like>},
+      {"ones_like", unary<ones_like>},
 
       {"add", binary<add>},
       {"subtract", binary<subtract>},
@@ -110,6 +142,12 @@ const OpTable<Array>& ops_with_one_result() {
       {"left_shift", binary<left_shift>},
       {"right_shift", binary<right_shift>},
       {"matmul", binary<matmul>},
+      {"logical_xor", binary<logical_xor>},
+      {"dot", binary<dot>},
+      {"vdot", binary<vdot>},
+      {"outer", binary<outer>},
+      {"full_like", binary<full_like>},
+      {"cross_entropy", binary<cross_entropy>},
 
       {"sum", reduction<sum>},
       {"prod", reduction<prod>},
@@ -120,6 +158,8 @@ const OpTable<Array>& ops_with_one_result() {
       {"all", reduction<all>},
       {"logsumexp", reduction<logsumexp>},
       {"var", [](const Call& c) { return var(c[0], c.axes(), c.flag("keepdims")); }},
+      {"norm", reduction<norm>},
+      {"stddev", [](const Call& c) { return stddev(c[0], c.axes(), c.flag("keepdims")); }},
       {"argmax", [](const Call& c) { return argmax(c[0], c.axis(), c.flag("keepdims")); }},
       {"argmin", [](const Call& c) { return argmin(c[0], c.axis(), c.flag("keepdims")); }},
       {"cumsum", [](const Call& c) { return cumsum(c[0], c.axis()); }},
@@ -132,6 +172,12 @@ const OpTable<Array>& ops_with_one_result() {
       {"full",
        [](const Call& c) { return full(c.shape(), c.operand(c.term("value")), c.dtype()); }},
       {"astype", [](const Call& c) { return astype(c[0], c.dtype()); }},
+      {"linspace",
+       [](const Call& c) { return linspace(c[0], c[1], c.integer("size"), c.dtype()); }},
+      {"eye", [](const Call& c) { return eye(c.integer("size"), c.dtype()); }},
+      {"bitcast", [](const Call& c) { return bitcast(c[0], c.dtype()); }},
+      {"isclose", [](const Call& c) { return isclose(c[0], c[1]); }},
+      {"allclose", [](const Call& c) { return allclose(c[0], c[1]); }},
       {"where", [](const Call& c) { return where(c[0], c[1], c[2]); }},
       {"clip", [](const Call& c) { return clip(c[0], c[1], c[2]); }},
 
@@ -142,6 +188,19 @@ const OpTable<Array>& ops_with_one_result() {
       {"squeeze", [](const Call& c) { return squeeze(c[0], c.axes()); }},
       {"flip", [](const Call& c) { return flip(c[0], c.axes()); }},
       {"tril", [](const Call& c) { return tril(c[0], c.has("k") ? c.integer("k") : 0); }},
+      {"triu", [](const Call& c) { return triu(c[0], integer_or(c, "k", 0)); }},
+      {"diagonal", [](const Call& c) { return diagonal(c[0], integer_or(c, "k", 0)); }},
+      {"swapaxes",
+       [](const Call& c) {
+         return swapaxes(c[0], c.required_axis(), static_cast<int>(c.integer("other")));
+       }},
+      {"moveaxis",
+       [](const Call& c) {
+         return moveaxis(c[0], c.required_axis(), static_cast<int>(c.integer("other")));
+       }},
+      {"roll", [](const Call& c) { return roll(c[0], c.integer("shift"), c.axis()); }},
+      {"tile", [](const Call& c) { return tile(c[0], c.shape("counts")); }},
+      {"repeat", [](const Call& c) { return repeat(c[0], c.integer("count"), c.axis()); }},
       {"concatenate", [](const Call& c) { return concatenate(c.arrays(), c.required_axis()); }},
       {"stack", [](const Call& c) { return stack(c.arrays(), c.required_axis()); }},
       {"slice", run_slice},
@@ -160,6 +219,14 @@ const OpTable<Array>& ops_with_one_result() {
 
       {"einsum",
        [](const Call& c) { return einsum(c.term("spec").as<std::string>(), c.arrays()); }},
+      {"tensordot",
+       [](const Call& c) { return tensordot(c[0], c[1], static_cast<int>(c.integer("count"))); }},
+      {"conv1d", [](const Call& c) { return conv1d(c[0], c[1], conv_options(c)); }},
+      {"conv2d", [](const Call& c) { return conv2d(c[0], c[1], conv_options(c)); }},
+      {"max_pool1d", pool<max_pool1d>},
+      {"max_pool2d", pool<max_pool2d>},
+      {"avg_pool1d", pool<avg_pool1d>},
+      {"avg_pool2d", pool<avg_pool2d>},
       {"gelu",
        [](const Call& c) { return gelu(c[0], !c.has("approximate") || c.flag("approximate")); }},
       {"softmax", [](const Call& c) { return softmax(c[0], c.has("axis") ? c.axes() : -1); }},
@@ -172,6 +239,7 @@ const OpTable<Array>& ops_with_one_result() {
 
       {"random.key", [](const Call& c) { return random::key(c[0]); }},
       {"random.key_data", [](const Call& c) { return random::key_data(c[0]); }},
+      {"random.wrap_key_data", [](const Call& c) { return random::wrap_key_data(c[0]); }},
       {"random.split", [](const Call& c) { return random::split(c[0], c.integer("count")); }},
       {"random.fold_in", [](const Call& c) { return random::fold_in(c[0], c[1]); }},
       {"random.bits", [](const Call& c) { return random::bits(c[0], c.shape()); }},

@@ -143,7 +143,7 @@ int run(const Options& options) {
   const std::vector<Line> lines = select_cases(options);
   const Stage stage = set_up(options.target);
   const bool interprets = options.target == Target::kInterpreter;
-  const BackendScope backend(interprets ? Backend::kInterpreter : Backend::kCpu);
+  const BackendScope backend(interprets ? Backend::kInterpreter : Backend::kCompiled);
   int passed = 0;
   int failed = 0;
   for (const Line& line : lines) ++(passes(line, options, stage) ? passed : failed);

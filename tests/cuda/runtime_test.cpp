@@ -55,10 +55,13 @@ class HandMade {
     plan.plan.buffers = {{.external = 0}, {.external = 1}, {.bytes = 4, .offset = 64}};
     plan.plan.arena_bytes = 128;
     plan.plan.main = ir::join(Block{call(kClear, {kOut})}, steps);
-    executable_ = load(std::move(plan), kSource, {.device = test::cuda_device()});
+    executable_ =
+        load(std::move(plan), kSource, {.device = test::cuda_device()}, runtime::kDiskCache);
   }
 
-  Array start(const Array& in) const { return launch(*executable_, {}, {in}, {{i32, {}}}, {})[0]; }
+  Array start(const Array& in) const {
+    return runtime::launch(*executable_, {}, {in}, {{i32, {}}}, {})[0];
+  }
   int operator()(const Array& in) const { return start(in).item<int>(); }
 
  private:
@@ -93,9 +96,9 @@ TEST_CASE("a GPU's kernels are kept on disk", "[cuda]") {
   const auto folder =
       std::filesystem::temp_directory_path() / ("weft-cubins-" + std::to_string(getpid()));
   set_disk_cache(DiskCache{folder.string()});
-  const std::int64_t hits = disk_hit_count();
+  const std::int64_t hits = runtime::disk_hit_count();
   for (int i = 0; i < 2; ++i) CHECK(HandMade({call(kAdd, {kOut, kIn})})(ints({7})) == 7);
-  CHECK(disk_hit_count() == hits + 1);
+  CHECK(runtime::disk_hit_count() == hits + 1);
   set_disk_cache(std::nullopt);
   std::filesystem::remove_all(folder);
 }
@@ -239,14 +242,15 @@ TEST_CASE("cuBLAS multiplies batches by strides, in each dtype and in a graph", 
   DevicePlan plan;
   plan.plan.buffers = {{.external = 0}, {.external = 1}, {.external = 2}};
   plan.plan.main = {loop(GraphCache::kMinLaunches, {{gemm}})};
-  const auto program = load(std::move(plan), "", {.device = test::cuda_device()});
+  const auto program =
+      load(std::move(plan), "", {.device = test::cuda_device()}, runtime::kDiskCache);
 
   const Array x = test::random_array({i32, {2, 3, 5}}, 1, -4, 4);
   const Array w = test::random_array({i32, {4, 5}}, 2, -4, 4);
   const Array want = matmul(x, transpose(w)).astype(result);  // small integers are exact
   const auto in = to_device(std::vector{x.astype(factors), w.astype(factors)}, test::cuda_device());
   const auto multiply = [&] {
-    CHECK(close(launch(*program, {}, in, {want.type()}, {})[0], want, 0));
+    CHECK(close(runtime::launch(*program, {}, in, {want.type()}, {})[0], want, 0));
   };
   for (const int captures : {0, 1, 0}) CHECK(captures_in(multiply) == captures);
 }

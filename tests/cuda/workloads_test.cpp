@@ -28,7 +28,7 @@ namespace {
 DevicePlan plan_of(const bench::CasePtr& instance) {
   const BackendScope only_trace(Backend::kInterpreter);
   const Program program = instance->compile();
-  const Compilation& traced = Compilation::of(program);
+  const runtime::Compilation& traced = runtime::Compilation::of(program);
   return plan_for_device(traced.traced.graph, traced.aliases, {.device = Device::cuda()});
 }
 

@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "backends/src/lower/lower.h"
+#include "backends/src/cpu/pipeline.h"
 #include "library/src/progress/progress_bar.h"
 #include "tests/support/arrays.h"
 #include "tests/support/catch.h"
@@ -80,7 +80,7 @@ TEST_CASE("The loop inside a piece is still shared among threads", "[progress]")
   Counts counts;
   const Function traced = trace(vmap(recurrence({.progress = noting(counts, 100)})),
                                 Arrays{zeros({64, 256}), zeros({64, 1000, 256})});
-  const ir::GraphPtr graph = backends::optimize(ir::Traced::of(traced).graph, {});
+  const ir::GraphPtr graph = backends::cpu::optimize(ir::Traced::of(traced).graph, {});
   int parallel = 0;
   for (const ir::Equation* loop : find_all(*graph, ir::Op::kScan)) {
     const auto& attrs = loop->as<ir::ScanAttrs>();
@@ -132,7 +132,7 @@ TEST_CASE("Cancelling throws the last report, with the carry if asked", "[progre
 
 TEST_CASE("A bar redraws on a terminal, and in a log writes a line for each tenth", "[progress]") {
   const auto text = [](bool on_terminal) {
-    ir::ProgressBar bar("fit", on_terminal);
+    library::ProgressBar bar("fit", on_terminal);
     std::string all;
     for (int done = 2; done <= 200; done += 2)
       all += bar.update({done, 200, done == 200}, done / 4.0);

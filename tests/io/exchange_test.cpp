@@ -64,7 +64,7 @@ TEST_CASE("borrowed memory is read in place, never written, and released once", 
 }
 
 TEST_CASE("a jitted call computes straight into the caller's memory", "[exchange]") {
-  const BackendScope backend(GENERATE(Backend::kCpu, Backend::kInterpreter));
+  const BackendScope backend(GENERATE(Backend::kCompiled, Backend::kInterpreter));
   const auto f = jit([](const Array& x) { return std::tuple{2 * x, argmax(x), x}; });
   Floats room(101, -1);
   Floats same(99);

@@ -45,7 +45,7 @@ NamedArrays numpy_samples() {
 }
 
 void check_equal(const NamedArrays& got, const NamedArrays& want) {
-  REQUIRE(ir::keys_of(got) == ir::keys_of(want));
+  REQUIRE(library::keys_of(got) == library::keys_of(want));
   CHECK(close(tree::leaves(got), tree::leaves(want), 0));
 }
 
@@ -134,9 +134,9 @@ Model some_model() {
 
 TEST_CASE("a leaf is named by its fields, keys and positions", "[files]") {
   const NamedArrays named = tree::to_named(some_model());
-  CHECK(ir::keys_of(named) == Names{"by_step.40", "extras.a.b", "head.scale", "layers.0.bias",
-                                    "layers.0.weight", "layers.1.bias", "layers.1.weight", "pair.0",
-                                    "pair.1.0"});
+  CHECK(library::keys_of(named) == Names{"by_step.40", "extras.a.b", "head.scale", "layers.0.bias",
+                                         "layers.0.weight", "layers.1.bias", "layers.1.weight",
+                                         "pair.0", "pair.1.0"});
   CHECK(named.at("layers.1.weight").item<float>() == 3);
 
   const std::map<std::string, NamedArrays> clash{{"a", {{"b.c", 1}}}, {"a.b", {{"c", 2}}}};
@@ -234,7 +234,7 @@ TEST_CASE("an .npz file gives its numbers, and says what else it has", "[files]"
                                                   {"notes.txt", "not an .npy"},
                                                   {"records", "structured"}};
   const auto skipped = skipped_in_npz(path);
-  REQUIRE(ir::keys_of(skipped) == ir::keys_of(causes));
+  REQUIRE(library::keys_of(skipped) == library::keys_of(causes));
   for (const auto& entry : causes) {
     CHECK_THAT(skipped.at(entry.first), WEFT_CONTAINS(entry.second));
     CHECK_THROWS_WITH(load_npz(path, NamedArrays{{entry.first, {}}}), WEFT_CONTAINS(entry.second));

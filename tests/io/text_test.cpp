@@ -55,7 +55,7 @@ Array steep_exp(const Array& x) {
 }
 
 TEST_CASE("the stored text of version 1 computes what it always has", "[text]") {
-  const BackendScope backend(GENERATE(Backend::kCpu, Backend::kInterpreter));
+  const BackendScope backend(GENERATE(Backend::kCompiled, Backend::kInterpreter));
   const std::vector<Doubles> wanted = {{2, 3},
                                        {3, 3, 3, 3, 1, 1, 1, 1, 2, 2, 2, 2},
                                        {1, 2, 0, 1, 2, 0},

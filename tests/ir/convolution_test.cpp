@@ -78,7 +78,7 @@ TEST_CASE("convolution and pooling give PyTorch's values and gradients") {
     CAPTURE(name);
     const StoredCase stored{arrays, name.substr(0, name.size() - 1)};
     const Arrays in = ir::join(stored.operands(""), Arrays{stored["dy"]});
-    for (const Backend backend : {Backend::kInterpreter, Backend::kCpu}) {
+    for (const Backend backend : {Backend::kInterpreter, Backend::kCompiled}) {
       CHECK(close(jit(with_pullback(stored.function()), {.backend = backend})(in),
                   ir::join(Arrays{y}, stored.operands("d")), 1e-12));
     }

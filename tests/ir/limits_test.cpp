@@ -39,7 +39,7 @@ TEST_CASE("endless recursion in a trace is an error, on a stack of any size") {
 
 TEST_CASE("a program that was traced on a large stack does not overflow a small one") {
   const Function deep = trace(nested(ir::kMaxBodyDepth - 4), 3.0);
-  for (const Backend backend : {Backend::kCpu, Backend::kInterpreter}) {
+  for (const Backend backend : {Backend::kCompiled, Backend::kInterpreter}) {
     for (const int kib : {64, 256, 1024}) {
       try {
         Array result;

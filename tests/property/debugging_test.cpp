@@ -39,9 +39,9 @@ Arrays interpret(const Flat& f, const Arrays& in) {
 
 /// Compiles with tiling and fission acting on every shape.
 Arrays compile_and_run(const Flat& f, const Arrays& in) {
-  backends::CompileOptions options = backends::compile_options();
+  backends::CompileOptions options = runtime::compile_options();
   options.eager_passes = true;
-  const backends::OptionsScope scope(options);
+  const runtime::OptionsScope scope(options);
   return jit(f)(in);
 }
 

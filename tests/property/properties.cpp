@@ -7,9 +7,9 @@
 #include <exception>
 #include <limits>
 
+#include "backends/src/cpu/pipeline.h"
 #include "backends/src/interpreter/elements.h"
 #include "backends/src/interpreter/interpreter.h"
-#include "backends/src/lower/lower.h"
 #include "backends/src/passes/subgraphs.h"
 #include "ir/src/core/diagnostics.h"
 #include "ir/src/trace/build.h"
@@ -107,8 +107,8 @@ Arrays run_compiled(const RandomProgram& program, const CompileOptions& options,
                     const backends::Aliases& aliases = {}) {
   const Arrays arguments = to_device(ir::each(program.arguments, copy_of), options.device);
   Arrays results =
-      backends::launch(*backends::executable_for(program.graph, aliases, Backend::kCpu, options),
-                       {}, arguments, program.graph->result_types(), aliases);
+      runtime::launch(*runtime::executable_for(program.graph, aliases, Backend::kCompiled, options),
+                      {}, arguments, program.graph->result_types(), aliases);
   for (int i = 0; i < ir::count(arguments); ++i) {
     if (!ir::contains(aliases, i) && !close(arguments[i], program.arguments[i], 0)) {
       ir::fail("argument ", i, " was overwritten");
@@ -247,7 +247,7 @@ std::string explain(Trial trial) {
     const ir::GraphPtr graph = generate(trial.recipe).graph;
     text += ir::cat(judge(trial).failure, "\n\nThe program, shrunk:\n", ir::print(*graph));
     return text + "\nAs lowering sees it:\n" +
-           ir::print(*backends::optimize(graph, options_of(trial)));
+           ir::print(*backends::cpu::optimize(graph, options_of(trial)));
   } catch (const std::exception& error) {
     return text + error.what();
   }

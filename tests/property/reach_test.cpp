@@ -2,8 +2,8 @@
 #include <algorithm>
 #include <limits>
 
-#include "backends/src/lower/lower.h"
-#include "backends/src/passes/passes.h"
+#include "backends/src/cpu/pipeline.h"
+#include "backends/src/cpu/policy.h"
 #include "backends/src/plan/steps.h"
 #include "tests/property/program.h"
 #include "tests/support/catch.h"
@@ -23,7 +23,9 @@ int percent(Family family, absl::FunctionRef<bool(const ir::GraphPtr&)> holds) {
   return count;
 }
 
-Plan plan_of(const ir::GraphPtr& graph) { return backends::lower(graph, {}, {}, {.threads = 2}); }
+Plan plan_of(const ir::GraphPtr& graph) {
+  return backends::cpu::lower(graph, {}, {}, {.threads = 2});
+}
 
 bool is_tiled(const ir::GraphPtr& graph) {
   bool found = false;
@@ -33,9 +35,10 @@ bool is_tiled(const ir::GraphPtr& graph) {
 
 bool is_split(const ir::GraphPtr& graph) {
   const ir::GraphPtr flat = transforms::simplify(transforms::inline_calls(graph));
-  const backends::Tuning never{.min_steps = std::numeric_limits<std::int64_t>::max()};
-  return split_loops(flat, backends::Tuning{})->fingerprint !=
-         split_loops(flat, never)->fingerprint;
+  const backends::FissionLimits usual = backends::cpu::fission_limits({});
+  backends::FissionLimits never = usual;
+  never.min_steps = std::numeric_limits<std::int64_t>::max();
+  return split_loops(flat, usual)->fingerprint != split_loops(flat, never)->fingerprint;
 }
 
 bool has_threaded_kernel(const ir::GraphPtr& graph) {

@@ -12,7 +12,7 @@ std::shared_ptr<const Executable> compile_elementwise(ir::ScalarOp op,
                                                       const std::vector<DType>& operands, DType to,
                                                       std::int64_t count, VectorUnit unit) {
   const int arity = ir::count(operands);
-  KernelBuilder b(cpu::host_target(unit.isa).has_fma);
+  KernelBuilder b(cpu::host_machine(unit.isa).has_fma);
   const auto compute = [&](Term offset, int lanes) {
     const std::vector<Term> terms = ir::each(
         ir::range(0, arity), [&](int i) { return b.load(i, operands[i], lanes, offset, 1); });

@@ -14,8 +14,8 @@ namespace {
 Arrays results_on(Engine engine, const Flat& f, const Arrays& arguments) {
   if (engine == Engine::kEager) return f(arguments);
   if (engine == Engine::kCuda) return jit(f)(to_device(arguments, cuda_device()));
-  return jit(
-      f, {.backend = engine == Engine::kJit ? Backend::kCpu : Backend::kInterpreter})(arguments);
+  return jit(f, {.backend = engine == Engine::kJit ? Backend::kCompiled : Backend::kInterpreter})(
+      arguments);
 }
 
 }  // namespace

@@ -4,7 +4,7 @@
 #include <numeric>
 #include <regex>
 
-#include "backends/src/lower/lower.h"
+#include "backends/src/cpu/pipeline.h"
 #include "backends/src/plan/steps.h"
 #include "tests/support/arrays.h"
 #include "tests/support/catch.h"
@@ -66,7 +66,7 @@ std::int64_t scratch_of(const Flat& f, const Arrays& in) {
 }
 
 backends::Plan plan_of(const Flat& f, const Arrays& in) {
-  return backends::lower(graph_of(f, in), {}, {}, {});
+  return backends::cpu::lower(graph_of(f, in), {}, {}, {});
 }
 
 /// The figure in the error for a budget of one byte.
@@ -163,7 +163,7 @@ TEST_CASE("without reverse mode, a scan with checkpoints compiles to the plain p
   const auto lowered = [&](Checkpoint checkpoint) {
     const Flat f = recurrence({.checkpoint = checkpoint});
     const Flat both = [&](const Arrays& x) { return ir::join(f(x), jvp(f, x, x).second); };
-    return ir::print(*backends::optimize(graph_of(both, in)));
+    return ir::print(*backends::cpu::optimize(graph_of(both, in)));
   };
   CHECK(lowered(Checkpoint::automatic()) == lowered({}));
   CHECK(lowered(Checkpoint::within(1)) == lowered({}));
@@ -215,7 +215,7 @@ TEST_CASE("a budget takes the same schedule for any number of threads, and holds
   const Arrays in = inputs(600, 16, {256});
   const auto plan_for = [&](std::int64_t budget, int threads) {
     const Flat f = batched(gradient(recurrence({.checkpoint = Checkpoint::within(budget)})));
-    return backends::lower(graph_of(f, in), {}, {}, {.threads = threads});
+    return backends::cpu::lower(graph_of(f, in), {}, {}, {.threads = threads});
   };
   const auto loops_of = [](const backends::Plan& plan) {
     std::vector<std::int64_t> trips;

@@ -9,7 +9,7 @@
 #include <variant>
 #include <vector>
 
-#include "backends/src/lower/lower.h"
+#include "backends/src/cpu/pipeline.h"
 #include "backends/src/lower/nest_plan.h"
 #include "backends/src/plan/assign_buffers.h"
 #include "backends/src/plan/steps.h"
@@ -136,7 +136,7 @@ backends::NestPlan plan_of(const Recurrence& f, const std::string& transforms) {
   const ir::GraphPtr graph =
       ir::trace(ir::types_of(arguments(transforms)), transformed(f, transforms)).graph;
   backends::NestPlan plan =
-      backends::form_nests(*backends::optimize(graph), {}, {32, 16, true}, {});
+      backends::form_nests(*backends::cpu::optimize(graph), {}, {32, 16, true}, {});
   backends::assign_buffers(plan.plan, true);
   return plan;
 }

@@ -216,13 +216,15 @@ ObjectCode generate_code(const Plan& plan, const CompileOptions& options) {
                   plan.arena_bytes};
   const ir::CallSite site = ir::call_site();
   std::atomic<int> next = 0;
-  on_workers(std::min(ir::count(modules), options.threads), [&](std::int64_t /*worker*/) {
-    const ir::SiteOverride blame(site);
-    for (int i = next++; i < ir::count(modules); i = next++) {
-      ir::on_deep_stack(
-          [&] { code.files[i] = compile_module(modules[i], plan, layout, options, print_object); });
-    }
-  });
+  on_workers(std::min(ir::count(modules), options.threads), options.threads,
+             [&](std::int64_t /*worker*/) {
+               const ir::SiteOverride blame(site);
+               for (int i = next++; i < ir::count(modules); i = next++) {
+                 ir::on_deep_stack([&] {
+                   code.files[i] = compile_module(modules[i], plan, layout, options, print_object);
+                 });
+               }
+             });
   return code;
 }
 

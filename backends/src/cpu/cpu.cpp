@@ -10,7 +10,6 @@
 #include "backends/src/cpu/stored_code.h"
 #include "ir/src/array/storage.h"
 #include "ir/src/core/diagnostics.h"
-#include "runtime/src/jit/launch.h"
 
 namespace weft::backends::cpu {
 namespace {
@@ -20,10 +19,11 @@ constexpr std::int64_t kMaxStackArenaBytes = 4096;
 
 class NativeProgram final : public Executable {
  public:
-  NativeProgram(ObjectCode object, Recorder* recorder)
+  NativeProgram(ObjectCode object, int threads, Recorder* recorder)
       : code_(link(object.files)),
         host_functions_(std::move(object.host_functions)),
         arena_bytes_(object.arena_bytes),
+        threads_(threads),
         recorder_(recorder) {}
 
   void run(std::span<std::byte* const> buffers) const override {
@@ -39,7 +39,7 @@ class NativeProgram final : public Executable {
 
  private:
   void run_in(std::byte* arena, std::span<std::byte* const> buffers) const {
-    Run run{.host_functions = host_functions_, .recorder = recorder_};
+    Run run{.host_functions = host_functions_, .threads = threads_, .recorder = recorder_};
     if (recorder_ != nullptr) recorder_->start();
     const Status status = code_.entry(&run, buffers.data(), arena);
     if (recorder_ != nullptr) recorder_->stop();
@@ -51,21 +51,24 @@ class NativeProgram final : public Executable {
   LinkedCode code_;
   std::vector<HostFunction> host_functions_;
   std::int64_t arena_bytes_;
+  int threads_;
   Recorder* recorder_;
 };
 
 }  // namespace
 
-Target host_target(IsaLimit limit) { return host(limit).target; }
+Machine host_machine(IsaLimit limit) { return host(limit).machine; }
 
 std::shared_ptr<const Executable> compile(const Plan& plan, const CompileOptions& options,
                                           Recorder* recorder) {
-  return std::make_shared<NativeProgram>(generate_code(plan, options), recorder);
+  return std::make_shared<NativeProgram>(generate_code(plan, options), options.threads, recorder);
 }
 
 std::shared_ptr<const Executable> load_or_compile(const ir::GraphPtr& graph, const Aliases& aliases,
-                                                  const CompileOptions& options) {
-  return std::make_shared<NativeProgram>(code_for(graph, aliases, options), nullptr);
+                                                  const CompileOptions& options,
+                                                  const CodeStore& store) {
+  return std::make_shared<NativeProgram>(code_for(graph, aliases, options, store), options.threads,
+                                         nullptr);
 }
 
 }  // namespace weft::backends::cpu

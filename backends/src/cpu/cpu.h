@@ -3,14 +3,15 @@
 
 #include <memory>
 
-#include "backends/src/lower/lower.h"
+#include "backends/src/cpu/pipeline.h"
+#include "backends/src/machine/code_store.h"
 #include "backends/src/machine/executable.h"
 
 namespace weft::backends::cpu {
 
 class Recorder;
 
-Target host_target(IsaLimit limit);
+Machine host_machine(IsaLimit limit);
 
 /// Compiles the plan's kernels and its control flow, so that a run is one native call.
 /// A plan with probes needs a `recorder`, which then holds the times of the latest run.
@@ -19,6 +20,7 @@ std::shared_ptr<const Executable> compile(const Plan& plan, const CompileOptions
 
 /// Lowers and compiles a graph, less whatever of that the disk cache saves.
 std::shared_ptr<const Executable> load_or_compile(const ir::GraphPtr& graph, const Aliases& aliases,
-                                                  const CompileOptions& options);
+                                                  const CompileOptions& options,
+                                                  const CodeStore& store);
 
 }  // namespace weft::backends::cpu

@@ -43,7 +43,7 @@ struct Program {
   llvm::Function* new_kernel(int kernel, const std::string& name,
                              std::vector<llvm::MDNode*> alias_tags = {}) const {
     return emit_kernel(module, plan.kernels[kernel],
-                       {name, kernel, host(options.isa).target.has_fma, options.check_bounds,
+                       {name, kernel, host(options.isa).machine.has_fma, options.check_bounds,
                         std::move(alias_tags)});
   }
 

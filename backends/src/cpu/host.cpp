@@ -18,13 +18,13 @@ Host describe(IsaLimit limit) {
     if (!host.features.empty()) host.features += ',';
     host.features += (feature.second ? "+" : "-") + feature.first().str();
   }
-  if (host.triple.starts_with("aarch64")) host.target = {16, 32, true};
+  if (host.triple.starts_with("aarch64")) host.machine = {16, 32, true};
   if (!is_x86) return host;
 
   // Turning a feature off also turns off those that build on it.
   if (limit == IsaLimit::kAvx2) host.features += ",-avx512f";
-  if (features.lookup("avx2")) host.target = {32, 16, features.lookup("fma")};
-  if (features.lookup("avx512f") && limit == IsaLimit::kNone) host.target = {64, 32, true};
+  if (features.lookup("avx2")) host.machine = {32, 16, features.lookup("fma")};
+  if (features.lookup("avx512f") && limit == IsaLimit::kNone) host.machine = {64, 32, true};
   return host;
 }
 

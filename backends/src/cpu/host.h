@@ -3,8 +3,8 @@
 
 #include <string>
 
-#include "backends/src/lower/lower.h"
 #include "backends/src/machine/executable.h"
+#include "backends/src/machine/machine.h"
 
 namespace weft::backends::cpu {
 
@@ -13,7 +13,7 @@ struct Host {
   std::string triple;
   std::string cpu;
   std::string features;
-  Target target;
+  Machine machine;
 };
 
 const Host& host(IsaLimit limit);

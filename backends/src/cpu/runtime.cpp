@@ -79,7 +79,7 @@ Status parallel_for(Run* run, Region region, void* frame, std::int64_t count,
   try {
     SharedRange range(region, frame, count, workers);
     const int probe = run->recorder != nullptr ? run->recorder->open_probe(0) : -1;
-    on_workers(workers, [&](std::int64_t worker) {
+    on_workers(workers, run->threads, [&](std::int64_t worker) {
       const bool helps_timed_step = probe >= 0 && worker > 0;
       if (helps_timed_step) enter_probe(run, probe, worker);
       range.work(worker);

@@ -26,6 +26,7 @@ class Recorder;
 /// The state of one call of a program.
 struct Run {
   std::span<const HostFunction> host_functions;
+  int threads = 1;
   Recorder* recorder = nullptr;  // if the plan has probes
   std::atomic_flag threw;
   std::exception_ptr exception;  // the first one

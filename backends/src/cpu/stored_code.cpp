@@ -16,20 +16,18 @@
 
 #include "backends/src/cpu/code_layout.h"
 #include "backends/src/cpu/host.h"
-#include "backends/src/lower/lower.h"
+#include "backends/src/cpu/pipeline.h"
 #include "backends/src/plan/plan_fingerprint.h"
-#include "runtime/src/caches/disk/disk_cache.h"
-#include "runtime/src/settings/settings.h"
 
 namespace weft::backends::cpu {
 namespace {
 
 ir::Fingerprint key_for(std::string_view kind, ir::Fingerprint program,
                         const CompileOptions& options) {
-  const Host& machine = host(options.isa);
+  const Host& own = host(options.isa);
   program.mix(kind);
   program.mix(fingerprint(options));
-  program.mix(std::vector{machine.triple, machine.cpu, machine.features});
+  program.mix(std::vector{own.triple, own.cpu, own.features});
   return program;
 }
 
@@ -46,23 +44,23 @@ ObjectCode unpack(Blobs blobs) {
 }  // namespace
 
 ObjectCode code_for(const ir::GraphPtr& graph, const Aliases& aliases,
-                    const CompileOptions& options) {
+                    const CompileOptions& options, const CodeStore& store) {
   ir::Fingerprint program = graph->fingerprint;
   program.mix(aliases);
   const ir::Fingerprint graph_key = key_for("cpu graph", program, options);
   if (!graph->has_extension) {
-    if (std::optional<Blobs> stored = load_from_disk(graph_key)) return unpack(*std::move(stored));
+    if (std::optional<Blobs> stored = store.load(graph_key)) return unpack(*std::move(stored));
   }
 
-  const Plan plan = lower(graph, aliases, host(options.isa).target, options);
+  const Plan plan = lower(graph, aliases, host(options.isa).machine, options);
   std::vector<HostFunction> host_functions = CodeLayout(plan, options.threads).host_functions();
   if (!graph->has_extension && host_functions.empty()) {
     ObjectCode code = generate_code(plan, options);
-    store_on_disk(graph_key, pack(code));
+    store.store(graph_key, pack(code));
     return code;
   }
-  return {cached_on_disk(key_for("cpu plan", fingerprint(plan), options),
-                         [&] { return generate_code(plan, options).files; }),
+  return {store.cached(key_for("cpu plan", fingerprint(plan), options),
+                       [&] { return generate_code(plan, options).files; }),
           std::move(host_functions), plan.arena_bytes};
 }
 

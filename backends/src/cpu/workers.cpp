@@ -12,7 +12,6 @@
 #include <oneapi/tbb/task_arena.h>
 #include <oneapi/tbb/task_group.h>
 #include <pthread.h>
-#include <weft/settings.h>
 
 #include <algorithm>
 #include <atomic>
@@ -22,8 +21,8 @@
 #include <vector>
 
 #include "backends/src/cpu/headroom.h"
+#include "backends/src/machine/executable.h"
 #include "ir/src/core/diagnostics.h"
-#include "runtime/src/settings/settings.h"
 
 // Null unless ThreadSanitizer's runtime is in the process.
 // NOLINTBEGIN(readability-identifier-naming)
@@ -101,8 +100,8 @@ void dispatch(std::int64_t workers, absl::FunctionRef<void(std::int64_t)> work) 
 
 }  // namespace
 
-void on_workers(std::int64_t workers, absl::FunctionRef<void(std::int64_t)> work) {
-  if (workers == 1 || pool_is_lost() || !pool_can_start(thread_count())) {
+void on_workers(std::int64_t workers, int threads, absl::FunctionRef<void(std::int64_t)> work) {
+  if (workers == 1 || pool_is_lost() || !pool_can_start(threads)) {
     for (std::int64_t worker = 0; worker < workers; ++worker) work(worker);
     return;
   }
@@ -121,8 +120,8 @@ void on_workers(std::int64_t workers, absl::FunctionRef<void(std::int64_t)> work
 
   started.signal();
   try {
-    if (const int limit = thread_count(); limit < tbb::this_task_arena::max_concurrency()) {
-      arena_of(limit).execute([&] { dispatch(workers, share); });
+    if (threads < tbb::this_task_arena::max_concurrency()) {
+      arena_of(threads).execute([&] { dispatch(workers, share); });
     } else {
       dispatch(workers, share);
     }

@@ -9,6 +9,7 @@ namespace weft::backends::cpu {
 
 /// Calls `work` for each number below `workers`, at once if oneTBB has threads free, and in the
 /// caller's floating-point mode. If a call throws, so does this.
-void on_workers(std::int64_t workers, absl::FunctionRef<void(std::int64_t worker)> work);
+void on_workers(std::int64_t workers, int threads,
+                absl::FunctionRef<void(std::int64_t worker)> work);
 
 }  // namespace weft::backends::cpu

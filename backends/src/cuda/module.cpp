@@ -6,26 +6,26 @@
 
 #include "backends/src/cuda/compiler.h"
 #include "ir/src/core/diagnostics.h"
-#include "runtime/src/caches/disk/disk_cache.h"
 
 namespace weft::backends::cuda {
 namespace {
 
-std::string image_for(const Card& card, const std::string& source) {
+std::string image_for(const Card& card, const std::string& source, const CodeStore& store) {
   ir::Fingerprint key;
   key.mix(card.name);
   key.mix(std::vector<int>{card.architecture, compiler_version()});
   key.mix(source);
   const auto compile = [&] { return Blobs{compile_source(source, {card.architecture}).image}; };
-  return std::move(cached_on_disk(key, compile).at(0));
+  return std::move(store.cached(key, compile).at(0));
 }
 
 }  // namespace
 
-Module::Module(Gpu& gpu, const std::string& source, const std::vector<DeviceKernel>& kernels)
+Module::Module(Gpu& gpu, const std::string& source, const std::vector<DeviceKernel>& kernels,
+               const CodeStore& store)
     : module_(nullptr, Unload{&gpu.context()}) {
   if (kernels.empty()) return;
-  const std::string image = image_for(gpu.card(), source);
+  const std::string image = image_for(gpu.card(), source, store);
 
   const Context::Exclusive exclusive(gpu.context());
   Allocator& allocator = gpu.allocator();

@@ -8,6 +8,7 @@
 
 #include "backends/src/cuda/codegen/device_plan.h"
 #include "backends/src/cuda/gpu.h"
+#include "backends/src/machine/code_store.h"
 
 namespace weft::backends::cuda {
 
@@ -17,7 +18,8 @@ inline constexpr std::size_t kUsualArguments = 32;
 class Module {
  public:
   /// Compiles `source`, which defines `kernels`, unless its code is on disk.
-  Module(Gpu& gpu, const std::string& source, const std::vector<DeviceKernel>& kernels);
+  Module(Gpu& gpu, const std::string& source, const std::vector<DeviceKernel>& kernels,
+         const CodeStore& store);
 
   /// Needs the card's context to be current.
   void enqueue(int kernel, std::span<CuPointer> arguments, CuStream stream) const;

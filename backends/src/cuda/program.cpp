@@ -17,8 +17,8 @@ bool has_gemm(const Plan& plan) {
 
 class DeviceProgram final : public Executable {
  public:
-  DeviceProgram(Gpu& gpu, DevicePlan plan, const std::string& source, Blas* blas, bool tf32)
-      : loaded_{gpu, std::move(plan.plan), Module(gpu, source, plan.kernels), blas, tf32} {}
+  DeviceProgram(Gpu& gpu, DevicePlan plan, Module module, Blas* blas, bool tf32)
+      : loaded_{gpu, std::move(plan.plan), std::move(module), blas, tf32} {}
 
   ~DeviceProgram() override {
     loaded_.gpu.context().clean_up([&] { loaded_.gpu.graphs().forget(&loaded_); });
@@ -35,17 +35,19 @@ class DeviceProgram final : public Executable {
 }  // namespace
 
 std::shared_ptr<const Executable> compile(const ir::GraphPtr& graph, const Aliases& aliases,
-                                          const CompileOptions& options) {
+                                          const CompileOptions& options, const CodeStore& store) {
   DevicePlan plan = plan_for_device(graph, aliases, options);
   const std::string source = plan.source();
-  return load(std::move(plan), source, options);
+  return load(std::move(plan), source, options, store);
 }
 
 std::shared_ptr<const Executable> load(DevicePlan plan, const std::string& source,
-                                       const CompileOptions& options) {
+                                       const CompileOptions& options, const CodeStore& store) {
   Gpu& gpu = Gpu::at(options.device.index());
   Blas* blas = has_gemm(plan.plan) ? &gpu.blas() : nullptr;
-  return std::make_shared<DeviceProgram>(gpu, std::move(plan), source, blas, options.tf32);
+  Module module(gpu, source, plan.kernels, store);
+  return std::make_shared<DeviceProgram>(gpu, std::move(plan), std::move(module), blas,
+                                         options.tf32);
 }
 
 }  // namespace weft::backends::cuda

@@ -6,9 +6,9 @@
 #include <cstdint>
 #include <vector>
 
+#include "backends/src/machine/executable.h"
 #include "ir/src/core/diagnostics.h"
 #include "ir/src/core/lists.h"
-#include "runtime/src/jit/launch.h"
 
 namespace weft::backends::cuda {
 namespace {

@@ -93,26 +93,6 @@ Arrays run_extension(const ir::Extension& extension, const Arrays& in, const ir:
   return out;
 }
 
-class InterpretedProgram final : public Executable {
- public:
-  explicit InterpretedProgram(ir::GraphPtr graph) : graph_(std::move(graph)) {}
-
-  void run(std::span<std::byte* const> buffers) const override {
-    const ir::SiteOverride on_host({ir::call_site().op, ir::call_site().where, Device::cpu()});
-    auto next = buffers.begin();
-    const Arrays arguments = ir::each(
-        graph_->param_types(), [&](const Type& type) { return Array::from_bytes(type, *next++); });
-    for (const Array& result : interpret(*graph_, arguments)) {
-      std::memcpy(*next++, ir::data_of(result), result.type().bytes());
-    }
-  }
-
-  std::int64_t scratch_bytes() const override { return 0; }
-
- private:
-  ir::GraphPtr graph_;
-};
-
 Arrays apply_op(const ir::Primitive& p, const Arrays& in, const ir::Types& out) {
   namespace ops = interpreter;
   switch (p.op) {
@@ -179,10 +159,6 @@ Arrays interpret(const ir::Graph& graph, const Arrays& arguments) {
 
 const ir::Graph& chosen_branch(const ir::Primitive& cond, const Array& index) {
   return *cond.bodies[std::clamp(index.item<int>(), 0, ir::count(cond.bodies) - 1)];
-}
-
-std::shared_ptr<const Executable> interpreted(ir::GraphPtr graph) {
-  return std::make_shared<const InterpretedProgram>(std::move(graph));
 }
 
 }  // namespace weft::backends

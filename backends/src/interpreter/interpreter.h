@@ -1,9 +1,6 @@
 // The reference interpreter: the plainest possible statement of what each primitive computes.
 #pragma once
 
-#include <memory>
-
-#include "backends/src/machine/executable.h"
 #include "ir/src/array/value.h"
 #include "ir/src/core/graph.h"
 
@@ -17,8 +14,5 @@ ir::Arrays interpret(const ir::Graph& graph, const ir::Arrays& arguments);
 
 /// The branch of a kCond that a concrete index selects.
 const ir::Graph& chosen_branch(const ir::Primitive& cond, const Array& index);
-
-/// The interpreter behind the interface of the compiling back ends.
-std::shared_ptr<const Executable> interpreted(ir::GraphPtr graph);
 
 }  // namespace weft::backends

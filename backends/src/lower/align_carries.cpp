@@ -1,6 +1,6 @@
 #include "backends/src/lower/align_carries.h"
 
-#include <weft/ops.h>
+#include "ir/src/ops/ops.h"
 
 #include <optional>
 #include <vector>

@@ -2,7 +2,7 @@
 #include <algorithm>
 
 #include "backends/src/lower/rules.h"
-#include "backends/src/passes/subgraphs.h"
+#include "backends/src/machine/work.h"
 #include "ir/src/analysis/sources.h"
 
 namespace weft::backends {

@@ -51,4 +51,6 @@ FlatNest flatten(const Nest& nest, std::vector<Address>& arguments);
 
 ir::Fingerprint fingerprint(const FlatNest& nest);
 
+std::shared_ptr<const LaunchNote> make_note(const Nest& nest, const FlatNest& flat);
+
 }  // namespace weft::backends

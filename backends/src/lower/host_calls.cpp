@@ -63,7 +63,7 @@ void lower_effect(Frame& frame, const ir::Equation& equation) {
 }
 
 void lower_extension(Frame& frame, const ir::Equation& equation) {
-  if (frame.plan().target().is_gpu) {
+  if (!frame.plan().machine().runs_host_code) {
     ir::fail("the primitive \"", equation.as<ir::ExtensionAttrs>().extension->name(),
              "\" has a kernel for the host only, so it cannot run on a GPU.\n",
              "  Run this function on the CPU, or write the primitive with array ops.");

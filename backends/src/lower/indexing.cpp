@@ -3,6 +3,7 @@
 // The offset is always clamped into the operand. A window that must be dropped is then a select,
 // of zero for a gather and of the old contents for a scatter, so there is no branch.
 #include "backends/src/lower/rules.h"
+#include "backends/src/passes/expand.h"
 
 namespace weft::backends {
 namespace {
@@ -76,21 +77,6 @@ ExprPtr if_it_fits(const Windows& windows, const ExprPtr& value, const ExprPtr& 
 
 }  // namespace
 
-ir::Mask serial_axes(const ir::IndexAttrs& attrs, const Shape& windows, bool on_gpu) {
-  ir::Mask serial(windows.size());
-  if (attrs.unique && on_gpu) return serial;
-  const AxisList window_axes = ir::other_axes(ir::count(attrs.sizes), attrs.operand_batch);
-  const int index_rank = ir::count(windows) - ir::count(window_axes);
-  for (const int axis : ir::other_axes(index_rank, attrs.index_batch)) {
-    serial[axis] = windows[axis] > 1;
-  }
-  if (!on_gpu || !ir::contains(serial, true)) return serial;
-  for (const int axis : attrs.axes) {
-    serial[index_rank + ir::position(window_axes, axis)] = attrs.sizes[axis] > 1;
-  }
-  return serial;
-}
-
 void lower_gather(Frame& frame, const ir::Equation& equation) {
   const Var operand = equation.inputs[0];
   const ir::Vars indices = ir::sublist(equation.inputs, 1);
@@ -117,7 +103,8 @@ void lower_scatter(Frame& frame, const ir::Equation& equation) {
   const Type& type = frame.type(update);
   if (type.size() == 0) return frame.define(equation.outputs[0], frame[operand]);
 
-  const ir::Mask serial = serial_axes(attrs, type.shape, frame.plan().target().is_gpu);
+  const ir::Mask serial =
+      serial_axes(attrs, type.shape, frame.plan().machine().threads_per_worker > 1);
   // Points that run one at a time would deny a product its register tile.
   if (frame[update].expr->reduces && ir::contains(serial, true)) frame.stored(update);
   prepare_indices(frame, indices);

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <map>
 
+#include "backends/src/lower/flat_nest.h"
 #include "backends/src/machine/extents.h"
 #include "backends/src/plan/source_lines.h"
 #include "ir/src/core/diagnostics.h"

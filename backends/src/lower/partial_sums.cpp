@@ -85,7 +85,7 @@ ExprPtr reduce_whole(ScalarOp op, const Shape& kept, const Shape& extents, Exprs
 ExprPtr reduce_in_parts(PlanBuilder& plan, ScalarOp op, const Shape& kept, Shape extents,
                         Exprs operands) {
   std::int64_t parts = 1;
-  if (!plan.target().is_gpu) {
+  if (plan.machine().threads_per_worker == 1) {
     parts = parts_for_threads(kept, extents);
   } else if (!plan.in_parallel_loop() && !extents.empty()) {
     const int rank = ir::count(kept);

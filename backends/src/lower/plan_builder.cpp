@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <utility>
 
-#include "backends/src/plan/launch_note.h"
 #include "backends/src/plan/steps.h"
 #include "ir/src/core/diagnostics.h"
 
@@ -47,8 +46,8 @@ ir::Mask buffers_read(const Plan& plan, const std::vector<Nest>& nests) {
 
 }  // namespace
 
-PlanBuilder::PlanBuilder(const Target& target, const CompileOptions& options)
-    : target_(target), options_(options), open_(1) {}
+PlanBuilder::PlanBuilder(const Machine& machine, const CompileOptions& options)
+    : machine_(machine), options_(options), open_(1) {}
 
 View PlanBuilder::allocate(const Type& type, int external) {
   plan_.buffers.push_back({type.bytes(), external});

@@ -25,9 +25,9 @@ bool swaps_last_axes(const Type& type);
 
 class PlanBuilder {
  public:
-  PlanBuilder(const Target& target, const CompileOptions& options);
+  PlanBuilder(const Machine& machine, const CompileOptions& options);
 
-  const Target& target() const { return target_; }
+  const Machine& machine() const { return machine_; }
   const CompileOptions& options() const { return options_; }
 
   /// The row-major view of a new buffer: in the arena, or the program's input or output.
@@ -69,7 +69,7 @@ class PlanBuilder {
   /// often.
   int invariant_level(const ExprPtr& x) const;
 
-  Target target_;
+  Machine machine_;
   CompileOptions options_;
   Plan plan_;
   std::vector<Nest> nests_;  // until `finish`, a Launch's kernel is an index into these

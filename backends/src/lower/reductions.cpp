@@ -24,14 +24,10 @@ constexpr std::int64_t kSurePackedReuse = 32;
 /// Copying it only to avoid cache conflicts needs several register tiles to pass over it in turn.
 constexpr std::int64_t kMinPaddedRows = 12;
 constexpr std::int64_t kMinPaddedReuse = 48;
-constexpr std::int64_t kCacheLineBytes = 64;
-constexpr std::int64_t kMinPaddedLines = 8;
-constexpr std::int64_t kConflictStrideBytes = 512;
-constexpr std::int64_t kConflictSpanBytes = 32 << 10;
+/// Rows that are a multiple of this many lines apart fall in few of a cache's sets.
+constexpr std::int64_t kConflictLines = 8;
 
-/// Tuned on the products of a GPT-2 layer. Tiling cuts sums that would take more blocks.
-constexpr std::int64_t kMaxUnblockedTerms = 1024;
-constexpr std::int64_t kMaxBlocks = 32;
+/// Tuned on the products of a GPT-2 layer.
 constexpr std::int64_t kMinBlockedSide = 96;
 
 ExprPtr accumulable(const ExprPtr& x) { return converted(x, ir::accumulator(x->dtype)); }
@@ -89,10 +85,11 @@ struct Factor {
   }
 
   /// Whether successive terms fall in so few of a cache's sets that they evict each other.
-  bool conflicts() const {
+  bool conflicts(const Machine& machine) const {
     const auto crowds = [&](int axis) {
       const std::int64_t bytes = std::abs(expr->view.strides[axis]) * ir::byte_width(expr->dtype);
-      return bytes % kConflictStrideBytes == 0 && bytes * shape[axis] > kConflictSpanBytes;
+      return bytes % (kConflictLines * machine.line_bytes) == 0 &&
+             bytes * shape[axis] > machine.near_bytes;
     };
     return expr->kind == Expr::Kind::kLoad &&
            std::any_of(contracted.begin(), contracted.end(), crowds);
@@ -105,10 +102,10 @@ ExprPtr pack(PlanBuilder& plan, const Factor& factor, int axis, std::int64_t lan
   const int rank = ir::count(factor.shape);
   const AxisList order = ir::join(ir::other_axes(rank, {axis}), AxisList{axis});
   Type padded{factor.expr->dtype, ir::pick(factor.shape, order)};
-  const std::int64_t line = kCacheLineBytes / ir::byte_width(padded.dtype);
+  const std::int64_t line = plan.machine().line_bytes / ir::byte_width(padded.dtype);
   std::int64_t& row = padded.shape.back();
-  row = row < kMinPaddedLines * line ? (row + lanes - 1) / lanes * lanes
-                                     : ((row + line - 1) / line | 1) * line;
+  row = row < kConflictLines * line ? (row + lanes - 1) / lanes * lanes
+                                    : ((row + line - 1) / line | 1) * line;
   const ExprPtr packed = move_axes(load(plan.allocate(padded)), order, rank);
   plan.emit_hoisted(factor.shape, {packed, factor.expr});
   return packed;
@@ -116,7 +113,7 @@ ExprPtr pack(PlanBuilder& plan, const Factor& factor, int axis, std::int64_t lan
 
 void pack_if_reused(PlanBuilder& plan, std::array<Factor, 2>& factors) {
   const std::int64_t lanes =
-      plan.target().vector_bytes / std::max(ir::byte_width(factors[0].expr->dtype), 4);
+      plan.machine().vector_bytes / std::max(ir::byte_width(factors[0].expr->dtype), 4);
   // Without a factor that streams, each result would need a horizontal sum of its own.
   bool streams = factors[0].streams(lanes) || factors[1].streams(lanes);
   for (const int side : {1, 0}) {
@@ -127,7 +124,7 @@ void pack_if_reused(PlanBuilder& plan, std::array<Factor, 2>& factors) {
     const std::int64_t terms = product(ir::pick(factor.shape, factor.contracted));
     const std::int64_t reuse = rows * plan.repeats(factor.expr);
     if ((!streams && reuse >= std::clamp(terms / 2, kMinPackedReuse, kSurePackedReuse)) ||
-        (factor.conflicts() && rows >= kMinPaddedRows && reuse >= kMinPaddedReuse)) {
+        (factor.conflicts(plan.machine()) && rows >= kMinPaddedRows && reuse >= kMinPaddedReuse)) {
       factor.expr = pack(plan, factor, axis, lanes);
       streams = true;
     }
@@ -179,8 +176,8 @@ void lower_dot(Frame& frame, const ir::Equation& equation) {
   const Shape extents = ir::pick(factors[0].shape, factors[0].contracted);
   if (product(extents) == 0) return frame.define(result, {literal(type.dtype, 0)});
 
-  const bool on_gpu = frame.plan().target().is_gpu;
-  if (on_gpu && !frame.plan().in_parallel_loop() &&
+  const Machine& machine = frame.plan().machine();
+  if (machine.has_blas && !frame.plan().in_parallel_loop() &&
       suits_library(attrs, frame.type(equation.inputs[0]), frame.type(equation.inputs[1]),
                     frame.plan().options().eager_passes)) {
     const std::array<ExprPtr, 2> read = lower_library_product(frame, equation);
@@ -198,13 +195,16 @@ void lower_dot(Frame& frame, const ir::Equation& equation) {
     if (frame[v].expr->reduces || (reused && !is_free_to_reread(*frame[v].expr))) frame.stored(v);
   }
   for (Factor& factor : factors) factor.expr = frame[factor.var].expr;
-  if (product(extents) > 1 && !on_gpu) pack_if_reused(frame.plan(), factors);
+  const bool has_register_tiles = machine.register_rows > 0;
+  if (product(extents) > 1 && has_register_tiles) pack_if_reused(frame.plan(), factors);
 
+  // Tiling cuts sums that are deeper still.
   const bool is_deep =
-      product(extents) > kMaxUnblockedTerms && product(extents) <= kMaxBlocks * kBlockTerms;
+      product(extents) > machine.near_terms() && product(extents) <= machine.far_terms();
   const bool is_wide = std::min(factors[0].free_size(), factors[1].free_size()) >= kMinBlockedSide;
   define_reduction(frame, result, ScalarOp::kAdd, extents,
-                   terms_of(factors, type.rank(), attrs.zero_wins), !on_gpu && is_deep && is_wide);
+                   terms_of(factors, type.rank(), attrs.zero_wins),
+                   has_register_tiles && is_deep && is_wide);
 }
 
 }  // namespace weft::backends

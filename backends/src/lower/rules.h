@@ -26,8 +26,4 @@ void lower_argsort(Frame& frame, const ir::Equation& equation);
 void lower_effect(Frame& frame, const ir::Equation& equation);
 void lower_extension(Frame& frame, const ir::Equation& equation);
 
-/// The axes of a scatter's windows that must run in order. A CPU finishes each window before the
-/// next, but a GPU's threads do not keep pace, so there the inside of overlapping windows counts.
-ir::Mask serial_axes(const ir::IndexAttrs& attrs, const Shape& windows, bool on_gpu);
-
 }  // namespace weft::backends

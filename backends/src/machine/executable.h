@@ -8,14 +8,16 @@
 #include <span>
 #include <vector>
 
-namespace weft::ir {
-class Accelerator;
-}
+#include "ir/src/array/storage.h"
+#include "ir/src/core/graph.h"
 
 namespace weft::backends {
 
 /// The widest x86 instruction set that generated code may use.
 enum class IsaLimit : std::uint8_t { kNone, kAvx2, kSse2 };
+
+/// Each thread has scratch memory of its own, so a mistyped count must not be taken at its word.
+inline constexpr int kMaxThreads = 1024;
 
 struct CompileOptions {
   IsaLimit isa = IsaLimit::kNone;
@@ -34,6 +36,8 @@ struct CompileOptions {
 
   bool operator==(const CompileOptions&) const = default;
 };
+
+ir::Fingerprint fingerprint(const CompileOptions& options);
 
 /// For each result, the parameter of the same type whose memory it takes over, or -1.
 /// Empty when nothing is donated.
@@ -56,5 +60,14 @@ class Executable {
   /// Working memory for one call, inputs and outputs aside.
   virtual std::int64_t scratch_bytes() const = 0;
 };
+
+/// The run failed before it wrote anything, so donated memory can go back to its owners.
+class NotStarted : public Error {
+ public:
+  using Error::Error;
+};
+
+/// Working memory on `home`, or on the host if that is null. Throws NotStarted.
+ir::Storage allocate_arena(ir::Accelerator* home, std::int64_t bytes);
 
 }  // namespace weft::backends

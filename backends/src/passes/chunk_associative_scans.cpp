@@ -34,21 +34,20 @@ Arrays row(const Arrays& xs, std::int64_t at) {
 
 class ChunkedScan {
  public:
-  ChunkedScan(ir::GraphPtr combine, Arrays consts, const Tuning& tuning)
-      : combine_(std::move(combine)), consts_(std::move(consts)), tuning_(tuning) {}
+  ChunkedScan(ir::GraphPtr combine, Arrays consts, const SerialLimits& limits)
+      : combine_(std::move(combine)), consts_(std::move(consts)), limits_(limits) {}
 
   bool is_worthwhile(const Arrays& xs) const {
     const std::int64_t length = xs[0].shape()[0];
-    const auto is_narrow = [&](const Array& x) { return x.size() / length < tuning_.many_threads; };
-    return length > tuning_.max_serial_elements && std::ranges::all_of(xs, is_narrow) &&
+    const auto is_narrow = [&](const Array& x) { return x.size() / length < limits_.many_threads; };
+    return length > limits_.elements && std::ranges::all_of(xs, is_narrow) &&
            can_chunk(ir::join(combine_->types, ir::types_of(xs)));
   }
 
   Arrays run(const Arrays& xs) const {
     if (!is_worthwhile(xs)) return in_order(xs);
     const std::int64_t total = xs[0].shape()[0];
-    const std::int64_t length =
-        even_chunk(total, std::max<std::int64_t>(tuning_.max_serial_elements / 2, 2));
+    const std::int64_t length = even_chunk(total, std::max<std::int64_t>(limits_.elements / 2, 2));
     const std::int64_t chunks = ceil_div(total, length);
     // The last chunk is filled up with any elements, whose results are not used.
     const Arrays columns = ir::each(xs, [&](const Array& x) {
@@ -106,17 +105,17 @@ class ChunkedScan {
 
   ir::GraphPtr combine_;
   Arrays consts_;
-  const Tuning& tuning_;
+  const SerialLimits& limits_;
 };
 
 }  // namespace
 
-ir::GraphPtr chunk_associative_scans(const ir::GraphPtr& graph, const Tuning& tuning) {
+ir::GraphPtr chunk_associative_scans(const ir::GraphPtr& graph, const SerialLimits& limits) {
   return replace_op(
       graph, ir::Op::kAssociativeScan, [&](const ir::Primitive& scan, const Arrays& in) {
         const auto& attrs = scan.as<ir::AssociativeScanAttrs>();
         const Arrays xs = ir::sublist(in, attrs.num_consts);
-        const ChunkedScan chunked(scan.bodies[0], ir::sublist(in, 0, attrs.num_consts), tuning);
+        const ChunkedScan chunked(scan.bodies[0], ir::sublist(in, 0, attrs.num_consts), limits);
         if (!chunked.is_worthwhile(xs)) return ir::bind(scan, in);
         if (!attrs.reverse) return chunked.run(xs);
         const std::int64_t length = xs[0].shape()[0];

@@ -1,5 +1,8 @@
 #include "backends/src/passes/dimensions.h"
 
+#include <boost/pending/disjoint_sets.hpp>
+#include <boost/property_map/vector_property_map.hpp>
+
 #include "backends/src/passes/lane_loops.h"
 
 namespace weft::backends {
@@ -12,14 +15,12 @@ using ir::Var;
 /// Works on lists of axis numbers, one list for each value.
 class Dimensions::Rules {
  public:
-  explicit Rules(Dimensions& dimensions) : dimensions_(dimensions) {}
-
   Scope analyse(const ir::Graph& graph) {
     Scope scope{&graph};
     for (const Type& type : graph.types) {
-      const int first = ir::count(dimensions_.parent_);
+      const int first = num_axes_;
       scope.first_axis.push_back(first);
-      for (int axis = 0; axis < type.rank(); ++axis) dimensions_.parent_.push_back(first + axis);
+      for (int axis = 0; axis < type.rank(); ++axis) sets_.make_set(num_axes_++);
       values_.push_back(ir::range(first, first + type.rank()));
     }
     for (const Equation& equation : graph.equations) {
@@ -36,12 +37,16 @@ class Dimensions::Rules {
     return scope;
   }
 
-  ir::Mask mixed_dimensions() const {
-    ir::Mask mixed(dimensions_.parent_.size());
-    for (const int axis : mixed_) mixed[dimensions_.find(axis)] = true;
+  std::vector<int> dimension_of_each_axis() {
+    return ir::each(ir::range(0, num_axes_), [&](int axis) { return sets_.find_set(axis); });
+  }
+
+  ir::Mask mixed_dimensions(const std::vector<int>& dimension_of) const {
+    ir::Mask mixed(num_axes_);
+    for (const int axis : mixed_) mixed[dimension_of[axis]] = true;
     // A value with the same dimension twice relates each entry to every other.
     for (const AxisList& value : values_) {
-      const AxisList found = ir::each(value, [&](int axis) { return dimensions_.find(axis); });
+      const AxisList found = ir::pick(dimension_of, value);
       for (int i = 0; i < ir::count(found); ++i) {
         if (ir::position(found, found[i]) < i) mixed[found[i]] = true;
       }
@@ -62,7 +67,7 @@ class Dimensions::Rules {
   }
   static Values results(const Scope& body) { return axes(body, body.graph->results); }
 
-  void tie(int a, int b) { dimensions_.parent_[dimensions_.find(a)] = dimensions_.find(b); }
+  void tie(int a, int b) { sets_.union_set(a, b); }
   template <class T>
   void tie(const std::vector<T>& a, const std::vector<T>& b) {
     for (std::size_t i = 0; i < a.size(); ++i) tie(a[i], b[i]);
@@ -205,20 +210,18 @@ class Dimensions::Rules {
     }
   }
 
-  Dimensions& dimensions_;
+  using Column = boost::vector_property_map<int>;
+  boost::disjoint_sets<Column, Column> sets_{Column(), Column()};
+  int num_axes_ = 0;
   AxisList mixed_;
   Values values_;
 };
 
 Dimensions::Dimensions(const ir::Graph& graph) {
-  Rules rules(*this);
+  Rules rules;
   root_ = rules.analyse(graph);
-  mixed_ = rules.mixed_dimensions();
-}
-
-int Dimensions::find(int axis) const {
-  while (parent_[axis] != axis) axis = parent_[axis] = parent_[parent_[axis]];
-  return axis;
+  dimension_of_ = rules.dimension_of_each_axis();
+  mixed_ = rules.mixed_dimensions(dimension_of_);
 }
 
 int Dimensions::axis_of(const Scope& scope, Var v, int dimension) const {

@@ -24,7 +24,9 @@ class Dimensions {
 
   const Scope& root() const { return root_; }
   /// The dimension that an axis belongs to.
-  int of(const Scope& scope, ir::Var v, int axis) const { return find(scope.first_axis[v] + axis); }
+  int of(const Scope& scope, ir::Var v, int axis) const {
+    return dimension_of_[scope.first_axis[v] + axis];
+  }
   /// Where the value has that dimension, or -1.
   int axis_of(const Scope& scope, ir::Var v, int dimension) const;
   /// False if some op mixes its entries other than by summing them, or needs to know their
@@ -34,9 +36,7 @@ class Dimensions {
  private:
   class Rules;
 
-  int find(int axis) const;
-
-  mutable std::vector<int> parent_;
+  std::vector<int> dimension_of_;  // each axis
   ir::Mask mixed_;
   Scope root_;
 };

@@ -5,7 +5,6 @@
 // sum is seen as two real ones.
 #pragma once
 
-#include "backends/src/machine/tuning.h"
 #include "ir/src/core/graph.h"
 
 namespace weft::backends {
@@ -21,6 +20,16 @@ ir::GraphPtr widen_scatters(const ir::GraphPtr& graph);
 /// Turns each kAssociativeScan into a kScan that combines once for each element.
 ir::GraphPtr expand_associative_scans(const ir::GraphPtr& graph);
 
+/// The axes of a scatter's windows that must run in order. One thread finishes each window before
+/// the next, but several do not keep pace, so for them the inside of overlapping windows counts.
+ir::Mask serial_axes(const ir::IndexAttrs& attrs, const Shape& windows, bool has_threads);
+
+/// The most that one thread does in order: windows of a scatter, elements of an associative scan,
+/// comparisons for a rank. It may do more once there are `many_threads`.
+struct SerialLimits {
+  std::int64_t windows, elements, comparisons, many_threads;
+};
+
 // The rest are for a GPU, and go between the last two, in this order.
 
 /// Turns a scatter that adds windows nearly as large as its operand into a sum over those windows.
@@ -28,12 +37,12 @@ ir::GraphPtr sum_scatters(const ir::GraphPtr& graph);
 
 /// Where a scatter would make a few threads apply many windows in order, sorts the windows by
 /// position and combines those that collide, so that all can be written at once.
-ir::GraphPtr sort_scatters(const ir::GraphPtr& graph, const Tuning& tuning);
+ir::GraphPtr sort_scatters(const ir::GraphPtr& graph, const SerialLimits& limits);
 
 /// Turns each kArgsort into a merge sort in which every element finds its own place.
-ir::GraphPtr expand_sorts(const ir::GraphPtr& graph, const Tuning& tuning);
+ir::GraphPtr expand_sorts(const ir::GraphPtr& graph, const SerialLimits& limits);
 
 /// Turns a long kAssociativeScan into short ones that run side by side, and a scan of their totals.
-ir::GraphPtr chunk_associative_scans(const ir::GraphPtr& graph, const Tuning& tuning);
+ir::GraphPtr chunk_associative_scans(const ir::GraphPtr& graph, const SerialLimits& limits);
 
 }  // namespace weft::backends

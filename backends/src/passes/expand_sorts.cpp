@@ -3,7 +3,7 @@
 // diagonal of the two runs. No thread waits for another within a pass, and ties keep their order.
 #include <bit>
 
-#include <weft/ops.h>
+#include "ir/src/ops/ops.h"
 
 #include "backends/src/passes/chunks.h"
 #include "backends/src/passes/expand.h"
@@ -87,7 +87,7 @@ Array merge_sort(Array keys, std::int64_t run) {
 
 }  // namespace
 
-ir::GraphPtr expand_sorts(const ir::GraphPtr& graph, const Tuning& tuning) {
+ir::GraphPtr expand_sorts(const ir::GraphPtr& graph, const SerialLimits& limits) {
   return replace_op(graph, ir::Op::kArgsort, [&](const ir::Primitive& sort, const Arrays& in) {
     const Shape& shape = in[0].shape();
     if (in[0].size() == 0) return Arrays{ir::filled({i32, shape}, 0)};
@@ -96,9 +96,9 @@ ir::GraphPtr expand_sorts(const ir::GraphPtr& graph, const Tuning& tuning) {
     const Array keys = can_chunk({moved.type()})
                            ? moved
                            : ir::reshape(moved, {moved.size() / shape[axis], shape[axis]});
-    const Array order = shape[axis] <= tuning.max_serial_comparisons
+    const Array order = shape[axis] <= limits.comparisons
                             ? sort_by_counting(keys)
-                            : merge_sort(keys, tuning.max_serial_comparisons / 2);
+                            : merge_sort(keys, limits.comparisons / 2);
     return Arrays{ir::move_axis(ir::reshape(order, moved.shape()), in[0].rank() - 1, axis)};
   });
 }

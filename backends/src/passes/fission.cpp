@@ -2,7 +2,10 @@
 
 #include <algorithm>
 
+#include <functional>
+#include "backends/src/machine/work.h"
 #include "backends/src/passes/subgraphs.h"
+#include "ir/src/analysis/networks.h"
 
 namespace weft::backends {
 namespace {
@@ -13,7 +16,6 @@ using ir::Op;
 using ir::Var;
 using ir::Vars;
 
-constexpr std::int64_t kMaxShortElements = 8;
 constexpr int kMinCostlyOp = 16;
 
 constexpr std::int64_t kMaxAheadBytes = 512;
@@ -24,9 +26,9 @@ bool reorders(const Equation& equation) {
 
 class Planner {
  public:
-  Planner(const ir::Graph& body, const ir::ScanAttrs& scan, const Tuning& tuning)
+  Planner(const ir::Graph& body, const ir::ScanAttrs& scan, const FissionLimits& limits)
       : body_(body),
-        tuning_(tuning),
+        limits_(limits),
         definitions_(ir::definitions(body)),
         uses_(ir::use_counts(body)) {
     const int first_x = scan.num_consts + scan.num_carry;
@@ -64,7 +66,7 @@ class Planner {
   }
   bool is_small(const Vars& vars) const {
     return std::all_of(vars.begin(), vars.end(), [&](Var v) {
-      return !changes_[v] || type(v).bytes() <= tuning_.max_staged_bytes;
+      return !changes_[v] || type(v).bytes() <= limits_.max_staged_bytes;
     });
   }
 
@@ -84,23 +86,44 @@ class Planner {
     const Var result = equation.outputs[0];
     if (!changes_[result]) return false;
     if (equation.op == Op::kMap) {
-      return type(result).size() < kMaxShortElements &&
+      return type(result).size() < limits_.lanes &&
              ir::info(equation.as<ir::MapAttrs>().op).cost >= kMinCostlyOp;
     }
-    if (equation.op != Op::kDot || work(body_, equation) < tuning_.min_product_work) return false;
+    if (equation.op != Op::kDot || work(body_, equation) < limits_.min_product_work) return false;
     const Var a = equation.inputs[0];
     const Var b = equation.inputs[1];
     const auto shared_size = static_cast<double>(type(changes_[a] ? b : a).size());
     return changes_[a] != changes_[b] &&
-           work(body_, equation) <= static_cast<double>(tuning_.max_thin_rows) * shared_size;
+           work(body_, equation) <= static_cast<double>(limits_.max_thin_rows) * shared_size;
   }
 
-  /// The small carries whose next value needs no other carry.
-  Mask self_contained_carries() const {
+  /// For each carry, a number that it shares with those that it depends on and that depend on it.
+  std::vector<int> recurrences() const {
+    std::vector<ir::Arc> arcs;
+    for (const Equation& equation : body_.equations) {
+      for (const Var from : equation.inputs) arcs.push_back({from, equation.outputs[0]});
+      for (const Var to : ir::sublist(equation.outputs, 1))
+        arcs.push_back({equation.outputs[0], to});
+    }
+    for (int i = 0; i < ir::count(plan_.carry); ++i) {
+      arcs.push_back({plan_.next_carry[i], plan_.carry[i]});
+    }
+    return ir::pick(ir::strong_components(ir::count(body_.types), arcs), plan_.carry);
+  }
+
+  /// Flags the whole recurrence of each carry that is flagged.
+  Mask whole_recurrences(const std::vector<int>& recurrence, const Mask& carries) const {
+    Mask flagged(body_.types.size());
+    set(flagged, ir::filter(recurrence, carries));
+    return ir::pick(flagged, recurrence);
+  }
+
+  /// The carries of the small recurrences that need no other carry.
+  Mask self_contained_carries(const std::vector<int>& recurrence) const {
     constexpr int kNone = -1;
     constexpr int kSeveral = -2;
     std::vector<int> source(body_.types.size(), kNone);
-    for (const Var v : plan_.carry) source[v] = v;
+    for (int i = 0; i < ir::count(plan_.carry); ++i) source[plan_.carry[i]] = recurrence[i];
     const Mask stuck = downstream({}, true);
     for (const Equation& equation : body_.equations) {
       int merged = kNone;
@@ -111,17 +134,16 @@ class Planner {
       if (equation.op == Op::kDot || equation.op == Op::kReduce) merged = kSeveral;
       for (const Var v : equation.outputs) source[v] = merged;
     }
-    Mask result;
-    for (int i = 0; i < ir::count(plan_.carry); ++i) {
+    const Mask unfit = ir::each(ir::range(0, ir::count(plan_.carry)), [&](int i) {
       const Var next = plan_.next_carry[i];
-      result.push_back(source[next] == plan_.carry[i] && !stuck[next] &&
-                       type(next).bytes() <= kMaxAheadBytes);
-    }
-    return result;
+      return source[next] != recurrence[i] || stuck[next] || type(next).bytes() > kMaxAheadBytes;
+    });
+    return ir::each(whole_recurrences(recurrence, unfit), std::logical_not());
   }
 
   void find_early() {
-    const Mask candidates = self_contained_carries();
+    const std::vector<int> recurrence = recurrences();
+    const Mask candidates = self_contained_carries(recurrence);
     const Mask waits = downstream(ir::filter(plan_.carry, candidates, false), true);
     const Mask in_cycles = ir::needed_by(body_, ir::filter(plan_.next_carry, candidates));
     const Mask from_candidates = downstream(ir::filter(plan_.carry, candidates), false);
@@ -132,7 +154,8 @@ class Planner {
       const bool in_cycle = in_cycles[v] && from_candidates[v];
       if (!waits[v] && !in_cycle && gains_from_batching(equation)) wanted.push_back(v);
     }
-    plan_.runs_ahead = ir::pick(ir::needed_by(body_, wanted), plan_.carry);
+    plan_.runs_ahead =
+        whole_recurrences(recurrence, ir::pick(ir::needed_by(body_, wanted), plan_.carry));
     const Mask needed =
         ir::needed_by(body_, ir::join(wanted, ir::filter(plan_.next_carry, plan_.runs_ahead)));
 
@@ -184,8 +207,8 @@ class Planner {
   bool is_thin_outer_product(const Equation& equation) const {
     return equation.op == Op::kDot && changes_[equation.inputs[0]] &&
            changes_[equation.inputs[1]] &&
-           contracted_size(body_, equation) <= tuning_.max_thin_terms &&
-           is_small(equation.inputs) && work(body_, equation) >= tuning_.min_product_work;
+           contracted_size(body_, equation) <= limits_.max_thin_terms &&
+           is_small(equation.inputs) && work(body_, equation) >= limits_.min_product_work;
   }
 
   void find_late() {
@@ -269,7 +292,7 @@ class Planner {
   }
 
   const ir::Graph& body_;
-  const Tuning& tuning_;
+  const FissionLimits& limits_;
   std::vector<const Equation*> definitions_;
   std::vector<int> uses_;
   Mask changes_;  // from step to step
@@ -281,9 +304,9 @@ class Planner {
 }  // namespace
 
 std::optional<Fission> plan_fission(const ir::Graph& body, const ir::ScanAttrs& scan,
-                                    const Tuning& tuning) {
+                                    const FissionLimits& limits) {
   if (body.has_effects) return std::nullopt;
-  return Planner(body, scan, tuning).run();
+  return Planner(body, scan, limits).run();
 }
 
 }  // namespace weft::backends

@@ -1,6 +1,6 @@
 // Dividing a scan's step into stages, of which only the middle one has to run step by step.
 //
-//   ahead   small carries that depend on nothing but themselves and the xs, such as a key
+//   ahead   small carries that depend on nothing but each other and the xs, such as a key
 //   before  work on those and the xs alone, such as drawing noise or projecting the input
 //   step    the recurrence
 //   after   work that no later step waits for, such as a readout or a weight's gradient
@@ -13,10 +13,32 @@
 #include <optional>
 #include <vector>
 
-#include "backends/src/machine/tuning.h"
 #include "ir/src/core/graph.h"
 
 namespace weft::backends {
+
+struct FissionLimits {
+  /// Shorter scans and smaller products are left alone.
+  std::int64_t min_steps;
+  double min_product_work;
+  /// A function of fewer elements does not fill a vector.
+  std::int64_t lanes;
+  /// A product with no more rows, or no more terms, gains from batching over time.
+  std::int64_t max_thin_rows, max_thin_terms;
+  /// What passes between the stages: of one value in one step, and of a chunk of steps.
+  std::int64_t max_staged_bytes, chunk_bytes, max_chunk_steps;
+  /// A scan that stacks more than `chunk_bytes` anyway may stage as much again.
+  bool stages_like_stacks = false;
+
+  /// The same, but acting on tiny shapes, for tests.
+  FissionLimits eager() const {
+    FissionLimits tiny = *this;
+    tiny.min_steps = 2;
+    tiny.min_product_work = 1;
+    tiny.max_chunk_steps = 3;
+    return tiny;
+  }
+};
 
 /// A term that every step adds to a carry, which nothing else reads.
 struct DeferredSum {
@@ -44,6 +66,6 @@ struct Fission {
 
 /// Nothing, if no work is worth moving or the step has effects.
 std::optional<Fission> plan_fission(const ir::Graph& body, const ir::ScanAttrs& scan,
-                                    const Tuning& tuning);
+                                    const FissionLimits& limits);
 
 }  // namespace weft::backends

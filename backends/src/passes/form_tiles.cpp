@@ -29,7 +29,7 @@ using ir::Var;
 constexpr std::int64_t kMinGroups = 4;
 
 Arrays inline_tiled(const ir::Graph& graph, const Arrays& arguments, const Surroundings& around,
-                    const Tuning& tuning);
+                    const TilePolicy& policy);
 
 /// A scan that has no carry, and whose trips may run concurrently.
 Arrays map_rows(const Arrays& xs, ir::ArrayFn f, bool parallel) {
@@ -41,11 +41,11 @@ Arrays map_rows(const Arrays& xs, ir::ArrayFn f, bool parallel) {
 
 class TiledRegion {
  public:
-  TiledRegion(const Region& region, Arrays inputs, bool in_parallel, const Tuning& tuning)
+  TiledRegion(const Region& region, Arrays inputs, bool in_parallel, const TilePolicy& policy)
       : region_(region),
         inputs_(std::move(inputs)),
         in_parallel_(in_parallel),
-        tuning_(tuning),
+        policy_(policy),
         dimensions_(region.graph),
         tile_(dimensions_, dimensions_.of(dimensions_.root(), region.anchor, region.anchor_axis)),
         total_(region.graph.types[region.anchor].shape[region.anchor_axis]),
@@ -54,13 +54,17 @@ class TiledRegion {
     for (Var v = 0; v < region.graph.num_params; ++v) {
       if (tile_.axis(v) >= 0) cut_.push_back(v);
     }
-    groups_ = count_groups();
-    parallel_ = (!in_parallel || tuning.on_gpu) && groups_ > 1;
-    // A tile is cut further only if it was sized for a loop's step or could be no smaller, and is
-    // more than one large sum.
-    retile_ = has_bodies(region.graph) || (region.length == 1 && ir::contains(partial_, false));
-    // On a GPU, tiles within tiles join the grid, which they cannot if there are sums to keep.
-    if (tuning.on_gpu) retile_ = region.length == 1 && !ir::contains(partial_, true);
+    std::int64_t partial_bytes = 0;
+    for (const Type& type : ir::filter(region.graph.result_types(), partial_)) {
+      partial_bytes += type.bytes();
+    }
+    arranged_ = policy.arrange({.length = region.length,
+                                .in_parallel = in_parallel,
+                                .has_bodies = has_bodies(region.graph),
+                                .has_sums = ir::contains(partial_, true),
+                                .has_only_sums = !ir::contains(partial_, false)});
+    groups_ = partial_bytes == 0 ? tiles_ : count_groups(partial_bytes);
+    parallel_ = arranged_.is_parallel && groups_ > 1;
     tiles_ = tiles_ / groups_ * groups_;
   }
 
@@ -78,7 +82,7 @@ class TiledRegion {
         return ir::slice_axis(inputs_[v], tile_.axis(v), covered, total_ - covered);
       };
       rest = run_tile(ir::join(Arrays{ir::constant(boolean, false)}, ir::each(cut_, last)),
-                      total_ - covered, tuning_.on_gpu);
+                      total_ - covered, arranged_.rest_is_apart);
     }
     for (int k = 0; k < ir::count(outputs); ++k) {
       const Type& type = region_.graph.types[region_.graph.results[k]];
@@ -98,35 +102,28 @@ class TiledRegion {
   }
 
  private:
-  std::int64_t count_groups() const {
-    std::int64_t bytes = 0;
-    for (const Type& type : ir::filter(region_.graph.result_types(), partial_)) {
-      bytes += type.bytes();
-    }
-    if (bytes == 0) return tiles_;
+  std::int64_t count_groups(std::int64_t partial_bytes) const {
     const std::int64_t most =
-        std::min({tiles_, tuning_.max_groups, tuning_.max_grouped_bytes / bytes});
+        std::min({tiles_, arranged_.most_groups, arranged_.most_grouped_bytes / partial_bytes});
     // With one group the kernels inside are threaded instead, and there is one copy of the sums.
     if (in_parallel_ || most < std::min<std::int64_t>(tiles_, kMinGroups)) return 1;
     return even_chunk(tiles_, most);
   }
 
-  /// `slices` are the flag that marks the first tile, and then the cut inputs. What is left
-  /// over from a GPU's tiles `has_the_card`, and is tiled afresh.
-  Arrays run_tile(const Arrays& slices, std::int64_t length, bool has_the_card = false) const {
+  /// `slices` are the flag that marks the first tile, and then the cut inputs.
+  Arrays run_tile(const Arrays& slices, std::int64_t length, bool is_apart = false) const {
     Arrays arguments = inputs_;
-    Surroundings around{ir::Mask(inputs_.size(), true),
-                        in_parallel_ || (parallel_ && !has_the_card)};
+    Surroundings around{ir::Mask(inputs_.size(), true), in_parallel_ || (parallel_ && !is_apart)};
     for (int i = 0; i < ir::count(cut_); ++i) {
       arguments[cut_[i]] = slices[i + 1];
       around.resident[cut_[i]] = false;
     }
-    if (!retile_ && !has_the_card) return tile_.apply(length, arguments, slices[0]);
+    if (!arranged_.cuts_tiles && !is_apart) return tile_.apply(length, arguments, slices[0]);
     arguments.push_back(slices[0]);
     const ir::GraphPtr graph = ir::build_graph(ir::types_of(arguments), [&](const Arrays& args) {
       return tile_.apply(length, ir::sublist(args, 0, inputs_.size()), args.back());
     });
-    return inline_tiled(*graph, arguments, around, tuning_);
+    return inline_tiled(*graph, arguments, around, policy_);
   }
 
   Arrays run_each(const Arrays& xs) const {
@@ -178,7 +175,7 @@ class TiledRegion {
   const Region& region_;
   Arrays inputs_;
   bool in_parallel_;
-  const Tuning& tuning_;
+  const TilePolicy& policy_;
   Dimensions dimensions_;
   Tile tile_;
   std::int64_t total_;
@@ -187,11 +184,12 @@ class TiledRegion {
   std::int64_t groups_ = 1;
   ir::Vars cut_;  // the parameters that have the dimension
   bool parallel_ = false;
-  bool retile_ = false;
+  Arrangement arranged_;
 };
 
-ir::Primitive tile_bodies(const ir::Equation& equation, bool in_parallel, const Tuning& tuning) {
-  if (tuning.on_gpu && in_parallel) return equation;
+ir::Primitive tile_bodies(const ir::Equation& equation, bool in_parallel,
+                          const TilePolicy& policy) {
+  if (!policy.enters_bodies(in_parallel)) return equation;
   Surroundings around{{}, in_parallel};
   if (equation.op == ir::Op::kScan) {
     around.resident.assign(equation.as<ir::ScanAttrs>().num_consts, true);
@@ -201,22 +199,22 @@ ir::Primitive tile_bodies(const ir::Equation& equation, bool in_parallel, const 
   }
   return with_bodies(equation, [&](const ir::GraphPtr& body) {
     return ir::build_graph(body->param_types(), [&](const Arrays& args) {
-      return inline_tiled(*body, args, around, tuning);
+      return inline_tiled(*body, args, around, policy);
     });
   });
 }
 
 Arrays inline_tiled(const ir::Graph& graph, const Arrays& arguments, const Surroundings& around,
-                    const Tuning& tuning) {
+                    const TilePolicy& policy) {
   Arrays values = arguments;
   values.resize(graph.types.size());
-  for (const auto& [equation, region] : find_regions(graph, around, tuning)) {
+  for (const auto& [equation, region] : find_regions(graph, around, policy)) {
     const ir::SiteOverride site(
         {"jit", region ? region->graph.equations.back().where : equation->where});
     const Arrays outputs =
-        region ? TiledRegion(*region, ir::pick(values, region->inputs), around.in_parallel, tuning)
+        region ? TiledRegion(*region, ir::pick(values, region->inputs), around.in_parallel, policy)
                      .run()
-               : ir::bind(tile_bodies(*equation, around.in_parallel, tuning),
+               : ir::bind(tile_bodies(*equation, around.in_parallel, policy),
                           ir::pick(values, equation->inputs));
     const ir::Vars& vars = region ? region->outputs : equation->outputs;
     for (int k = 0; k < ir::count(vars); ++k) values[vars[k]] = outputs[k];
@@ -226,9 +224,9 @@ Arrays inline_tiled(const ir::Graph& graph, const Arrays& arguments, const Surro
 
 }  // namespace
 
-ir::GraphPtr form_tiles(const ir::GraphPtr& graph, const Tuning& tuning) {
+ir::GraphPtr form_tiles(const ir::GraphPtr& graph, const TilePolicy& policy) {
   return ir::build_graph(graph->param_types(), [&](const Arrays& arguments) {
-    return inline_tiled(*graph, arguments, {}, tuning);
+    return inline_tiled(*graph, arguments, {}, policy);
   });
 }
 

@@ -1,16 +1,17 @@
 // The passes that restructure a graph before lowering. They take graphs with no calls left in them.
 #pragma once
 
-#include "backends/src/machine/tuning.h"
+#include "backends/src/passes/fission.h"
+#include "backends/src/passes/tile_policy.h"
 #include "ir/src/core/graph.h"
 
 namespace weft::backends {
 
 /// Runs each region of large ops and loops tile by tile, as a scan over the tiles.
-ir::GraphPtr form_tiles(const ir::GraphPtr& graph, const Tuning& tuning);
+ir::GraphPtr form_tiles(const ir::GraphPtr& graph, const TilePolicy& policy);
 
 /// Moves work that a scan's carry does not wait for out of the step, to be done for many steps at
 /// once.
-ir::GraphPtr split_loops(const ir::GraphPtr& graph, const Tuning& tuning);
+ir::GraphPtr split_loops(const ir::GraphPtr& graph, const FissionLimits& limits);
 
 }  // namespace weft::backends

@@ -1,6 +1,6 @@
 // A region starts at a large reduction, product or loop, with one of its dimensions. It grows
 // forwards over the equations that keep that dimension apart, then backwards over those that only
-// it uses. Each of the seed's dimensions is tried, and the one that cuts the most bytes wins.
+// it uses. Each of the seed's dimensions is tried, and the one of most merit wins.
 #include "backends/src/passes/regions.h"
 
 #include <absl/container/flat_hash_map.h>
@@ -10,9 +10,7 @@
 #include <map>
 
 #include "backends/src/passes/fits.h"
-#include "backends/src/passes/subgraphs.h"
 #include "backends/src/passes/tile.h"
-#include "backends/src/passes/tile_length.h"
 
 namespace weft::backends {
 namespace {
@@ -24,19 +22,11 @@ using ir::Var;
 
 /// How far a search goes without finding a member. It keeps the pass linear.
 constexpr int kMaxGap = 192;
-/// Each group of tiles has its own copy of the partial sums; larger ones make a region of their
-/// own.
-constexpr std::int64_t kMaxPartialBytes = 768 << 10;
-/// Inside a tile they must stay in cache, unless a product has more terms than one pass can hold.
-constexpr std::int64_t kMaxInnerPartialBytes = 32 << 10;
-constexpr std::int64_t kMaxUncutTerms = 1024;
 /// A slice this many times smaller than its source is the cheaper of the two to store.
 constexpr std::int64_t kSmallSliceRatio = 8;
 /// What a region leaves for equations that it passed over is all live at once. It ends when that is
 /// this many times its largest value.
 constexpr std::int64_t kMaxExportRatio = 4;
-/// The elements in a cache line, as f32.
-constexpr std::int64_t kMinWholeRun = 16;
 
 struct Candidate {
   std::map<int, Fit> members;                // by equation
@@ -51,11 +41,10 @@ struct Candidate {
 
 class Finder {
  public:
-  Finder(const ir::Graph& graph, const Surroundings& around, const Tuning& tuning)
+  Finder(const ir::Graph& graph, const Surroundings& around, const TilePolicy& policy)
       : graph_(graph),
-        tuning_(tuning),
-        in_parallel_(around.in_parallel),
-        fitter_(graph, around, tuning),
+        policy_(policy),
+        fitter_(graph, around, policy),
         definitions_(ir::definitions(graph)),
         users_(graph.types.size()),
         absorbed_(graph.equations.size()) {
@@ -69,7 +58,8 @@ class Finder {
   std::vector<Unit> run() {
     for (int place = 0; place < ir::count(units_);) {
       const Equation* equation = free_equation(place);
-      if (equation == nullptr || !fitter_.is_seed(*equation) || !form_region(place)) ++place;
+      if (equation == nullptr || !policy_.is_seed(terrain(), *equation) || !form_region(place))
+        ++place;
     }
     std::erase_if(units_, [&](const Unit& unit) {
       return !unit.region && absorbed_[number(*unit.equation)];
@@ -83,6 +73,7 @@ class Finder {
   int number(const Equation& equation) const {
     return static_cast<int>(&equation - graph_.equations.data());
   }
+  const Terrain& terrain() const { return fitter_.terrain(); }
   std::int64_t bytes(Var v) const { return graph_.types[v].bytes(); }
 
   const Equation* free_equation(int place) const {
@@ -105,7 +96,7 @@ class Finder {
       }
       // A sum over an array that the region reads anyway.
       const auto read = region.input_axes.find(v);
-      if (read != region.input_axes.end() && is_sum(equation) && fitter_.is_large(v)) {
+      if (read != region.input_axes.end() && is_sum(equation) && terrain().large[v]) {
         return fitter_.fit(equation, k, read->second);
       }
     }
@@ -130,12 +121,6 @@ class Finder {
     return source == nullptr || source->op != Op::kBroadcast;
   }
 
-  /// A loop is a region by itself. Tiles within tiles join the grid, so nothing may follow them.
-  bool suits_gpu(const Candidate& region, const Equation& equation, const Fit& fit) const {
-    const bool all_cut = std::ranges::all_of(fit.outputs, [](int axis) { return axis >= 0; });
-    return (all_cut || !in_parallel_) && (!is_loop(equation) || region.members.empty());
-  }
-
   bool try_join(Candidate& region, const Equation& equation, const std::optional<Fit>& fit) const {
     if (!fit || updates_outside(region, equation)) return false;
     for (int k = 0; k < ir::count(equation.inputs); ++k) {
@@ -143,13 +128,9 @@ class Finder {
       if (own != region.axes.end() && own->second != fit->inputs[k]) return false;
     }
     const std::int64_t added = new_partial_bytes(*fit, equation);
-    if (tuning_.on_gpu && !suits_gpu(region, equation, *fit)) return false;
-    const bool stands_alone = region.members.empty() && equation.op == Op::kDot &&
-                              (!in_parallel_ || contracted_size(graph_, equation) > kMaxUncutTerms);
-    if (added > 0 &&
-        region.partial_bytes + added > (in_parallel_ ? kMaxInnerPartialBytes : kMaxPartialBytes) &&
-        !stands_alone)
-      return false;
+    const Joining joining{equation, *fit, region.members.empty(), added,
+                          region.partial_bytes + added};
+    if (!policy_.may_join(terrain(), joining)) return false;
 
     region.partial_bytes += added;
     for (int k = 0; k < ir::count(equation.inputs); ++k) {
@@ -172,8 +153,7 @@ class Finder {
       if (equation == nullptr || equation->op != Op::kReduce ||
           region.members.contains(number(*equation)))
         continue;
-      if (region.input_axes.contains(equation->inputs[0]) &&
-          fitter_.is_large(equation->inputs[0])) {
+      if (region.input_axes.contains(equation->inputs[0]) && terrain().large[equation->inputs[0]]) {
         return true;
       }
     }
@@ -181,10 +161,10 @@ class Finder {
   }
 
   void grow(Candidate& region, int seed) {
-    // On a GPU, what lies around a loop is faster on the whole card than in the loop's few blocks.
-    if (tuning_.on_gpu && is_loop(*units_[seed].equation)) return;
+    const Equation& first = *units_[seed].equation;
+    if (!policy_.grows_backwards(first)) return;
     const Candidate start = region;
-    if (region.partial_bytes <= kMaxPartialBytes) grow_forwards(region);
+    if (policy_.grows_forwards(first, region.partial_bytes)) grow_forwards(region);
     grow_backwards(region, seed);
     if (missed_a_sum(region, seed)) {
       auto cuts = std::move(region.input_axes);
@@ -285,9 +265,7 @@ class Finder {
     });
   }
 
-  /// The bytes that its sums and loops no longer take whole. Cutting an axis with little after it
-  /// counts for less, since it leaves short runs of memory. On a GPU so does a dimension too short
-  /// to fill the card.
+  /// What it is worth that its sums and loops no longer take their values whole.
   double score(const Candidate& region) const {
     double total = 0;
     for (const auto& [index, fit] : region.members) {
@@ -296,13 +274,7 @@ class Finder {
       const ir::Vars vars = ir::join(equation.inputs, equation.outputs);
       const AxisList axes = ir::join(fit.inputs, fit.outputs);
       for (int k = 0; k < ir::count(vars); ++k) {
-        if (axes[k] < 0) continue;
-        const Shape& shape = graph_.types[vars[k]].shape;
-        const Type after{f32, ir::sublist(shape, axes[k] + 1)};
-        const double weight = after.size() < kMinWholeRun ? 0.25 : 1;
-        const std::int64_t entries = tuning_.on_gpu ? shape[axes[k]] : 1;
-        total += weight * static_cast<double>(bytes(vars[k])) *
-                 static_cast<double>(std::min(entries, tuning_.max_groups));
+        if (axes[k] >= 0) total += policy_.merit(graph_.types[vars[k]], axes[k]);
       }
     }
     return total;
@@ -372,9 +344,8 @@ class Finder {
       const Dimensions dimensions(region.graph);
       const int dimension = dimensions.of(dimensions.root(), region.anchor, region.anchor_axis);
       if (!Tile(dimensions, dimension).is_valid()) continue;
-      region.length =
-          tile_length(dimensions, dimension,
-                      region.graph.types[region.anchor].shape[region.anchor_axis], tuning_);
+      const std::int64_t total = region.graph.types[region.anchor].shape[region.anchor_axis];
+      region.length = policy_.tile_length(Survey(dimensions, dimension), total);
       if (region.length > 0) {
         commit(found[i], std::move(region), seed);
         return true;
@@ -403,8 +374,7 @@ class Finder {
   }
 
   const ir::Graph& graph_;
-  const Tuning& tuning_;
-  bool in_parallel_;
+  const TilePolicy& policy_;
   Fitter fitter_;
   std::vector<const Equation*> definitions_;
   std::vector<std::vector<int>> users_;  // equations' numbers, and kResult
@@ -418,8 +388,8 @@ class Finder {
 }  // namespace
 
 std::vector<Unit> find_regions(const ir::Graph& graph, const Surroundings& around,
-                               const Tuning& tuning) {
-  return Finder(graph, around, tuning).run();
+                               const TilePolicy& policy) {
+  return Finder(graph, around, policy).run();
 }
 
 }  // namespace weft::backends

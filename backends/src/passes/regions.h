@@ -5,7 +5,7 @@
 #include <optional>
 #include <vector>
 
-#include "backends/src/machine/tuning.h"
+#include "backends/src/passes/tile_policy.h"
 #include "ir/src/core/graph.h"
 
 namespace weft::backends {
@@ -26,14 +26,12 @@ struct Unit {
 };
 
 struct Surroundings {
-  /// For each parameter, whether a loop around has it unchanged in every trip. A product prepares
-  /// such an operand once, outside the loop, which cutting it would prevent.
-  ir::Mask resident;
+  ir::Mask resident;  // for each parameter; see Terrain
   bool in_parallel = false;
 };
 
 /// The graph's equations, grouped, in an order in which they can run.
 std::vector<Unit> find_regions(const ir::Graph& graph, const Surroundings& around,
-                               const Tuning& tuning);
+                               const TilePolicy& policy);
 
 }  // namespace weft::backends

@@ -3,9 +3,8 @@
 // Atomic additions would make a GPU's result depend on timing, and adding in the operand's own
 // dtype would stall. So the windows can be sorted, stably, by where they go. Those that collide are
 // then neighbours: the last of them wins, or takes their sum, and the others are dropped.
-#include <weft/ops.h>
+#include "ir/src/ops/ops.h"
 
-#include "backends/src/lower/rules.h"
 #include "backends/src/machine/extents.h"
 #include "backends/src/passes/chunks.h"
 #include "backends/src/passes/expand.h"
@@ -131,13 +130,28 @@ ir::GraphPtr widen_scatters(const ir::GraphPtr& graph) {
   });
 }
 
-ir::GraphPtr sort_scatters(const ir::GraphPtr& graph, const Tuning& tuning) {
+ir::Mask serial_axes(const ir::IndexAttrs& attrs, const Shape& windows, bool has_threads) {
+  ir::Mask serial(windows.size());
+  if (attrs.unique && has_threads) return serial;
+  const ir::AxisList window_axes = ir::other_axes(ir::count(attrs.sizes), attrs.operand_batch);
+  const int index_rank = ir::count(windows) - ir::count(window_axes);
+  for (const int axis : ir::other_axes(index_rank, attrs.index_batch)) {
+    serial[axis] = windows[axis] > 1;
+  }
+  if (!has_threads || !ir::contains(serial, true)) return serial;
+  for (const int axis : attrs.axes) {
+    serial[index_rank + ir::position(window_axes, axis)] = attrs.sizes[axis] > 1;
+  }
+  return serial;
+}
+
+ir::GraphPtr sort_scatters(const ir::GraphPtr& graph, const SerialLimits& limits) {
   return replace_op(graph, ir::Op::kScatter, [&](const ir::Primitive& scatter, const Arrays& in) {
     const auto& attrs = scatter.as<ir::IndexAttrs>();
     const std::int64_t in_order =
         product(ir::filter(in[1].shape(), serial_axes(attrs, in[1].shape(), true)));
-    if (in[1].size() == 0 || in_order <= tuning.max_serial_windows || in_order > INT32_MAX ||
-        in[1].size() / in_order >= tuning.many_threads || !can_chunk(ir::types_of(in))) {
+    if (in[1].size() == 0 || in_order <= limits.windows || in_order > INT32_MAX ||
+        in[1].size() / in_order >= limits.many_threads || !can_chunk(ir::types_of(in))) {
       return ir::bind(scatter, in);
     }
     return Arrays{sorted_scatter(attrs, in[0], in[1], ir::sublist(in, 2))};

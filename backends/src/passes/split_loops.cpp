@@ -6,6 +6,7 @@
 #include "backends/src/passes/fission.h"
 #include "backends/src/passes/passes.h"
 #include "backends/src/passes/subgraphs.h"
+#include "ir/src/analysis/subgraph.h"
 #include "ir/src/trace/build.h"
 #include "transforms/src/batch/batch.h"
 
@@ -63,8 +64,8 @@ class Chunk {
     const auto own = [&](const auto& list) { return ir::filter(list, fission_.runs_ahead, ahead); };
     const std::vector<int> positions = own(ir::range(0, ir::count(carry_)));
     const ir::GraphPtr body =
-        extract(fission_.body, ir::join(fission_.consts, own(fission_.carry), stacked_),
-                ir::join(own(fission_.next_carry), outputs));
+        ir::subgraph(fission_.body, ir::join(fission_.consts, own(fission_.carry), stacked_),
+                     ir::join(own(fission_.next_carry), outputs));
     const ir::ScanAttrs attrs{steps_, ir::count(consts_), ir::count(positions), reverse_};
     const Arrays results = ir::bind({ir::Op::kScan, attrs, {body}},
                                     ir::join(consts_, own(carry_), ir::pick(stacks_, stacked_)));
@@ -77,7 +78,7 @@ class Chunk {
         ir::join(transforms::BatchAxes(consts_.size(), transforms::kShared),
                  transforms::BatchAxes(stacked_.size(), 0));
     const auto [graph, out_axes] = transforms::batch(
-        extract(fission_.body, ir::join(fission_.consts, stacked_), outputs), steps_, in_axes);
+        ir::subgraph(fission_.body, ir::join(fission_.consts, stacked_), outputs), steps_, in_axes);
     return with_batch_first(
         ir::inline_graph(*graph, ir::join(consts_, ir::pick(stacks_, stacked_))), out_axes, steps_);
   }
@@ -147,40 +148,39 @@ Arrays scan_in_chunks(const Fission& fission, const ir::ScanAttrs& scan, std::in
   return ir::join(carry, ys);
 }
 
-/// Each chunk costs a GPU launches, so there a scan that stacks much anyway may stage as much
-/// again.
-std::int64_t chunk_bytes(const ir::Graph& step, const ir::ScanAttrs& scan, const Tuning& tuning) {
+std::int64_t chunk_bytes(const ir::Graph& step, const ir::ScanAttrs& scan,
+                         const FissionLimits& limits) {
   std::int64_t stacked = 0;
   for (const Type& row : ir::join(ir::sublist(step.param_types(), scan.num_consts + scan.num_carry),
                                   ir::sublist(step.result_types(), scan.num_carry))) {
     stacked += row.bytes() * scan.length;
   }
-  return tuning.on_gpu ? std::max(tuning.chunk_bytes, stacked) : tuning.chunk_bytes;
+  return limits.stages_like_stacks ? std::max(limits.chunk_bytes, stacked) : limits.chunk_bytes;
 }
 
-Arrays split_loop(const ir::Equation& equation, const Arrays& inputs, const Tuning& tuning) {
+Arrays split_loop(const ir::Equation& equation, const Arrays& inputs, const FissionLimits& limits) {
   const ir::Primitive loop =
-      with_bodies(equation, [&](const ir::GraphPtr& body) { return split_loops(body, tuning); });
+      with_bodies(equation, [&](const ir::GraphPtr& body) { return split_loops(body, limits); });
   if (loop.op != ir::Op::kScan) return ir::bind(loop, inputs);
   const auto& scan = loop.as<ir::ScanAttrs>();
-  if (scan.parallel || scan.length < tuning.min_steps || !can_chunk(loop.bodies[0]->types)) {
+  if (scan.parallel || scan.length < limits.min_steps || !can_chunk(loop.bodies[0]->types)) {
     return ir::bind(loop, inputs);
   }
-  const std::optional<Fission> fission = plan_fission(*loop.bodies[0], scan, tuning);
+  const std::optional<Fission> fission = plan_fission(*loop.bodies[0], scan, limits);
   if (!fission) return ir::bind(loop, inputs);
-  const std::int64_t fitting = chunk_bytes(*loop.bodies[0], scan, tuning) /
+  const std::int64_t fitting = chunk_bytes(*loop.bodies[0], scan, limits) /
                                std::max<std::int64_t>(fission->bytes_per_step, 1);
   return scan_in_chunks(*fission, scan,
-                        std::clamp(fitting, tuning.min_steps, tuning.max_chunk_steps), inputs);
+                        std::clamp(fitting, limits.min_steps, limits.max_chunk_steps), inputs);
 }
 
 }  // namespace
 
-ir::GraphPtr split_loops(const ir::GraphPtr& graph, const Tuning& tuning) {
+ir::GraphPtr split_loops(const ir::GraphPtr& graph, const FissionLimits& limits) {
   if (!has_bodies(*graph)) return graph;
   return ir::build_graph(graph->param_types(), [&](const Arrays& arguments) {
     return ir::rewrite(*graph, arguments, [&](const ir::Equation& equation, const Arrays& inputs) {
-      return split_loop(equation, inputs, tuning);
+      return split_loop(equation, inputs, limits);
     });
   });
 }

@@ -1,7 +1,7 @@
 // A scatter whose windows each cover much of its operand, as in the gradient of a convolution, can
 // be turned inside out: each element of the result reads from every window the element that lands
 // on it, if one does. No two threads then write to one place.
-#include <weft/ops.h>
+#include "ir/src/ops/ops.h"
 
 #include <algorithm>
 

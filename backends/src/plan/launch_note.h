@@ -4,11 +4,10 @@
 #include <weft/error.h>
 
 #include <cstdint>
-#include <memory>
 #include <string>
 #include <vector>
 
-#include "backends/src/lower/flat_nest.h"
+#include "backends/src/plan/plan.h"
 
 namespace weft::backends {
 
@@ -22,7 +21,5 @@ struct LaunchNote {
   std::int64_t operations = 0;
   Block inside;  // on a GPU, the steps that one kernel runs, if it is more than a nest
 };
-
-std::shared_ptr<const LaunchNote> make_note(const Nest& nest, const FlatNest& flat);
 
 }  // namespace weft::backends

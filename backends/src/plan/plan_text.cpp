@@ -5,6 +5,7 @@
 #include "backends/src/plan/source_lines.h"
 #include "backends/src/plan/steps.h"
 #include "ir/src/core/diagnostics.h"
+#include "ir/src/core/lists.h"
 
 namespace weft::backends {
 namespace {

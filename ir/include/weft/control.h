@@ -6,8 +6,8 @@
 #pragma once
 
 #include <weft/detail/outline.h>
+#include <weft/detail/progress.h>
 #include <weft/function.h>
-#include <weft/progress.h>
 
 #include <cstdint>
 #include <optional>

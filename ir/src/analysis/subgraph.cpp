@@ -2,11 +2,9 @@
 
 #include <utility>
 
-#include "ir/src/trace/effects.h"
+#include "ir/src/analysis/silence.h"
 
-namespace weft::transforms {
-
-using namespace ir;
+namespace weft::ir {
 
 namespace {
 
@@ -48,4 +46,4 @@ GraphPtr subgraph_with_effects(const Graph& graph, const Vars& params, const Var
   return cut_out(graph, params, results);
 }
 
-}  // namespace weft::transforms
+}  // namespace weft::ir

@@ -1,22 +1,17 @@
 #include <weft/array.h>
 
-#include <cmath>
 #include <cstring>
 
 #include "ir/src/array/captured_variables.h"
+#include "ir/src/array/open_trace.h"
 #include "ir/src/array/placement.h"
 #include "ir/src/array/value.h"
 #include "ir/src/core/diagnostics.h"
-#include "ir/src/trace/build.h"
-#include "ir/src/trace/number.h"
+#include "ir/src/core/lists.h"
 
 namespace weft::ir {
 
-Value& Value::of(const Array& array) {
-  if (!array.value_) fail("this Array is empty.\n  Assign it a value before using it.");
-  const Number* number = array.value_->number.get();
-  return *(number != nullptr ? number->settled : array).value_;
-}
+void Value::fail_empty() { fail("this Array is empty.\n  Assign it a value before using it."); }
 
 Array Value::wrap(Value value) {
   Array array;
@@ -25,6 +20,15 @@ Array Value::wrap(Value value) {
 }
 
 Array allocate(const Type& type) { return Value::wrap({type, Storage(type.bytes())}); }
+
+void check_in_live_trace(const Array& traced) {
+  const Value& value = Value::of(traced);
+  for (const OpenTrace* open = OpenTrace::innermost; open != nullptr; open = open->outer) {
+    if (open->id == value.trace) return;
+  }
+  fail("this ", value.type, " comes from a trace that has ended or is on another thread.\n",
+       "  Return it from the traced function instead of storing it outside.");
+}
 
 void check_has_data(const Array& array) {
   const Value& value = Value::of(array);
@@ -53,26 +57,6 @@ std::vector<Type> types_of(const Arrays& arrays) {
 }  // namespace weft::ir
 
 namespace weft {
-namespace {
-
-void check_whole_part_fits(const detail::Scalar& element, DType integer) {
-  const double whole = std::trunc(element.real);
-  const bool fits = ir::is_inexact(element.dtype)
-                        ? whole >= ir::to_scalar(ir::lowest(integer)).real &&
-                              whole < ir::to_scalar(ir::highest(integer)).real + 1
-                        : ir::fits(element, integer);
-  if (fits) return;
-  ir::fail(element.real, " does not fit ", integer, ".\n",
-           "  Read it as a wider type, or wrap or saturate it with astype first.");
-}
-
-}  // namespace
-
-Array::Array(const detail::Scalar& number, Location where) {
-  const ir::OpScope scope("Array", where);
-  *this = ir::make_number(number);
-}
-
 Array Array::from_bytes(const Type& type, const void* data, Location where) {
   const ir::OpScope scope("from_bytes", where);
   ir::check_size(type);
@@ -100,31 +84,6 @@ std::int64_t Array::shape(int axis, Location where) const {
   if (axis < -rank() || axis >= rank())
     ir::fail("axis ", axis, " is out of range for ", type(), ".");
   return shape()[axis < 0 ? axis + rank() : axis];
-}
-
-void Array::read(const char* op, DType dtype, void* out, std::int64_t count, Location where) const {
-  const ir::OpScope scope(op, where);
-  const bool wants_digits = ir::is_scalar_number(*this) && dtype != this->dtype();
-  const Array on_host =
-      ir::moved_to(nullptr, ir::concrete_value(wants_digits ? ir::exact(*this) : *this));
-  const std::byte* elements = ir::data_of(on_host);
-  if (size() != count && count == 1)
-    ir::fail(type(), " does not have one element.\n  Use to_vector, or reduce it.");
-  if (size() != count)
-    ir::fail(type(), " has ", size(), " elements, but the destination holds ", count, ".");
-  if (ir::is_key(this->dtype()))
-    ir::fail("a key is not a number.\n  Read it with random::key_data.");
-  if (count == 0) return;
-  if (dtype == this->dtype()) {
-    std::memcpy(out, elements, type().bytes());
-    return;
-  }
-  const DType own = on_host.dtype();
-  for (std::int64_t i = 0; i < count; ++i) {
-    const detail::Scalar element = ir::to_scalar(ir::load_literal(own, elements, i));
-    if (ir::is_integer(dtype)) check_whole_part_fits(element, dtype);
-    ir::store_literal(ir::make_literal(dtype, element), out, i);
-  }
 }
 
 Array detail::copy_elements(DType dtype, const void* data, std::size_t count,

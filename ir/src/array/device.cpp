@@ -6,10 +6,10 @@
 #include <ostream>
 #include <utility>
 
+#include "ir/src/array/open_trace.h"
 #include "ir/src/array/placement.h"
 #include "ir/src/core/diagnostics.h"
 #include "ir/src/core/lists.h"
-#include "ir/src/trace/trace.h"
 
 namespace weft {
 namespace {

@@ -7,6 +7,7 @@
 #include <cstddef>
 #include <cstdint>
 
+#include "ir/src/array/engine.h"
 #include "ir/src/array/value.h"
 #include "ir/src/core/primitive.h"
 
@@ -43,12 +44,9 @@ class Accelerator {
   Device device_;
 };
 
-// The back ends define these two.
-
 /// Null for the CPU. Throws Error, saying why, if there is no such device.
-Accelerator* accelerator_for(Device device);
-
-/// Runs one primitive now, on concrete arrays that its shape rule has accepted.
-Arrays run_now(const Primitive& primitive, const Arrays& inputs, const Types& outputs);
+inline Accelerator* accelerator_for(Device device) {
+  return device.is_cuda() ? &engine.gpu(device.index()) : nullptr;
+}
 
 }  // namespace weft::ir

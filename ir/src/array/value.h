@@ -8,6 +8,7 @@
 #include <memory>
 #include <vector>
 
+#include <optional>
 #include "ir/src/array/storage.h"
 #include "ir/src/core/dtype.h"
 
@@ -15,7 +16,20 @@ namespace weft::ir {
 
 using Arrays = std::vector<Array>;
 
-struct Number;
+/// A C++ number that has met no array; see Note [Numbers].
+struct Number {
+  Array settled;
+  Array exact;  // f64 or c128; for an integer, `settled` again
+  /// Empty if it was computed, or stands for the numbers of many calls.
+  std::optional<detail::Scalar> value = std::nullopt;
+  /// Where `fits` lists the dtypes that it is asked about, or null.
+  std::shared_ptr<std::vector<DType>> questions = nullptr;
+  /// It came through `where` or the like, so there may be one for each element of an array or each
+  /// lane of a vmap. The settled form is then computed from settled forms, which is cheaper.
+  bool chosen = false;
+
+  static Array wrap(Number number);
+};
 
 struct Value {
   Type type;
@@ -29,7 +43,12 @@ struct Value {
   std::shared_ptr<const Number> number = nullptr;
 
   /// Throws if the handle is empty. That of a number is the value in its default dtype.
-  static Value& of(const Array& array);
+  static Value& of(const Array& array) {
+    if (!array.value_) fail_empty();
+    const Number* number = array.value_->number.get();
+    return *(number != nullptr ? number->settled : array).value_;
+  }
+  [[noreturn]] static void fail_empty();
   static Array wrap(Value value);
   /// Null unless the array is a C++ number that has met no other array.
   static const Number* number_of(const Array& array) {
@@ -45,6 +64,9 @@ inline bool is_concrete(const Array& array) { return Value::of(array).trace == 0
 
 /// A concrete host array whose elements the caller must write before anyone else sees it.
 Array allocate(const Type& type);
+
+/// Throws if `traced` belongs to a trace that has ended, or to another thread's.
+void check_in_live_trace(const Array& traced);
 
 /// Throws for an array that is traced or has been donated.
 void check_has_data(const Array& array);

@@ -7,7 +7,6 @@
 
 #include "ir/src/control/faults.h"
 #include "ir/src/core/diagnostics.h"
-#include "ir/src/core/format.h"
 #include "ir/src/trace/effects.h"
 
 namespace weft::ir {

@@ -3,8 +3,10 @@
 #include <algorithm>
 #include <utility>
 
+#include <weft/ops/print.h>
 #include "ir/src/core/diagnostics.h"
 #include "ir/src/core/format.h"
+#include "ir/src/core/lists.h"
 
 namespace weft {
 
@@ -50,6 +52,13 @@ void throw_assertion(const EffectAttrs& assertion, const Arrays& operands, Fault
   place.line = assertion.line;
   throw_fault(std::move(place), "assert_that", "the assertion fails",
               fill_in(assertion.format, operands));
+}
+
+std::string fill_in(std::string_view format, const Arrays& arrays) {
+  const std::vector<std::string> parts = literal_parts(format);
+  std::string text = parts[0];
+  for (int i = 0; i < count(arrays); ++i) text += to_string(arrays[i]) + parts[i + 1];
+  return text;
 }
 
 }  // namespace ir

@@ -18,4 +18,7 @@ namespace weft::ir {
 [[noreturn]] void throw_assertion(const EffectAttrs& assertion, const Arrays& operands,
                                   Fault place);
 
+/// A message with its arrays in their places. The format must have been checked.
+std::string fill_in(std::string_view format, const Arrays& arrays);
+
 }  // namespace weft::ir

@@ -1,11 +1,9 @@
 #include <weft/function.h>
 
 #include <algorithm>
-#include <ostream>
 
 #include "ir/src/core/diagnostics.h"
 #include "ir/src/ops/operands.h"
-#include "ir/src/text/text.h"
 #include "ir/src/trace/user_function.h"
 
 namespace weft {
@@ -59,14 +57,6 @@ std::vector<Array> Function::call(const detail::Leaves& leaves, Location where) 
              ".\n  Trace it again for these types.");
   }
   return ir::bind({ir::Op::kCall, {}, {traced_->graph}}, ir::join(traced_->captures, given));
-}
-
-std::string to_string(const Function& function) {
-  return ir::print(ir::Traced::of(function), ir::Sources::kHide);
-}
-
-std::ostream& operator<<(std::ostream& out, const Function& function) {
-  return out << to_string(function);
 }
 
 }  // namespace weft

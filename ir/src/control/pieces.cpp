@@ -1,6 +1,6 @@
 #include "ir/src/control/pieces.h"
 
-#include <weft/ops.h>
+#include "ir/src/ops/ops.h"
 
 #include <cmath>
 #include <utility>

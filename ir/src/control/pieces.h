@@ -4,7 +4,7 @@
 // inner loop has no effect in it, so it is tiled, and on a GPU launched, as the whole would be.
 #pragma once
 
-#include <weft/progress.h>
+#include <weft/detail/progress.h>
 
 #include "ir/src/trace/trace.h"
 

@@ -1,16 +1,12 @@
 #include "ir/src/core/format.h"
 
-#include <weft/ops/print.h>
-
 #include <vector>
 
 #include "ir/src/core/diagnostics.h"
 #include "ir/src/core/lists.h"
 
 namespace weft::ir {
-namespace {
 
-/// The text before, between and after the places.
 std::vector<std::string> literal_parts(std::string_view format) {
   std::vector<std::string> parts(1);
   for (std::size_t i = 0; i < format.size(); ++i) {
@@ -30,20 +26,11 @@ std::vector<std::string> literal_parts(std::string_view format) {
   return parts;
 }
 
-}  // namespace
-
 void check_format(std::string_view format, int num_arrays) {
   if (const int places = count(literal_parts(format)) - 1; places != num_arrays) {
     fail("the format \"", format, "\" has ", places, " places for ", num_arrays, " arrays.\n",
          "  Write one {} for each.");
   }
-}
-
-std::string fill_in(std::string_view format, const Arrays& arrays) {
-  const std::vector<std::string> parts = literal_parts(format);
-  std::string text = parts[0];
-  for (int i = 0; i < count(arrays); ++i) text += to_string(arrays[i]) + parts[i + 1];
-  return text;
 }
 
 }  // namespace weft::ir

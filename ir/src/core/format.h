@@ -3,15 +3,14 @@
 
 #include <string>
 #include <string_view>
-
-#include "ir/src/array/value.h"
+#include <vector>
 
 namespace weft::ir {
 
 /// Fails unless the format is well formed and has a place for each of `num_arrays`.
 void check_format(std::string_view format, int num_arrays);
 
-/// The format must have been checked.
-std::string fill_in(std::string_view format, const Arrays& arrays);
+/// The text before, between and after the places.
+std::vector<std::string> literal_parts(std::string_view format);
 
 }  // namespace weft::ir

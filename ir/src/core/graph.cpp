@@ -1,7 +1,6 @@
 #include "ir/src/core/graph.h"
 
 #include <algorithm>
-#include <bit>
 #include <utility>
 
 #include "ir/src/core/diagnostics.h"
@@ -11,13 +10,6 @@
 
 namespace weft::ir {
 namespace {
-
-/// A bijection on 64 bits with full avalanche (the SplitMix64 finaliser).
-std::uint64_t scramble(std::uint64_t x) {
-  x = (x ^ (x >> 30)) * 0xbf58476d1ce4e5b9;
-  x = (x ^ (x >> 27)) * 0x94d049bb133111eb;
-  return x ^ (x >> 31);
-}
 
 struct FieldHasher {
   Fingerprint* hash;
@@ -73,25 +65,6 @@ void compute_hashes(Graph& graph) {
 }
 
 }  // namespace
-
-void Fingerprint::mix(std::uint64_t word) {
-  low = scramble(low ^ word) + high;
-  high = scramble(std::rotl(high, 23) + word) ^ low;
-}
-
-void Fingerprint::mix(std::string_view bytes) {
-  mix(bytes.size());
-  for (std::size_t start = 0; start < bytes.size(); start += sizeof(std::uint64_t)) {
-    std::uint64_t word = 0;
-    bytes.copy(reinterpret_cast<char*>(&word), sizeof word, start);
-    mix(word);
-  }
-}
-
-void Fingerprint::mix(const Fingerprint& other) {
-  mix(other.low);
-  mix(other.high);
-}
 
 void Fingerprint::mix(const Type& type) {
   mix(static_cast<std::uint64_t>(type.dtype));

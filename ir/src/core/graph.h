@@ -8,6 +8,7 @@
 #include <string_view>
 #include <vector>
 
+#include <type_traits>
 #include "ir/src/core/lists.h"
 #include "ir/src/core/primitive.h"
 
@@ -26,10 +27,10 @@ struct Equation : Primitive {
   std::shared_ptr<const Origin> origin;  // null for most; see origin.h
 };
 
-/// A 128-bit structural hash. Caches take equal fingerprints for equal programs.
+/// A 128-bit structural hash: XXH3, chained. Caches take equal fingerprints for equal programs.
 struct Fingerprint {
-  std::uint64_t low = 0x243f6a8885a308d3;
-  std::uint64_t high = 0x13198a2e03707344;
+  std::uint64_t low = 0;
+  std::uint64_t high = 0;
 
   void mix(std::uint64_t word);
   void mix(std::string_view bytes);
@@ -38,8 +39,12 @@ struct Fingerprint {
   void mix(const Primitive& primitive);
   template <class T>
   void mix(const std::vector<T>& list) {
-    mix(list.size());
-    for (const T& item : list) mix(item);
+    if constexpr (std::is_integral_v<T> && !std::is_same_v<T, bool>) {
+      mix(std::string_view(reinterpret_cast<const char*>(list.data()), list.size() * sizeof(T)));
+    } else {
+      mix(list.size());
+      for (const T& item : list) mix(item);
+    }
   }
 
   bool operator==(const Fingerprint&) const = default;

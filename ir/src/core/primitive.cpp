@@ -46,4 +46,16 @@ std::int64_t IndexAttrs::rivals(const Shape& positions) const {
   return Type{i64, pick(positions, other_axes(count(positions), index_batch))}.size();
 }
 
+Type stacked(const Type& type, std::int64_t length) {
+  return {type.dtype, inserted(type.shape, 0, length)};
+}
+
+Type unstacked(const Type& type) { return {type.dtype, erased(type.shape, 0)}; }
+
+ScalarOp reduction_of(CollectiveAttrs::Kind kind) {
+  using Kind = CollectiveAttrs::Kind;
+  if (kind == Kind::kMax) return ScalarOp::kMax;
+  return kind == Kind::kMin ? ScalarOp::kMin : ScalarOp::kAdd;
+}
+
 }  // namespace weft::ir

@@ -443,4 +443,11 @@ void check_size(const Type& type);
 /// What kReduce gives for no elements.
 Literal identity_of(ScalarOp reduction, DType dtype);
 
+/// The type with a new leading axis, and without its leading axis.
+Type stacked(const Type& type, std::int64_t length);
+Type unstacked(const Type& type);
+
+/// The op with which a collective reduces, which is kAdd for those that do not.
+ScalarOp reduction_of(CollectiveAttrs::Kind kind);
+
 }  // namespace weft::ir

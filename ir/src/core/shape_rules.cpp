@@ -6,8 +6,6 @@
 #include "ir/src/core/format.h"
 #include "ir/src/core/graph.h"
 #include "ir/src/core/limits.h"
-#include "ir/src/trace/build.h"
-#include "ir/src/trace/named_axes.h"
 
 namespace weft::ir {
 namespace {

@@ -1,5 +1,5 @@
 #include <weft/collectives.h>
-#include <weft/ops.h>
+#include "ir/src/ops/ops.h"
 
 #include "ir/src/ops/operands.h"
 #include "ir/src/trace/named_axes.h"

@@ -1,5 +1,5 @@
 // Comparisons and tests. Promotion may round, so a comparison finds its own way to be exact.
-#include <weft/ops.h>
+#include "ir/src/ops/ops.h"
 
 #include <cmath>
 

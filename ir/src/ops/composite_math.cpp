@@ -1,5 +1,5 @@
 // The elementwise functions that are formulas over several primitives.
-#include <weft/ops.h>
+#include "ir/src/ops/ops.h"
 
 #include <cmath>
 #include <numbers>

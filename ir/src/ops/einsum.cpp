@@ -5,7 +5,7 @@
 // contracted in pairs, and a label is summed as soon as nothing else needs it.
 #include "ir/src/ops/einsum.h"
 
-#include <weft/ops.h>
+#include "ir/src/ops/ops.h"
 
 #include <algorithm>
 #include <map>

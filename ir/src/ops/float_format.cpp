@@ -1,6 +1,6 @@
 #include "ir/src/ops/float_format.h"
 
-#include <weft/ops.h>
+#include "ir/src/ops/ops.h"
 
 #include "ir/src/ops/operands.h"
 

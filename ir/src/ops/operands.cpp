@@ -1,6 +1,6 @@
 #include "ir/src/ops/operands.h"
 
-#include <weft/ops.h>
+#include "ir/src/ops/ops.h"
 
 #include <algorithm>
 

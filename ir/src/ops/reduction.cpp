@@ -1,6 +1,6 @@
 #include "ir/src/ops/reduction.h"
 
-#include <weft/ops.h>
+#include "ir/src/ops/ops.h"
 
 namespace weft {
 namespace {

@@ -1,6 +1,6 @@
 #include "ir/src/ops/scaling.h"
 
-#include <weft/ops.h>
+#include "ir/src/ops/ops.h"
 
 #include <cstddef>
 

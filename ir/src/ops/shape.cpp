@@ -1,4 +1,4 @@
-#include <weft/ops.h>
+#include "ir/src/ops/ops.h"
 
 #include <algorithm>
 

@@ -1,12 +1,11 @@
 // Means, and the measures of size and spread that are sums of squares.
-#include <weft/ops.h>
+#include "ir/src/ops/ops.h"
 
 #include <algorithm>
 #include <bit>
-#include <cmath>
 #include <cstdint>
 
-#include "ir/src/ops/reduction.h"
+#include "ir/src/ops/deviations.h"
 #include "ir/src/ops/scaling.h"
 #include "ir/src/ops/slopes.h"
 
@@ -14,6 +13,7 @@ namespace weft {
 namespace {
 
 using ir::Arrays;
+using ir::Deviations;
 using ir::OpScope;
 using ir::Reduction;
 using ir::ScalarOp;
@@ -43,26 +43,6 @@ Array average_of_any_size(const Reduction& over, const Array& x) {
   const double share = 1 / static_cast<double>(std::bit_ceil(count));
   return over.sum(x * share) / (static_cast<double>(count) * share);
 }
-
-/// Real numbers less their mean, in a unit that keeps their squares in range.
-struct Deviations {
-  /// The unit suits a spread of at least `floor`.
-  Deviations(const Reduction& over, const Array& x, double floor = 0) {
-    const Array low = over.apply(ScalarOp::kMin, stop_gradient(x));
-    const Array high = over.apply(ScalarOp::kMax, stop_gradient(x));
-    // Far from zero, the mean's rounding error could exceed the spread. So the numbers are first
-    // measured from the point of their range that is nearest to zero, which cannot overflow.
-    const Array origin = clip(0, low, high);
-    unit = ir::unit_for(maximum(maximum(high - origin, origin - low), floor));
-    const Array offsets = (x - over.spread(origin)) * over.spread(1 / unit);
-    in_units = offsets - over.spread(average(over, offsets));
-    squares = over.sum(square(in_units));
-  }
-
-  Array unit;
-  Array in_units;
-  Array squares;  ///< The sum of those of `in_units`.
-};
 
 Array variance(const Reduction& over, const Array& x, std::int64_t divisor) {
   if (ir::is_complex(x.dtype())) {
@@ -103,6 +83,18 @@ std::int64_t degrees_of_freedom(const Reduction& over, int ddof) {
 
 }  // namespace
 
+ir::Deviations::Deviations(const Reduction& over, const Array& x, double floor) {
+  const Array low = over.apply(ScalarOp::kMin, stop_gradient(x));
+  const Array high = over.apply(ScalarOp::kMax, stop_gradient(x));
+  // Far from zero, the mean's rounding error could exceed the spread. So the numbers are first
+  // measured from the point of their range that is nearest to zero, which cannot overflow.
+  const Array origin = clip(0, low, high);
+  unit = ir::unit_for(maximum(maximum(high - origin, origin - low), floor));
+  const Array offsets = (x - over.spread(origin)) * over.spread(1 / unit);
+  in_units = offsets - over.spread(average(over, offsets));
+  squares = over.sum(square(in_units));
+}
+
 Array mean(const Operand& x, const Axes& axes, bool keepdims) {
   return statistic("mean", x, axes, keepdims, average_of_any_size);
 }
@@ -123,18 +115,6 @@ Array norm(const Operand& x, const Axes& axes, bool keepdims) {
   return statistic("norm", x, axes, keepdims, [&](const Reduction& /*over*/, const Array& v) {
     return ir::euclidean_norm({v}, ir::sorted_axes(axes, v.type()));
   });
-}
-
-Array layer_norm(const Operand& x, const Operand& scale, const Operand& bias, double epsilon) {
-  const OpScope scope("layer_norm", x.where());
-  if (!(epsilon >= 0)) ir::fail("epsilon must not be negative, but is ", epsilon, ".");
-  const DType dtype = ir::real_float(ir::common_dtype({x, scale, bias}));
-  const Array v = ir::cast(x, ir::widened(dtype));
-  const Reduction over(v, -1, /*keepdims=*/false);
-  const double floor = std::sqrt(epsilon);
-  const Deviations d(over, v, floor);
-  const Array gain = rsqrt(d.squares / over.count() + square(floor / d.unit));
-  return ir::convert(d.in_units * over.spread(gain) * scale + bias, dtype);
 }
 
 }  // namespace weft

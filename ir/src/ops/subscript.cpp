@@ -3,7 +3,7 @@
 // Indices of every kind come down to a slice of each axis, and for some axes an array of positions.
 // A read is the slice and then, if there are arrays, one gather. A write is one scatter, so that
 // its cost is that of the elements written.
-#include <weft/ops.h>
+#include "ir/src/ops/ops.h"
 
 #include <algorithm>
 

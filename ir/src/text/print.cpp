@@ -2,6 +2,8 @@
 
 #include <utility>
 
+#include <weft/function.h>
+#include <ostream>
 #include "ir/src/core/diagnostics.h"
 #include "ir/src/text/attributes.h"
 #include "ir/src/text/literals.h"
@@ -90,3 +92,15 @@ std::string print(const Traced& function, Sources sources) {
 }
 
 }  // namespace weft::ir
+
+namespace weft {
+
+std::string to_string(const Function& function) {
+  return ir::print(ir::Traced::of(function), ir::Sources::kHide);
+}
+
+std::ostream& operator<<(std::ostream& out, const Function& function) {
+  return out << to_string(function);
+}
+
+}  // namespace weft

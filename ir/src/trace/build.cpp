@@ -104,10 +104,4 @@ Arrays scan(std::int64_t length, const Arrays& carry, const Arrays& xs, ArrayFn 
   return ir::bind({Op::kScan, attrs, {body.graph}}, join(body.captures, carry, xs));
 }
 
-Type stacked(const Type& type, std::int64_t length) {
-  return {type.dtype, inserted(type.shape, 0, length)};
-}
-
-Type unstacked(const Type& type) { return {type.dtype, erased(type.shape, 0)}; }
-
 }  // namespace weft::ir

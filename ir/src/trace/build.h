@@ -47,8 +47,4 @@ Array scatter(const Array& operand, const Array& windows, const Arrays& indices,
 Arrays scan(std::int64_t length, const Arrays& carry, const Arrays& xs, ArrayFn step,
             bool reverse = false, const Checkpointing& checkpoint = {});
 
-/// The type with a new leading axis, and without its leading axis.
-Type stacked(const Type& type, std::int64_t length);
-Type unstacked(const Type& type);
-
 }  // namespace weft::ir

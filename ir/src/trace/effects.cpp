@@ -8,7 +8,6 @@
 #include <utility>
 
 #include "ir/src/core/diagnostics.h"
-#include "ir/src/core/memo.h"
 #include "ir/src/trace/trace.h"
 
 namespace weft::ir {
@@ -57,19 +56,6 @@ class Registry {
   absl::flat_hash_map<std::uint64_t, std::weak_ptr<const Handler>> handlers_;
 };
 
-bool is_pullback(const Primitive& primitive, int body) {
-  if (primitive.op != Op::kCustom) return false;
-  const CustomAttrs::Kind kind = primitive.as<CustomAttrs>().kind;
-  return (kind == CustomAttrs::Kind::kVjp && body == 2) ||
-         (kind == CustomAttrs::Kind::kTranspose && body == 1);
-}
-
-void silence_bodies(Primitive& primitive) {
-  for (int i = 0; i < count(primitive.bodies); ++i) {
-    if (!is_pullback(primitive, i)) primitive.bodies[i] = without_effects(primitive.bodies[i]);
-  }
-}
-
 }  // namespace
 
 void bind_effect(EffectAttrs attrs, const Array& when, const Arrays& operands) {
@@ -88,26 +74,6 @@ std::shared_ptr<const Handler> find_handler(std::uint64_t number) {
          "  Trace the function again. Prints and assertions can be stored; callbacks cannot.");
   }
   return handler;
-}
-
-GraphPtr without_effects(const GraphPtr& graph) {
-  if (!graph->holds_effects) return graph;
-  return memoize("without_effects", *graph, [&] {
-    Graph silent = *graph;
-    remove_effects(silent);
-    return finish(std::move(silent), range(0, graph->num_params));
-  });
-}
-
-Primitive without_effects(Primitive primitive) {
-  WEFT_CHECK(primitive.op != Op::kEffect);
-  silence_bodies(primitive);
-  return primitive;
-}
-
-void remove_effects(Graph& graph) {
-  std::erase_if(graph.equations, [](const Equation& e) { return e.op == Op::kEffect; });
-  for (Equation& equation : graph.equations) silence_bodies(equation);
 }
 
 }  // namespace weft::ir

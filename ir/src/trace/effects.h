@@ -1,4 +1,4 @@
-// Making effects, and taking them out of work that is done again; see Note [Effects].
+// Making effects; see Note [Effects].
 #pragma once
 
 #include <functional>
@@ -19,14 +19,5 @@ void bind_callback(Handler handler, const Array& when, const Arrays& operands);
 
 /// The handler that has this number. Throws if no program holds it any more.
 std::shared_ptr<const Handler> find_handler(std::uint64_t number);
-
-/// The same computation in silence. A pullback that it holds keeps its effects: they belong to a
-/// backward pass that has not run yet.
-GraphPtr without_effects(const GraphPtr& graph);
-/// For a primitive that is not itself a kEffect.
-Primitive without_effects(Primitive primitive);
-
-/// As `without_effects`, in place, for a graph that is not finished. No Var changes its number.
-void remove_effects(Graph& graph);
 
 }  // namespace weft::ir

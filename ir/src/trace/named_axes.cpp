@@ -83,11 +83,6 @@ Array collective(Kind kind, CollectiveAttrs like, const Arrays& operands) {
   return bind_one({Op::kCollective, std::move(like)}, operands);
 }
 
-ScalarOp reduction_of(Kind kind) {
-  if (kind == Kind::kMax) return ScalarOp::kMax;
-  return kind == Kind::kMin ? ScalarOp::kMin : ScalarOp::kAdd;
-}
-
 FreeAxes free_axes(const Primitive& primitive) {
   if (primitive.op == Op::kCollective) return {primitive.as<CollectiveAttrs>()};
   FreeAxes axes;

@@ -59,9 +59,6 @@ class AxisScope {
 /// Applies a collective of another kind over the axis of `like`.
 Array collective(CollectiveAttrs::Kind kind, CollectiveAttrs like, const Arrays& operands);
 
-/// The op with which a collective reduces, which is kAdd for those that do not.
-ScalarOp reduction_of(CollectiveAttrs::Kind kind);
-
 /// One collective over each axis that is free in `primitive`, its bodies and rules included.
 std::vector<CollectiveAttrs> free_axes(const Primitive& primitive);
 

@@ -20,20 +20,6 @@
 
 namespace weft::ir {
 
-struct Number {
-  Array settled;
-  Array exact;  // f64 or c128; for an integer, `settled` again
-  /// Empty if it was computed, or stands for the numbers of many calls.
-  std::optional<detail::Scalar> value = std::nullopt;
-  /// Where `fits` lists the dtypes that it is asked about, or null.
-  std::shared_ptr<std::vector<DType>> questions = nullptr;
-  /// It came through `where` or the like, so there may be one for each element of an array or each
-  /// lane of a vmap. The settled form is then computed from settled forms, which is cheaper.
-  bool chosen = false;
-
-  static Array wrap(Number number);
-};
-
 inline constexpr double kLeastNormalF16 = 0x1p-14;
 inline constexpr double kGreatestF16 = 65504;
 

@@ -6,20 +6,18 @@
 #include <optional>
 #include <utility>
 
+#include "ir/src/analysis/silence.h"
 #include "ir/src/array/device.h"
 #include "ir/src/array/placement.h"
 #include "ir/src/core/diagnostics.h"
 #include "ir/src/core/limits.h"
 #include "ir/src/core/memory_limit.h"
 #include "ir/src/core/origin.h"
-#include "ir/src/trace/effects.h"
 #include "ir/src/trace/evaluation.h"
 
 namespace weft::ir {
 namespace {
 
-class Trace;
-thread_local Trace* innermost = nullptr;
 std::atomic<std::uint64_t> next_trace_id = 1;
 
 /// While one of these lives, ops run as if no trace were open.
@@ -28,16 +26,18 @@ class Suspension {
   Suspension() = default;
   Suspension(const Suspension&) = delete;
   Suspension& operator=(const Suspension&) = delete;
-  ~Suspension() { innermost = suspended_; }
+  ~Suspension() { OpenTrace::innermost = suspended_; }
 
  private:
-  Trace* suspended_ = std::exchange(innermost, nullptr);
+  OpenTrace* suspended_ = std::exchange(OpenTrace::innermost, nullptr);
 };
 
 /// A graph under construction, and this thread's innermost trace for as long as it lives.
-class Trace {
+class Trace : public OpenTrace {
  public:
-  Trace() {
+  static Trace* current() { return static_cast<Trace*>(innermost); }
+
+  Trace() : OpenTrace{next_trace_id++} {
     if (depth_ > kMaxTraceDepth) {
       fail("traces are nested more than ", kMaxTraceDepth, " deep.\n",
            "  A function that calls itself is traced for ever unless a C++ value stops it.");
@@ -49,14 +49,7 @@ class Trace {
   Trace& operator=(const Trace&) = delete;
   ~Trace() { innermost = outer_; }
 
-  bool is_or_is_inside(std::uint64_t id) const {
-    for (const Trace* trace = this; trace != nullptr; trace = trace->outer_) {
-      if (trace->id_ == id) return true;
-    }
-    return false;
-  }
-
-  Array define(const Type& type) { return Value::wrap({type, {}, id_, new_var(type)}); }
+  Array define(const Type& type) { return Value::wrap({type, {}, id, new_var(type)}); }
 
   bool is_readable() const { return evaluation_.has_value(); }
 
@@ -70,7 +63,7 @@ class Trace {
   Array evaluate(const Array& array) {
     const Value& value = Value::of(array);
     if (value.trace == 0) return array;
-    if (value.trace != id_) return outer_->evaluate(array);
+    if (value.trace != id) return outer_->evaluate(array);
     const auto run = [&](const Equation& equation, const Arrays& in) {
       const Arrays operands = each(in, [&](const Array& x) { return evaluate(x); });
       // Its effects happen when the finished trace runs.
@@ -105,7 +98,7 @@ class Trace {
 
   Var var_of(const Array& array) {
     const Value& value = Value::of(array);
-    if (value.trace == id_) return value.var;
+    if (value.trace == id) return value.var;
     if (const auto known = captured_.find(&value); known != captured_.end()) return known->second;
     if (value.trace != 0) check_in_live_trace(array);
     captures_.push_back(array);
@@ -118,9 +111,8 @@ class Trace {
     return each(arrays, [&](const Array& array) { return var_of(array); });
   }
 
-  Trace* outer_ = innermost;
+  Trace* outer_ = current();
   int depth_ = outer_ != nullptr ? outer_->depth_ + 1 : 1;
-  std::uint64_t id_ = next_trace_id++;
   Graph graph_;
   Arrays captures_;
   Vars capture_vars_;
@@ -140,12 +132,12 @@ Traced trace(const Types& params, ArrayFn f) {
 Traced trace_readable(const Arrays& values, ArrayFn f) {
   const bool readable = values_are_known();
   return trace(types_of(values), [&](const Arrays& arguments) {
-    if (readable) innermost->make_readable(arguments, values);
+    if (readable) Trace::current()->make_readable(arguments, values);
     return f(arguments);
   });
 }
 
-bool values_are_known() { return innermost == nullptr || innermost->is_readable(); }
+bool values_are_known() { return !is_tracing() || Trace::current()->is_readable(); }
 
 Array concrete_value(const Array& array) {
   if (is_concrete(array) || !values_are_known()) {
@@ -153,7 +145,7 @@ Array concrete_value(const Array& array) {
     return array;
   }
   check_in_live_trace(array);
-  Trace& open = *innermost;
+  Trace& open = *Trace::current();
   const Suspension run_now;
   return open.evaluate(array);
 }
@@ -186,12 +178,12 @@ Arrays share_captures(std::vector<Traced>& functions) {
 
 Arrays bind(Primitive primitive, const Arrays& inputs) {
   const Types types = infer(primitive, types_of(inputs));
-  if (innermost != nullptr) {
+  if (is_tracing()) {
     return reporting_exhaustion(
-        [&] { return innermost->record(std::move(primitive), inputs, types); });
+        [&] { return Trace::current()->record(std::move(primitive), inputs, types); });
   }
   for (const Array& input : inputs) check_has_data(input);
-  return run_now(primitive, inputs, types);
+  return engine.run_now(primitive, inputs, types);
 }
 
 Arrays inline_graph(const Graph& graph, const Arrays& arguments) {
@@ -211,16 +203,6 @@ Arrays rewrite(const Graph& graph, const Arrays& arguments,
     for (int i = 0; i < count(outputs); ++i) values[equation.outputs[i]] = std::move(outputs[i]);
   }
   return pick(values, graph.results);
-}
-
-bool is_tracing() { return innermost != nullptr; }
-
-void check_in_live_trace(const Array& traced) {
-  const Value& value = Value::of(traced);
-  if (innermost == nullptr || !innermost->is_or_is_inside(value.trace)) {
-    fail("this ", value.type, " comes from a trace that has ended or is on another thread.\n",
-         "  Return it from the traced function instead of storing it outside.");
-  }
 }
 
 }  // namespace weft::ir

@@ -10,6 +10,7 @@
 
 #include <vector>
 
+#include "ir/src/array/open_trace.h"
 #include "ir/src/array/value.h"
 #include "ir/src/core/graph.h"
 
@@ -58,10 +59,5 @@ Arrays inline_graph(const Graph& graph, const Arrays& arguments);
 /// The frame of most passes: as `inline_graph`, with `rule` in place of `bind`.
 Arrays rewrite(const Graph& graph, const Arrays& arguments,
                absl::FunctionRef<Arrays(const Equation&, const Arrays&)> rule);
-
-bool is_tracing();
-
-/// Throws if `traced` belongs to a trace that has ended, or to another thread's.
-void check_in_live_trace(const Array& traced);
 
 }  // namespace weft::ir

@@ -9,7 +9,10 @@
 #include "ir/src/core/dtype.h"
 #include "ir/src/core/lists.h"
 
-namespace weft::ir {
+namespace weft::library {
+
+using namespace ir;
+
 namespace {
 
 constexpr int kCodeCount = 256;
@@ -56,4 +59,4 @@ void widen_in_place(const Float8Format& format, const Array& fresh) {
   }
 }
 
-}  // namespace weft::ir
+}  // namespace weft::library

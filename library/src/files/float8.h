@@ -6,7 +6,7 @@
 #include <cstdint>
 #include <optional>
 
-namespace weft::ir {
+namespace weft::library {
 
 /// A sign bit if there is room for one, then the exponent, then the fraction.
 struct Float8Format {
@@ -35,4 +35,4 @@ DType widened_dtype(const Float8Format& format, std::optional<DType> wanted);
 /// Turns the codes at the start of a new array's memory into its elements.
 void widen_in_place(const Float8Format& format, const Array& fresh);
 
-}  // namespace weft::ir
+}  // namespace weft::library

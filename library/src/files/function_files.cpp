@@ -39,7 +39,7 @@ void save_function(const std::string& path, const Function& function, Location w
   const ir::OpScope scope("save_function", where);
   ir::concerning(path, [&] {
     const std::string text = storable_text(function);
-    ir::OutputFile file(path);
+    library::OutputFile file(path);
     file.write(text);
     file.commit();
   });
@@ -49,7 +49,7 @@ Function load_function(const std::string& path, const std::vector<CustomPrimitiv
                        Location where) {
   const ir::OpScope scope("load_function", where);
   return ir::concerning(path, [&] {
-    const ir::InputFile file(path, ir::Format::kFunction);
+    const library::InputFile file(path, library::Format::kFunction);
     return parsed(file.read(0, file.size()), primitives);
   });
 }

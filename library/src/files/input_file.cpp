@@ -13,7 +13,10 @@
 #include "ir/src/core/context.h"
 #include "ir/src/core/memory_limit.h"
 
-namespace weft::ir {
+namespace weft::library {
+
+using namespace ir;
+
 namespace {
 
 /// How a kind of file begins, so that one given to the wrong reader can be called what it is.
@@ -104,4 +107,4 @@ std::shared_ptr<const std::byte> InputFile::map() const {
   return {static_cast<std::byte*>(pages), [size = size_](std::byte* p) { munmap(p, size); }};
 }
 
-}  // namespace weft::ir
+}  // namespace weft::library

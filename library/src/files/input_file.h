@@ -9,7 +9,7 @@
 
 #include "runtime/src/caches/disk/descriptor.h"
 
-namespace weft::ir {
+namespace weft::library {
 
 enum class Format : std::uint8_t { kNpy, kNpz, kSafetensors, kFunction };
 
@@ -35,9 +35,9 @@ class InputFile {
  private:
   void check_holds(std::int64_t offset, std::int64_t count) const;
 
-  Descriptor descriptor_;
+  runtime::Descriptor descriptor_;
   std::int64_t size_ = 0;
   bool is_safetensors_ = false;
 };
 
-}  // namespace weft::ir
+}  // namespace weft::library

@@ -10,7 +10,10 @@
 #include "ir/src/core/context.h"
 #include "ir/src/core/lists.h"
 
-namespace weft::ir {
+namespace weft::library {
+
+using namespace ir;
+
 namespace {
 
 using Names = std::vector<std::string>;
@@ -94,7 +97,7 @@ Arrays match_names(const detail::NamedLeaves& like, const Names& available,
   return found;
 }
 
-}  // namespace weft::ir
+}  // namespace weft::library
 
 namespace weft::detail {
 
@@ -125,14 +128,14 @@ void NamedLeaves::leaf(const Array& x) {
 
 NamedArrays to_named(const NamedLeaves& tree, const Rename& rename, Location where) {
   const ir::OpScope scope("tree::to_named", where);
-  return ir::by_name(tree, rename);
+  return library::by_name(tree, rename);
 }
 
 Leaves from_named(const NamedLeaves& like, const NamedArrays& arrays, const NameOptions& options,
                   Location where) {
   const ir::OpScope scope("tree::from_named", where);
-  return ir::match_names(
-      like, ir::keys_of(arrays), options,
+  return library::match_names(
+      like, library::keys_of(arrays), options,
       [&](const std::string& name, std::optional<DType> /*hint*/) { return arrays.at(name); });
 }
 

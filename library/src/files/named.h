@@ -11,7 +11,7 @@
 
 #include "ir/src/array/value.h"
 
-namespace weft::ir {
+namespace weft::library {
 
 /// Throws if a leaf is empty, or two have one name.
 NamedArrays by_name(const detail::NamedLeaves& tree, const Rename& rename);
@@ -23,9 +23,9 @@ NamedArrays fetch_all(const std::vector<std::string>& names, Fetch fetch);
 
 /// An array for each leaf of `like`. `available` is sorted, and `fetch` is not called until every
 /// name has been found in it. `skipped` says why some others are not there.
-Arrays match_names(const detail::NamedLeaves& like, const std::vector<std::string>& available,
-                   const NameOptions& options, Fetch fetch,
-                   const std::map<std::string, std::string>& skipped = {});
+ir::Arrays match_names(const detail::NamedLeaves& like, const std::vector<std::string>& available,
+                       const NameOptions& options, Fetch fetch,
+                       const std::map<std::string, std::string>& skipped = {});
 
 template <class T>
 std::vector<std::string> keys_of(const std::map<std::string, T>& map) {
@@ -35,4 +35,4 @@ std::vector<std::string> keys_of(const std::map<std::string, T>& map) {
   return keys;
 }
 
-}  // namespace weft::ir
+}  // namespace weft::library

@@ -21,7 +21,10 @@
 #include "library/src/files/input_file.h"
 #include "library/src/files/output_file.h"
 
-namespace weft::ir {
+namespace weft::library {
+
+using namespace ir;
+
 namespace {
 
 constexpr std::string_view kMagic = "\x93NUMPY";
@@ -224,16 +227,16 @@ Array read_npy(std::int64_t size, ReadBytes read, std::optional<DType> wanted) {
   return on_default_device(x);
 }
 
-}  // namespace weft::ir
+}  // namespace weft::library
 
 namespace weft {
 
 Array load_npy(const std::string& path, Location where) {
   const ir::OpScope scope("load_npy", where);
   return ir::concerning(path, [&] {
-    const ir::InputFile file(path, ir::Format::kNpy);
+    const library::InputFile file(path, library::Format::kNpy);
     std::int64_t offset = 0;
-    return ir::read_npy(file.size(), [&](std::span<std::byte> out) {
+    return library::read_npy(file.size(), [&](std::span<std::byte> out) {
       file.read(offset, out);
       offset += std::ssize(out);
     });
@@ -243,8 +246,8 @@ Array load_npy(const std::string& path, Location where) {
 void save_npy(const std::string& path, const Array& x, Location where) {
   const ir::OpScope scope("save_npy", where);
   ir::concerning(path, [&] {
-    const std::string header = ir::header_for(x.type());
-    ir::OutputFile file(path);
+    const std::string header = library::header_for(x.type());
+    library::OutputFile file(path);
     file.write(header);
     file.write(ir::bytes_of(ir::moved_to(nullptr, x)));
     file.commit();

@@ -10,7 +10,7 @@
 #include <span>
 #include <string>
 
-namespace weft::ir {
+namespace weft::library {
 
 /// Each call fills its argument with the next bytes of a stream.
 using ReadBytes = absl::FunctionRef<void(std::span<std::byte>)>;
@@ -23,4 +23,4 @@ std::optional<std::string> why_npy_is_unreadable(std::int64_t size, ReadBytes re
 /// dtype that is `wanted`, if that holds them.
 Array read_npy(std::int64_t size, ReadBytes read, std::optional<DType> wanted = std::nullopt);
 
-}  // namespace weft::ir
+}  // namespace weft::library

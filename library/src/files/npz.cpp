@@ -16,7 +16,10 @@
 #include "library/src/files/named.h"
 #include "library/src/files/npy.h"
 
-namespace weft::ir {
+namespace weft::library {
+
+using namespace ir;
+
 namespace {
 
 using Archive = std::unique_ptr<zip_t, decltype(&zip_discard)>;
@@ -31,7 +34,7 @@ std::int64_t default_max_bytes(std::int64_t file_size) {
 }
 
 Archive open_archive(const InputFile& file) {
-  Descriptor own(fcntl(file.descriptor(), F_DUPFD_CLOEXEC, 0));
+  runtime::Descriptor own(fcntl(file.descriptor(), F_DUPFD_CLOEXEC, 0));
   if (!own.is_open()) fail_with_errno("open it");
   int code = 0;
   Archive archive(zip_fdopen(own.get(), 0, &code), zip_discard);
@@ -186,7 +189,7 @@ class NpzFile {
 };
 
 }  // namespace
-}  // namespace weft::ir
+}  // namespace weft::library
 
 namespace weft {
 
@@ -194,9 +197,9 @@ NamedArrays load_npz(const std::string& path, std::optional<std::int64_t> max_by
                      Location where) {
   const ir::OpScope scope("load_npz", where);
   return ir::concerning(path, [&] {
-    const ir::NpzFile file(path);
+    const library::NpzFile file(path);
     file.check_expansion(max_bytes);
-    return ir::fetch_all(file.names(), file);
+    return library::fetch_all(file.names(), file);
   });
 }
 
@@ -205,15 +208,15 @@ detail::Leaves detail::load_npz(const std::string& path, const NamedLeaves& like
                                 Location where) {
   const ir::OpScope scope("load_npz", where);
   return ir::concerning(path, [&] {
-    const ir::NpzFile file(path);
+    const library::NpzFile file(path);
     file.check_expansion(max_bytes);
-    return ir::match_names(like, file.names(), options, file, file.skipped());
+    return library::match_names(like, file.names(), options, file, file.skipped());
   });
 }
 
 std::map<std::string, std::string> skipped_in_npz(const std::string& path, Location where) {
   const ir::OpScope scope("skipped_in_npz", where);
-  return ir::concerning(path, [&] { return ir::NpzFile(path).skipped(); });
+  return ir::concerning(path, [&] { return library::NpzFile(path).skipped(); });
 }
 
 }  // namespace weft

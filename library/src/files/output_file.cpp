@@ -12,7 +12,10 @@
 
 #include "ir/src/core/context.h"
 
-namespace weft::ir {
+namespace weft::library {
+
+using namespace ir;
+
 namespace {
 
 namespace fs = std::filesystem;
@@ -55,7 +58,7 @@ void inherit_permissions(int descriptor, const struct stat& old) {
 }
 
 void sync_directory(const std::string& path) {
-  const Descriptor directory(open(path.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC));
+  const runtime::Descriptor directory(open(path.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC));
   // A directory may be writable but not readable, or on a file system that cannot flush one.
   if (directory.is_open() && fsync(directory.get()) != 0 && errno != EINVAL) {
     fail_with_errno("flush its directory, though the new file is in place");
@@ -73,7 +76,7 @@ OutputFile::OutputFile(const std::string& path) : target_(follow_links(path)) {
     const int number =
         open(temporary_.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, old ? 0600 : 0666);
     if (number < 0 && errno != EEXIST) fail_with_errno("create a file in its directory");
-    descriptor_ = Descriptor(number);
+    descriptor_ = runtime::Descriptor(number);
   }
   if (old) inherit_permissions(descriptor_.get(), *old);
 }
@@ -101,4 +104,4 @@ void OutputFile::commit() {
   sync_directory(directory_of(target_));
 }
 
-}  // namespace weft::ir
+}  // namespace weft::library

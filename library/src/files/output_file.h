@@ -8,7 +8,7 @@
 
 #include "runtime/src/caches/disk/descriptor.h"
 
-namespace weft::ir {
+namespace weft::library {
 
 /// Writes beside the file at `path`, and on `commit` takes its name, owner and permissions. Until
 /// then the old file is untouched, and whoever has it open or mapped keeps it afterwards too.
@@ -30,7 +30,7 @@ class OutputFile {
  private:
   std::string target_;
   std::string temporary_;
-  Descriptor descriptor_;
+  runtime::Descriptor descriptor_;
 };
 
-}  // namespace weft::ir
+}  // namespace weft::library

@@ -14,7 +14,10 @@
 #include "library/src/files/safetensors_file.h"
 #include "library/src/files/safetensors_index.h"
 
-namespace weft::ir {
+namespace weft::library {
+
+using namespace ir;
+
 namespace {
 
 class Checkpoint {
@@ -73,15 +76,15 @@ class Checkpoint {
 };
 
 }  // namespace
-}  // namespace weft::ir
+}  // namespace weft::library
 
 namespace weft {
 
 NamedArrays load_safetensors(const std::string& path, FileAccess access, Location where) {
   const ir::OpScope scope("load_safetensors", where);
   return ir::concerning(path, [&] {
-    const ir::Checkpoint checkpoint(path, access);
-    return ir::fetch_all(checkpoint.names(), checkpoint);
+    const library::Checkpoint checkpoint(path, access);
+    return library::fetch_all(checkpoint.names(), checkpoint);
   });
 }
 
@@ -90,20 +93,22 @@ detail::Leaves detail::load_safetensors(const std::string& path, const NamedLeav
                                         Location where) {
   const ir::OpScope scope("load_safetensors", where);
   return ir::concerning(path, [&] {
-    const ir::Checkpoint checkpoint(path, access);
-    return ir::match_names(like, checkpoint.names(), options, checkpoint);
+    const library::Checkpoint checkpoint(path, access);
+    return library::match_names(like, checkpoint.names(), options, checkpoint);
   });
 }
 
 Metadata load_safetensors_metadata(const std::string& path, Location where) {
   const ir::OpScope scope("load_safetensors_metadata", where);
-  return ir::concerning(path, [&] { return ir::Checkpoint(path, FileAccess::kCopy).metadata(); });
+  return ir::concerning(path,
+                        [&] { return library::Checkpoint(path, FileAccess::kCopy).metadata(); });
 }
 
 void detail::save_safetensors(const std::string& path, const NamedLeaves& tree,
                               const Metadata& metadata, Location where) {
   const ir::OpScope scope("save_safetensors", where);
-  ir::concerning(path, [&] { ir::write_safetensors(path, ir::by_name(tree, {}), metadata); });
+  ir::concerning(path,
+                 [&] { library::write_safetensors(path, library::by_name(tree, {}), metadata); });
 }
 
 }  // namespace weft

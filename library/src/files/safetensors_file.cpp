@@ -14,7 +14,10 @@
 #include "library/src/files/named.h"
 #include "library/src/files/output_file.h"
 
-namespace weft::ir {
+namespace weft::library {
+
+using namespace ir;
+
 namespace {
 
 constexpr std::string_view kDTypeNotePrefix = "weft.dtype.";
@@ -185,4 +188,4 @@ void write_safetensors(const std::string& path, const NamedArrays& arrays,
   file.commit();
 }
 
-}  // namespace weft::ir
+}  // namespace weft::library

@@ -15,7 +15,7 @@
 #include "library/src/files/input_file.h"
 #include "library/src/files/safetensors_header.h"
 
-namespace weft::ir {
+namespace weft::library {
 
 class SafetensorsFile {
  public:
@@ -37,4 +37,4 @@ class SafetensorsFile {
 void write_safetensors(const std::string& path, const NamedArrays& arrays,
                        const Metadata& metadata);
 
-}  // namespace weft::ir
+}  // namespace weft::library

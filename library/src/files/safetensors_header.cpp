@@ -10,7 +10,10 @@
 #include "ir/src/array/elements.h"
 #include "ir/src/core/context.h"
 
-namespace weft::ir {
+namespace weft::library {
+
+using namespace ir;
+
 namespace {
 
 using Json = nlohmann::json;
@@ -167,4 +170,4 @@ std::string encode(const SafetensorsHeader& header) {
   return to_little_endian(text.size(), kLengthBytes) + text;
 }
 
-}  // namespace weft::ir
+}  // namespace weft::library

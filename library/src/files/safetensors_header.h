@@ -9,7 +9,7 @@
 
 #include "library/src/files/input_file.h"
 
-namespace weft::ir {
+namespace weft::library {
 
 struct TensorEntry {
   std::string dtype;  // as the format spells it, and perhaps not one that weft has
@@ -30,4 +30,4 @@ SafetensorsHeader read_safetensors_header(const InputFile& file);
 /// Padded, so that the data that follows is aligned.
 std::string encode(const SafetensorsHeader& header);
 
-}  // namespace weft::ir
+}  // namespace weft::library

@@ -8,7 +8,10 @@
 
 #include "ir/src/core/context.h"
 
-namespace weft::ir {
+namespace weft::library {
+
+using namespace ir;
+
 namespace {
 
 using Json = nlohmann::json;
@@ -79,4 +82,4 @@ SafetensorsIndex read_safetensors_index(const InputFile& file) {
   return index;
 }
 
-}  // namespace weft::ir
+}  // namespace weft::library

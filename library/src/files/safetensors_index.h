@@ -9,7 +9,7 @@
 
 #include "library/src/files/input_file.h"
 
-namespace weft::ir {
+namespace weft::library {
 
 struct SafetensorsIndex {
   /// For each tensor, a path from the index's folder that does not lead out of it.
@@ -20,4 +20,4 @@ struct SafetensorsIndex {
 bool is_safetensors_index(const std::string& path, const InputFile& file);
 SafetensorsIndex read_safetensors_index(const InputFile& file);
 
-}  // namespace weft::ir
+}  // namespace weft::library

@@ -107,7 +107,7 @@ class State {
 
   /// Takes `change`, in its working dtype, from a parameter.
   void descend(std::size_t i, const Array& change) {
-    param(i) = ir::is_half(param(i).dtype()) ? ir::unbiased_sum(param(i), -change, count(), i)
+    param(i) = ir::is_half(param(i).dtype()) ? library::unbiased_sum(param(i), -change, count(), i)
                                              : ir::convert(param(i) - change, param(i).dtype());
   }
 

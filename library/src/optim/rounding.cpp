@@ -5,7 +5,10 @@
 #include "ir/src/ops/float_format.h"
 #include "ir/src/ops/operands.h"
 
-namespace weft::ir {
+namespace weft::library {
+
+using namespace ir;
+
 namespace {
 
 /// Uniform in [0, 1], as f32.
@@ -32,4 +35,4 @@ Array unbiased_sum(const Array& x, const Array& change, const Array& step, std::
   return where(moves && isfinite(other), other, nearest);
 }
 
-}  // namespace weft::ir
+}  // namespace weft::library

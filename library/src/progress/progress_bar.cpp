@@ -11,7 +11,10 @@
 #include "ir/src/core/diagnostics.h"
 
 namespace weft {
-namespace ir {
+namespace library {
+
+using ir::cat;
+
 namespace {
 
 constexpr int kBarWidth = 30;
@@ -81,10 +84,11 @@ std::string ProgressBar::timing(const ProgressReport& report, double seconds) co
              " left");
 }
 
-}  // namespace ir
+}  // namespace library
 
 Progress progress_bar(std::string label, std::int64_t every) {
-  const auto bar = std::make_shared<ir::ProgressBar>(std::move(label), isatty(STDERR_FILENO) != 0);
+  const auto bar =
+      std::make_shared<library::ProgressBar>(std::move(label), isatty(STDERR_FILENO) != 0);
   const auto mutex = std::make_shared<std::mutex>();  // several threads may run one program
   return {every, [bar, mutex](const ProgressReport& report) {
             const std::chrono::duration<double> now =

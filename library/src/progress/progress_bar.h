@@ -6,7 +6,7 @@
 #include <cstdint>
 #include <string>
 
-namespace weft::ir {
+namespace weft::library {
 
 /// Follows one run of a loop after another.
 class ProgressBar {
@@ -31,4 +31,4 @@ class ProgressBar {
   Sample first_, shown_;         // of this run
 };
 
-}  // namespace weft::ir
+}  // namespace weft::library

@@ -12,7 +12,9 @@
 #include "ir/src/trace/build.h"
 #include "library/src/testing/subject.h"
 
-namespace weft::backends {
+namespace weft::library {
+
+using namespace backends;
 
 using namespace ir;
 using testing::Report;
@@ -179,14 +181,14 @@ Report check_grads(detail::FlatCall& call, const testing::GradOptions& options) 
 }
 
 }  // namespace
-}  // namespace weft::backends
+}  // namespace weft::library
 
 namespace weft::detail {
 
 testing::Report run_check_grads(FlatCall& call, const testing::GradOptions& options,
                                 Location where) {
   const ir::OpScope scope("check_grads", where);
-  return backends::located(backends::check_grads(call, options));
+  return library::located(library::check_grads(call, options));
 }
 
 }  // namespace weft::detail

@@ -8,7 +8,9 @@
 #include "library/src/testing/subject.h"
 #include "transforms/src/batch/batch.h"
 
-namespace weft::backends {
+namespace weft::library {
+
+using namespace backends;
 
 using namespace ir;
 using testing::Report;
@@ -183,15 +185,15 @@ Report check_vmap(const Subject& f, const Arrays& arguments, std::optional<doubl
 }
 
 }  // namespace
-}  // namespace weft::backends
+}  // namespace weft::library
 
 namespace weft::detail {
 
 testing::Report run_check_vmap(FlatCall& call, const testing::CheckOptions& options,
                                Location where) {
   const ir::OpScope scope("check_vmap", where);
-  const backends::Subject f = backends::subject_of(call, ir::types_of(call.arguments));
-  return backends::located(backends::check_vmap(f, call.arguments, options.tolerance));
+  const library::Subject f = library::subject_of(call, ir::types_of(call.arguments));
+  return library::located(library::check_vmap(f, call.arguments, options.tolerance));
 }
 
 }  // namespace weft::detail

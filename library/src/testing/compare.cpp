@@ -49,7 +49,7 @@ Report compare(const Array& got, const Array& want, std::optional<double> tolera
   const backends::interpreter::Elements y(want);
   for (std::int64_t i = 0, size = want.size(); i < size; ++i) {
     if (near(x[i], y[i], allowed)) continue;
-    return {ir::cat("element ", backends::coordinates(i, want.shape()), " of ", want.type(), " is ",
+    return {ir::cat("element ", library::coordinates(i, want.shape()), " of ", want.type(), " is ",
                     describe(x[i]), ", want ", describe(y[i]))};
   }
   return {};

@@ -3,7 +3,7 @@
 #include "ir/src/core/diagnostics.h"
 #include "ir/src/trace/user_function.h"
 
-namespace weft::backends {
+namespace weft::library {
 
 using namespace ir;
 using testing::Report;
@@ -43,4 +43,4 @@ Shape coordinates(std::int64_t position, Shape shape) {
   return shape;
 }
 
-}  // namespace weft::backends
+}  // namespace weft::library

@@ -10,7 +10,7 @@
 
 #include "ir/src/trace/trace.h"
 
-namespace weft::backends {
+namespace weft::library {
 
 /// The function under test, over flat lists of arrays.
 using Subject = std::function<ir::Arrays(const ir::Arrays&)>;
@@ -37,4 +37,4 @@ class Noise {
   std::mt19937_64 engine_;  // NOLINT(cert-msc51-cpp): checks are meant to be repeatable.
 };
 
-}  // namespace weft::backends
+}  // namespace weft::library

@@ -15,7 +15,10 @@
 #include "library/src/testing/subject.h"
 #include "transforms/src/api/vmap_axes.h"
 
-namespace weft::backends {
+namespace weft::library {
+
+using namespace backends;
+
 namespace {
 
 using ir::Arrays;
@@ -184,14 +187,14 @@ VmapTimes time_forms(detail::FlatCall& example, detail::FlatCall* by_hand,
 }
 
 }  // namespace
-}  // namespace weft::backends
+}  // namespace weft::library
 
 namespace weft {
 
 VmapTimes detail::run_time_vmap(FlatCall& example, FlatCall* by_hand,
                                 const TimeVmapOptions& options, Location where) {
   const ir::OpScope scope("time_vmap", where);
-  return backends::time_forms(example, by_hand, options);
+  return library::time_forms(example, by_hand, options);
 }
 
 std::string to_string(const VmapTimes& times) {

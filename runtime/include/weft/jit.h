@@ -12,13 +12,13 @@
 
 namespace weft {
 
-namespace backends {
+namespace runtime {
 struct Compilation;
 class TraceCache;
-}  // namespace backends
+}  // namespace runtime
 
 enum class Backend : std::uint8_t {
-  kCpu,          ///< Native code, for the CPU or for the GPU that has the arguments. The default.
+  kCompiled,     ///< Native code, for the CPU or for the GPU that has the arguments. The default.
   kInterpreter,  ///< Slow and plain: the reference that the others are tested against.
 };
 
@@ -49,7 +49,7 @@ struct JitOptions {
 /// and are for people to read: their form may change. The interpreter has only the traced IR.
 class WEFT_API Program {
  public:
-  explicit Program(std::shared_ptr<const backends::Compilation> compilation)
+  explicit Program(std::shared_ptr<const runtime::Compilation> compilation)
       : compilation_(std::move(compilation)) {}
 
   /// Where it runs: where the arguments that it was compiled for are.
@@ -71,9 +71,9 @@ class WEFT_API Program {
   std::string cuda_source(Location where = Location::here()) const;
 
  private:
-  friend struct backends::Compilation;
+  friend struct runtime::Compilation;
 
-  std::shared_ptr<const backends::Compilation> compilation_;
+  std::shared_ptr<const runtime::Compilation> compilation_;
 };
 
 /// Forgets every trace and all compiled code, and returns idle memory to the system. The disk cache
@@ -114,7 +114,7 @@ class WEFT_API JitCore {
  private:
   JitOptions options_;
   Location where_;
-  std::shared_ptr<backends::TraceCache> traces_;
+  std::shared_ptr<runtime::TraceCache> traces_;
 };
 
 }  // namespace detail

@@ -2,6 +2,7 @@
 
 #include <atomic>
 
+#include <cstring>
 #include "backends/src/cpu/cpu.h"
 #include "backends/src/cuda/program.h"
 #include "backends/src/interpreter/interpreter.h"
@@ -9,10 +10,14 @@
 #include "ir/src/core/memory_limit.h"
 #include "ir/src/core/recent_cache.h"
 #include "ir/src/trace/named_axes.h"
-#include "runtime/src/recompiles/misses.h"
+#include "runtime/src/caches/disk/disk_cache.h"
+#include "runtime/src/caches/watcher.h"
 #include "runtime/src/settings/settings.h"
 
-namespace weft::backends {
+namespace weft::runtime {
+
+using namespace backends;
+
 namespace {
 
 std::atomic<std::int64_t> compilations = 0;
@@ -24,15 +29,35 @@ ir::RecentCache<Executable>& executables() {
   return cache;
 }
 
+class InterpretedProgram final : public Executable {
+ public:
+  explicit InterpretedProgram(ir::GraphPtr graph) : graph_(std::move(graph)) {}
+
+  void run(std::span<std::byte* const> buffers) const override {
+    const ir::SiteOverride on_host({ir::call_site().op, ir::call_site().where, Device::cpu()});
+    auto next = buffers.begin();
+    const ir::Arrays arguments = ir::each(
+        graph_->param_types(), [&](const Type& type) { return Array::from_bytes(type, *next++); });
+    for (const Array& result : interpret(*graph_, arguments)) {
+      std::memcpy(*next++, ir::data_of(result), result.type().bytes());
+    }
+  }
+
+  std::int64_t scratch_bytes() const override { return 0; }
+
+ private:
+  ir::GraphPtr graph_;
+};
+
 ExecutablePtr compile(const ir::GraphPtr& graph, const Aliases& aliases, Backend backend,
                       const CompileOptions& options) {
   ir::check_axes_are_bound(*graph);
   ++compilations;
   switch (backend) {
-    case Backend::kCpu:
-      return options.device.is_cuda() ? cuda::compile(graph, aliases, options)
-                                      : cpu::load_or_compile(graph, aliases, options);
-    case Backend::kInterpreter: return interpreted(graph);
+    case Backend::kCompiled:
+      return options.device.is_cuda() ? cuda::compile(graph, aliases, options, kDiskCache)
+                                      : cpu::load_or_compile(graph, aliases, options, kDiskCache);
+    case Backend::kInterpreter: return std::make_shared<const InterpretedProgram>(graph);
   }
   ir::fail("there is no back end number ", static_cast<int>(backend), ".");
 }
@@ -48,7 +73,7 @@ ExecutablePtr executable_for(const ir::GraphPtr& graph, const Aliases& aliases, 
   bool hit = true;
   ExecutablePtr found = executables().get(key, [&] {
     hit = false;
-    note_compile(graph, cause);
+    watcher.compiling(graph, cause);
     return ir::reporting_exhaustion([&] { return compile(graph, aliases, backend, options); });
   });
   if (hit) ++hits;
@@ -60,4 +85,4 @@ std::int64_t code_hit_count() { return hits; }
 
 void clear_executables() { executables().clear(); }
 
-}  // namespace weft::backends
+}  // namespace weft::runtime

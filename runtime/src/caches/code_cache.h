@@ -10,14 +10,15 @@
 #include "backends/src/machine/executable.h"
 #include "ir/src/core/graph.h"
 
-namespace weft::backends {
+namespace weft::runtime {
 
-using ExecutablePtr = std::shared_ptr<const Executable>;
+using ExecutablePtr = std::shared_ptr<const backends::Executable>;
 
 /// Compiles `graph`, unless an equal one was compiled recently in the same way. `cause` says why
-/// it is asked for; see recompiles/misses.h.
-ExecutablePtr executable_for(const ir::GraphPtr& graph, const Aliases& aliases, Backend backend,
-                             const CompileOptions& options, std::string_view cause = {});
+/// it is asked for; see watcher.h.
+ExecutablePtr executable_for(const ir::GraphPtr& graph, const backends::Aliases& aliases,
+                             Backend backend, const backends::CompileOptions& options,
+                             std::string_view cause = {});
 
 /// How many programs this process has compiled, for any back end.
 std::int64_t compile_count();
@@ -26,4 +27,4 @@ std::int64_t code_hit_count();
 
 void clear_executables();
 
-}  // namespace weft::backends
+}  // namespace weft::runtime

@@ -9,24 +9,24 @@
 #include "ir/src/trace/trace.h"
 #include "runtime/src/caches/code_cache.h"
 
-namespace weft::backends {
+namespace weft::runtime {
 
 struct Compilation {
   /// With this function's source lines. The executable may be shared with another's.
   ir::Traced traced;
   /// How many of its outputs are the leaves of the function's result; see ir::ResultNumbers.
   int num_leaves = 0;
-  Aliases aliases;
+  backends::Aliases aliases;
   Backend backend{};
-  CompileOptions options;
+  backends::CompileOptions options;
   ExecutablePtr executable;
 
   /// Lowers the program again, with a note on each launch. Throws for the interpreter.
-  Plan annotated_plan() const;
+  backends::Plan annotated_plan() const;
 
   static const Compilation& of(const Program& program) { return *program.compilation_; }
 };
 
 using CompilationPtr = std::shared_ptr<const Compilation>;
 
-}  // namespace weft::backends
+}  // namespace weft::runtime

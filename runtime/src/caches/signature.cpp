@@ -9,9 +9,9 @@
 #include "ir/src/core/diagnostics.h"
 #include "ir/src/trace/named_axes.h"
 #include "ir/src/trace/number.h"
-#include "runtime/src/caches/difference.h"
 
-namespace weft::backends {
+namespace weft::runtime {
+
 namespace {
 
 using detail::Structure;
@@ -153,4 +153,4 @@ std::size_t Signature::distance(const detail::JitCall& call) const {
          (ir::AxisScope::all() != named_axes_ ? 1 : 0);
 }
 
-}  // namespace weft::backends
+}  // namespace weft::runtime

@@ -7,10 +7,17 @@
 #include <string>
 #include <vector>
 
+#include <string_view>
 #include "ir/src/array/value.h"
+#include "ir/src/core/diagnostics.h"
 #include "ir/src/core/graph.h"
 
-namespace weft::backends {
+namespace weft::runtime {
+
+template <class T>
+std::string was_and_is(std::string_view what, const T& before, const T& now) {
+  return ir::cat(what, " was ", before, " and is now ", now);
+}
 
 class Signature {
  public:
@@ -57,4 +64,4 @@ class Signature {
   ir::Fingerprint named_axes_;
 };
 
-}  // namespace weft::backends
+}  // namespace weft::runtime

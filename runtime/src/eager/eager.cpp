@@ -7,16 +7,21 @@
 #include <array>
 #include <cstring>
 
+#include "backends/src/cuda/gpu.h"
 #include "backends/src/interpreter/interpreter.h"
 #include "ir/src/array/device.h"
 #include "ir/src/array/placement.h"
 #include "ir/src/core/diagnostics.h"
 #include "ir/src/trace/build.h"
 #include "runtime/src/caches/code_cache.h"
+#include "runtime/src/jit/budget.h"
 #include "runtime/src/jit/launch.h"
 #include "runtime/src/settings/settings.h"
 
-namespace weft::backends {
+namespace weft::runtime {
+
+using namespace backends;
+
 namespace {
 
 using ir::Arrays;
@@ -82,7 +87,7 @@ ExecutablePtr compile_alone(const Primitive& p, const Types& in, Device device) 
   const ir::GraphPtr graph = ir::build_graph(in, [&](const Arrays& x) { return ir::bind(p, x); });
   CompileOptions options = compile_options();
   options.device = device;
-  return executable_for(graph, {}, Backend::kCpu, options);
+  return executable_for(graph, {}, Backend::kCompiled, options);
 }
 
 Arrays run_compiled(const Primitive& p, const Arrays& in, const Types& out, Device device) {
@@ -161,21 +166,24 @@ Arrays run_on_gpu(Device gpu, const Primitive& p, const Arrays& in, const Types&
   return run_compiled(p, in, out, gpu);
 }
 
-}  // namespace
-}  // namespace weft::backends
-
-namespace weft::ir {
-
 Arrays run_now(const Primitive& primitive, const Arrays& inputs, const Types& outputs) {
   const Device device = device_for(primitive, inputs, outputs);
-  switch (backends::default_backend()) {
-    case Backend::kCpu:
-      return device.is_cuda() ? backends::run_on_gpu(device, primitive, inputs, outputs)
-                              : backends::run_on_cpu(primitive, inputs, outputs);
+  switch (default_backend()) {
+    case Backend::kCompiled:
+      return device.is_cuda() ? run_on_gpu(device, primitive, inputs, outputs)
+                              : run_on_cpu(primitive, inputs, outputs);
     case Backend::kInterpreter:
-      return all_moved_to(device, backends::interpret(primitive, inputs, outputs));
+      return ir::all_moved_to(device, interpret(primitive, inputs, outputs));
   }
-  unreachable("back end");
+  ir::unreachable("back end");
 }
 
-}  // namespace weft::ir
+// Before any static object's constructor, which may use an Array.
+[[gnu::constructor(101)]] void register_engine() {
+  ir::engine = {.gpu = [](int index) -> ir::Accelerator& { return cuda::Gpu::at(index); },
+                .run_now = run_now,
+                .planned_scratch = planned_scratch};
+}
+
+}  // namespace
+}  // namespace weft::runtime

@@ -7,18 +7,21 @@
 #include <algorithm>
 #include <set>
 
+#include "backends/src/machine/work.h"
 #include "backends/src/plan/launch_note.h"
 #include "backends/src/plan/plan_text.h"
 #include "backends/src/plan/source_lines.h"
 #include "backends/src/plan/steps.h"
 #include "ir/src/core/diagnostics.h"
 
-namespace weft::backends {
+namespace weft::runtime {
+
+using namespace backends;
+
 namespace {
 
 /// Operations plus bytes moved. With vectors, this many take about as long as two timers do.
 constexpr double kMinWorkPerTrip = 2000;
-constexpr double kGuessedWhileTrips = 8;
 
 /// Totals for one execution of a step.
 struct Work {
@@ -43,7 +46,7 @@ Work work_of(const Step& step) {
   const bool is_branch = std::holds_alternative<Branch>(step.action);
   const double trips = loop != nullptr ? static_cast<double>(loop->trips)
                        : is_branch     ? 1
-                                       : kGuessedWhileTrips;
+                                       : kAssumedWhileTrips;
   Work total{.is_exact = loop != nullptr};
   for (const Block* block : blocks_of(step)) {
     for (const Work& part : ir::each(*block, work_of)) {
@@ -125,4 +128,4 @@ Probes place_probes(Plan& plan) {
   return std::move(placer).finish();
 }
 
-}  // namespace weft::backends
+}  // namespace weft::runtime

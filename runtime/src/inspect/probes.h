@@ -7,7 +7,7 @@
 
 #include "backends/src/plan/plan.h"
 
-namespace weft::backends {
+namespace weft::runtime {
 
 struct Probe {
   int entry = 0;  // all the launches of one kernel share an entry
@@ -22,6 +22,6 @@ struct Probes {
 };
 
 /// Sets `probe` in steps of an annotated plan, so that each kernel runs inside exactly one probe.
-Probes place_probes(Plan& plan);
+Probes place_probes(backends::Plan& plan);
 
-}  // namespace weft::backends
+}  // namespace weft::runtime

@@ -10,7 +10,10 @@
 #include "runtime/src/inspect/probes.h"
 #include "runtime/src/jit/launch.h"
 
-namespace weft::backends {
+namespace weft::runtime {
+
+using namespace backends;
+
 namespace {
 
 /// The first call pays for fresh pages and cold caches, so there is always a second.
@@ -77,13 +80,13 @@ Profile measure(const Compilation& compilation, const ir::Arrays& arguments) {
 }
 
 }  // namespace
-}  // namespace weft::backends
+}  // namespace weft::runtime
 
 namespace weft::detail {
 
 Profile profile(const Program& program, const Leaves& arguments) {
   const ir::OpScope scope("profile", {});
-  return backends::measure(backends::Compilation::of(program), arguments);
+  return runtime::measure(runtime::Compilation::of(program), arguments);
 }
 
 }  // namespace weft::detail

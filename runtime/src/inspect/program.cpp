@@ -8,15 +8,18 @@
 #include "backends/src/cuda/compiler.h"
 #include "backends/src/plan/plan_text.h"
 #include "ir/src/core/diagnostics.h"
-#include "runtime/src/inspect/budget.h"
+#include "runtime/src/jit/budget.h"
 
-namespace weft::backends {
+namespace weft::runtime {
+
+using namespace backends;
+
 namespace {
 
 void check_is_compiled(const Compilation& compilation) {
   if (compilation.backend == Backend::kInterpreter) {
     ir::fail("the interpreter runs the traced IR as it is, with no kernels.\n",
-             "  Compile the function for Backend::kCpu.");
+             "  Compile the function for Backend::kCompiled.");
   }
 }
 
@@ -42,10 +45,10 @@ std::string ptx_of(const std::string& source, Device gpu) {
 
 Plan Compilation::annotated_plan() const {
   check_is_compiled(*this);
-  return lower(traced.graph, aliases, cpu::host_target(options.isa), annotating(options));
+  return cpu::lower(traced.graph, aliases, cpu::host_machine(options.isa), annotating(options));
 }
 
-}  // namespace weft::backends
+}  // namespace weft::runtime
 
 namespace weft {
 
@@ -57,18 +60,18 @@ std::string Program::traced_ir() const { return ir::print(*compilation_->traced.
 
 std::string Program::optimized_ir(Location where) const {
   const ir::OpScope scope("optimized_ir", where);
-  backends::check_is_compiled(*compilation_);
-  const ir::GraphPtr graph = backends::within_budget(compilation_->traced.graph,
-                                                     compilation_->aliases, compilation_->options);
+  runtime::check_is_compiled(*compilation_);
+  const ir::GraphPtr graph = runtime::within_budget(compilation_->traced.graph,
+                                                    compilation_->aliases, compilation_->options);
   return ir::print(device().is_cuda()
                        ? *backends::cuda::optimize_for_device(graph, compilation_->options)
-                       : *backends::optimize(graph, compilation_->options));
+                       : *backends::cpu::optimize(graph, compilation_->options));
 }
 
 std::string Program::plan(Location where) const {
   const ir::OpScope scope("plan", where);
   if (device().is_cuda())
-    return backends::cuda::device_plan_text(backends::annotated_device_plan(*compilation_));
+    return backends::cuda::device_plan_text(runtime::annotated_device_plan(*compilation_));
   return backends::plan_text(compilation_->annotated_plan());
 }
 
@@ -81,7 +84,7 @@ std::string Program::llvm_ir(Location where) const {
 
 std::string Program::assembly(Location where) const {
   const ir::OpScope scope("assembly", where);
-  if (device().is_cuda()) return backends::ptx_of(cuda_source(), device());
+  if (device().is_cuda()) return runtime::ptx_of(cuda_source(), device());
   return backends::cpu::assembly_listing(compilation_->annotated_plan(), compilation_->options);
 }
 
@@ -91,7 +94,7 @@ std::string Program::cuda_source(Location where) const {
     ir::fail(
         "this program runs on the CPU.\n  Read llvm_ir, or compile it for arguments on a GPU.");
   }
-  return backends::annotated_device_plan(*compilation_).source();
+  return runtime::annotated_device_plan(*compilation_).source();
 }
 
 }  // namespace weft

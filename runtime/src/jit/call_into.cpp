@@ -13,7 +13,10 @@
 #include "runtime/src/caches/compilation.h"
 #include "runtime/src/jit/launch.h"
 
-namespace weft::backends {
+namespace weft::runtime {
+
+using namespace backends;
+
 namespace {
 
 /// Addresses are compared without regard to devices, since CUDA gives them all one address space.
@@ -129,7 +132,7 @@ void launch_into(const Compilation& compiled, const ir::Arrays& arguments,
 }
 
 }  // namespace
-}  // namespace weft::backends
+}  // namespace weft::runtime
 
 namespace weft {
 
@@ -139,9 +142,9 @@ void detail::call_into(const Program& program, Leaves arguments,
   if (ir::is_tracing()) {
     ir::fail("inside a trace there are no values to write yet.\n  Call the function as usual.");
   }
-  const backends::Compilation& compiled = backends::Compilation::of(program);
-  backends::launch_into(compiled, ir::arguments_for(compiled.traced, std::move(arguments)),
-                        destinations);
+  const runtime::Compilation& compiled = runtime::Compilation::of(program);
+  runtime::launch_into(compiled, ir::arguments_for(compiled.traced, std::move(arguments)),
+                       destinations);
 }
 
 }  // namespace weft

@@ -9,16 +9,16 @@
 #include "ir/src/core/memo.h"
 #include "runtime/src/caches/code_cache.h"
 #include "runtime/src/caches/disk/disk_cache.h"
+#include "runtime/src/caches/watcher.h"
 #include "runtime/src/jit/trace_cache.h"
-#include "runtime/src/recompiles/misses.h"
 
 namespace weft {
 
 void clear_caches() {
-  backends::TraceCache::clear_all();
-  backends::clear_executables();
-  backends::stop_loading_from_disk();
-  backends::clear_program_history();
+  runtime::TraceCache::clear_all();
+  runtime::clear_executables();
+  runtime::stop_loading_from_disk();
+  runtime::watcher.cleared();
   ir::clear_memoized();
   ir::release_pooled_storage();
   backends::cuda::Gpu::release_caches();
@@ -29,7 +29,7 @@ namespace detail {
 JitCore::JitCore(JitOptions options, Location where)
     : options_(std::move(options)),
       where_(where),
-      traces_(std::make_shared<backends::TraceCache>()) {}
+      traces_(std::make_shared<runtime::TraceCache>()) {}
 
 std::shared_ptr<const void> JitCore::run(const JitCall& call) const {
   const ir::OpScope scope("jit", where_);

@@ -12,16 +12,13 @@
 #include "ir/src/array/placement.h"
 #include "ir/src/trace/number.h"
 
-namespace weft::backends {
+namespace weft::runtime {
+
+using namespace backends;
+
 namespace {
 
 constexpr std::size_t kMaxBuffersOnStack = 256;
-
-/// The run failed before it wrote anything.
-class NotStarted : public Error {
- public:
-  using Error::Error;
-};
 
 ir::Fingerprint hash_of(const Type& type) {
   ir::Fingerprint hash;
@@ -64,14 +61,6 @@ Array readable_on(ir::Accelerator& home, const Array& x) {
 }
 
 }  // namespace
-
-ir::Storage allocate_arena(ir::Accelerator* home, std::int64_t bytes) {
-  try {
-    return home != nullptr ? home->allocate(bytes) : ir::Storage(bytes);
-  } catch (const Error& error) {
-    throw NotStarted(error.what());
-  }
-}
 
 Aliases pair_donations(const ir::Graph& graph, const ir::Mask& donated) {
   absl::flat_hash_map<ir::Fingerprint, std::vector<int>> unpaired;  // by type, the first on top
@@ -142,4 +131,4 @@ ir::Arrays launch(const Executable& executable, const ir::Arrays& captures,
   return outputs;
 }
 
-}  // namespace weft::backends
+}  // namespace weft::runtime

@@ -5,14 +5,10 @@
 #include "ir/src/array/value.h"
 #include "ir/src/core/graph.h"
 
-namespace weft::backends {
-
-/// Working memory on `home`, or on the host if that is null, for a run that has written to no
-/// buffer yet. If this throws, `launch` returns donated memory to its owners.
-ir::Storage allocate_arena(ir::Accelerator* home, std::int64_t bytes);
+namespace weft::runtime {
 
 /// Gives each donated parameter, in order, the first result of its type that has none yet.
-Aliases pair_donations(const ir::Graph& graph, const ir::Mask& donated);
+backends::Aliases pair_donations(const ir::Graph& graph, const ir::Mask& donated);
 
 /// Runs a program whose parameters are `captures` and then `arguments`, wherever those are.
 ///
@@ -21,8 +17,8 @@ Aliases pair_donations(const ir::Graph& graph, const ir::Mask& donated);
 /// into the result first, and stays usable.
 /// `outputs` is the list in which to return the results, for a caller with memory to reuse. An
 /// array that is already in it is written as that result, which must not be aliased.
-ir::Arrays launch(const Executable& executable, const ir::Arrays& captures,
-                  const ir::Arrays& arguments, const ir::Types& results, const Aliases& aliases,
-                  ir::Arrays outputs = {});
+ir::Arrays launch(const backends::Executable& executable, const ir::Arrays& captures,
+                  const ir::Arrays& arguments, const ir::Types& results,
+                  const backends::Aliases& aliases, ir::Arrays outputs = {});
 
-}  // namespace weft::backends
+}  // namespace weft::runtime

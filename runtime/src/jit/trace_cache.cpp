@@ -7,12 +7,14 @@
 
 #include "ir/src/array/placement.h"
 #include "ir/src/core/diagnostics.h"
+#include "runtime/src/caches/watcher.h"
 #include "runtime/src/jit/launch.h"
-#include "runtime/src/recompiles/captures.h"
-#include "runtime/src/recompiles/misses.h"
 #include "runtime/src/settings/settings.h"
 
-namespace weft::backends {
+namespace weft::runtime {
+
+using namespace backends;
+
 namespace {
 
 /// Bounds the memory of a function that keeps meeting new shapes or Static values.
@@ -68,7 +70,7 @@ Specialization::Specialization(const detail::JitCall& call, const std::vector<in
       aliases_(pair_donations(*traced_.graph,
                               ir::join(ir::Mask(traced_.captures.size()),
                                        donated_leaves(call.flat, donate, exact_arguments_)))),
-      cause_(note_trace(call, signature_, traced_.graph, known)) {}
+      cause_(watcher.traced(call, signature_, traced_.graph, known)) {}
 
 ir::Traced Specialization::trace(detail::FlatCall& flat) {
   ir::check_devices(flat);
@@ -157,7 +159,7 @@ TraceCache::Entries TraceCache::entries() {
 std::shared_ptr<const Specialization> TraceCache::specialize(const detail::JitCall& call,
                                                              const std::vector<int>& donate) {
   if (auto found = find(call)) {
-    if (checking_captures()) check_captures(found->traced(), call.flat);
+    watcher.reusing(found->traced(), call.flat);
     return found;
   }
   const Entries known = entries();
@@ -192,4 +194,4 @@ std::int64_t TraceCache::total_hits() {
   return total;
 }
 
-}  // namespace weft::backends
+}  // namespace weft::runtime

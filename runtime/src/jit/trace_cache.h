@@ -15,7 +15,7 @@
 #include "runtime/src/caches/compilation.h"
 #include "runtime/src/caches/signature.h"
 
-namespace weft::backends {
+namespace weft::runtime {
 
 /// A function as traced for one kind of arguments, with all that a call needs ready to hand.
 class Specialization {
@@ -47,7 +47,7 @@ class Specialization {
   std::shared_ptr<const void> result_like_;
   ir::Types result_types_;
   std::vector<int> exact_arguments_;  // the numbers whose exact form the graph takes
-  Aliases aliases_;
+  backends::Aliases aliases_;
   std::string cause_;  // of tracing it
 
   mutable std::mutex mutex_;
@@ -82,4 +82,4 @@ class TraceCache {
   std::int64_t hits_ = 0;  // kept here, so that threads calling other functions share no counter
 };
 
-}  // namespace weft::backends
+}  // namespace weft::runtime

@@ -8,10 +8,13 @@
 #include <utility>
 
 #include "ir/src/trace/user_function.h"
-#include "runtime/src/caches/difference.h"
+#include "runtime/src/recompiles/difference.h"
 #include "runtime/src/settings/settings.h"
 
-namespace weft::backends {
+namespace weft::runtime {
+
+using namespace backends;
+
 namespace {
 
 thread_local bool in_scope = false;
@@ -36,14 +39,15 @@ std::optional<std::string> change(const ir::Traced& kept, const ir::Traced& now,
   return std::nullopt;
 }
 
-}  // namespace
-
 bool checking_captures() {
   static const bool kEverywhere = environment_switch("WEFT_CHECK_CAPTURES");
   return kEverywhere || in_scope;
 }
 
+}  // namespace
+
 void check_captures(const ir::Traced& kept, detail::FlatCall& call) {
+  if (!checking_captures()) return;
   ir::ResultNumbers results;
   const ir::Traced now = ir::trace_like(
       call.arguments, ir::types_of(call.arguments),
@@ -54,11 +58,11 @@ void check_captures(const ir::Traced& kept, detail::FlatCall& call) {
   }
 }
 
-}  // namespace weft::backends
+}  // namespace weft::runtime
 
 namespace weft {
 
-CheckCapturesScope::CheckCapturesScope() : saved_(std::exchange(backends::in_scope, true)) {}
-CheckCapturesScope::~CheckCapturesScope() { backends::in_scope = saved_; }
+CheckCapturesScope::CheckCapturesScope() : saved_(std::exchange(runtime::in_scope, true)) {}
+CheckCapturesScope::~CheckCapturesScope() { runtime::in_scope = saved_; }
 
 }  // namespace weft

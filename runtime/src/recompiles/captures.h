@@ -6,12 +6,10 @@
 
 #include "ir/src/trace/trace.h"
 
-namespace weft::backends {
+namespace weft::runtime {
 
-/// Whether a CheckCapturesScope or the environment asks for `check_captures`.
-bool checking_captures();
-
-/// Traces `call`, and throws unless that gives `kept` again, with equal captured arrays.
+/// If a CheckCapturesScope or the environment asks for it, traces `call`, and throws unless that
+/// gives `kept` again, with equal captured arrays.
 void check_captures(const ir::Traced& kept, detail::FlatCall& call);
 
-}  // namespace weft::backends
+}  // namespace weft::runtime

@@ -1,4 +1,4 @@
-#include "runtime/src/recompiles/misses.h"
+#include "runtime/src/caches/watcher.h"
 
 #include <absl/container/flat_hash_map.h>
 #include <absl/strings/str_join.h>
@@ -11,12 +11,16 @@
 #include <utility>
 
 #include "runtime/src/caches/code_cache.h"
-#include "runtime/src/caches/difference.h"
 #include "runtime/src/caches/disk/disk_cache.h"
 #include "runtime/src/jit/trace_cache.h"
+#include "runtime/src/recompiles/captures.h"
+#include "runtime/src/recompiles/difference.h"
 #include "runtime/src/settings/settings.h"
 
-namespace weft::backends {
+namespace weft::runtime {
+
+using namespace backends;
+
 namespace {
 
 using ir::cat;
@@ -118,8 +122,6 @@ void report(std::string_view what, std::string_view cause) {
   }
 }
 
-}  // namespace
-
 std::string note_trace(const detail::JitCall& call, const Signature& signature,
                        const ir::GraphPtr& graph, const std::vector<const Signature*>& known) {
   ++traces;
@@ -137,23 +139,30 @@ void note_compile(const ir::GraphPtr& graph, std::string_view cause) {
   report("compiling", why);
 }
 
-void clear_program_history() { History::instance().clear(); }
+// Before any static object's constructor, which may call a jitted function.
+[[gnu::constructor(101)]] void register_watcher() {
+  watcher = {
+      .traced = note_trace, .reusing = check_captures, .compiling = note_compile, .cleared = [] {
+        History::instance().clear();
+      }};
+}
 
-}  // namespace weft::backends
+}  // namespace
+}  // namespace weft::runtime
 
 namespace weft {
 
 CompileCounts compile_counts() {
-  return {backends::traces, backends::TraceCache::total_hits(), backends::compile_count(),
-          backends::code_hit_count(), backends::disk_hit_count()};
+  return {runtime::traces, runtime::TraceCache::total_hits(), runtime::compile_count(),
+          runtime::code_hit_count(), runtime::disk_hit_count()};
 }
 
 ExplainCompilesScope::ExplainCompilesScope(Report report)
     : report_(std::move(report)),
-      saved_(std::exchange(backends::scoped_report, report_ ? &report_ : nullptr)) {}
-ExplainCompilesScope::~ExplainCompilesScope() { backends::scoped_report = saved_; }
+      saved_(std::exchange(runtime::scoped_report, report_ ? &report_ : nullptr)) {}
+ExplainCompilesScope::~ExplainCompilesScope() { runtime::scoped_report = saved_; }
 
-NoCompileScope::NoCompileScope() : saved_(std::exchange(backends::compiling_is_forbidden, true)) {}
-NoCompileScope::~NoCompileScope() { backends::compiling_is_forbidden = saved_; }
+NoCompileScope::NoCompileScope() : saved_(std::exchange(runtime::compiling_is_forbidden, true)) {}
+NoCompileScope::~NoCompileScope() { runtime::compiling_is_forbidden = saved_; }
 
 }  // namespace weft

@@ -1,14 +1,10 @@
 // The parts of <weft/device.h> that need a back end.
 #include <weft/device.h>
 
-#include "backends/src/cuda/gpu.h"
+#include "backends/src/cuda/cards.h"
 #include "ir/src/core/diagnostics.h"
 
 namespace weft {
-
-ir::Accelerator* ir::accelerator_for(Device device) {
-  return device.is_cuda() ? &backends::cuda::Gpu::at(device.index()) : nullptr;
-}
 
 std::string Device::name(Location where) const {
   const ir::OpScope scope("Device::name", where);

@@ -11,11 +11,14 @@
 
 #include "ir/src/core/diagnostics.h"
 
-namespace weft::backends {
+namespace weft::runtime {
+
+using namespace backends;
+
 namespace {
 
 std::atomic<int> chosen_threads = 0;  // if set_thread_count has been called
-thread_local Backend scoped_backend = Backend::kCpu;
+thread_local Backend scoped_backend = Backend::kCompiled;
 thread_local std::optional<CompileOptions> scoped_options;
 
 int parse_threads(std::string_view text) {
@@ -58,16 +61,6 @@ CompileOptions compile_options() {
   return options;
 }
 
-ir::Fingerprint fingerprint(const CompileOptions& options) {
-  // Unpacked, so that a new option fails to compile until it is part of the hash.
-  const auto& [isa, threads, check_bounds, reuse_buffers, eager_passes, annotate, device, tf32] =
-      options;
-  ir::Fingerprint hash;
-  hash.mix(std::vector<int>{static_cast<int>(isa), threads, check_bounds, reuse_buffers,
-                            eager_passes, annotate, device.is_cuda(), device.index(), tf32});
-  return hash;
-}
-
 CompileOptions read_options(absl::FunctionRef<const char*(const char*)> lookup) {
   const auto text = [&](const char* name) -> std::string_view {
     const char* value = lookup(name);
@@ -87,22 +80,22 @@ OptionsScope::OptionsScope(const CompileOptions& options)
     : saved_(std::exchange(scoped_options, options)) {}
 OptionsScope::~OptionsScope() { scoped_options = saved_; }
 
-}  // namespace weft::backends
+}  // namespace weft::runtime
 
 namespace weft {
 
-int thread_count() { return backends::compile_options().threads; }
+int thread_count() { return runtime::compile_options().threads; }
 
 void set_thread_count(int threads, Location where) {
   const ir::OpScope scope("set_thread_count", where);
   if (threads < 1 || threads > backends::kMaxThreads) {
     ir::fail("the count must be from 1 to ", backends::kMaxThreads, ", not ", threads, ".");
   }
-  backends::chosen_threads = threads;
+  runtime::chosen_threads = threads;
 }
 
 BackendScope::BackendScope(Backend backend)
-    : saved_(std::exchange(backends::scoped_backend, backend)) {}
-BackendScope::~BackendScope() { backends::scoped_backend = saved_; }
+    : saved_(std::exchange(runtime::scoped_backend, backend)) {}
+BackendScope::~BackendScope() { runtime::scoped_backend = saved_; }
 
 }  // namespace weft

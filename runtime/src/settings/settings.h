@@ -9,22 +9,17 @@
 #include "backends/src/machine/executable.h"
 #include "ir/src/core/graph.h"
 
-namespace weft::backends {
-
-/// Each thread has scratch memory of its own, so a mistyped count must not be taken at its word.
-inline constexpr int kMaxThreads = 1024;
+namespace weft::runtime {
 
 /// That of this thread's innermost BackendScope, or else the CPU.
 Backend default_backend();
 
 /// Those of this thread's innermost OptionsScope, or else those that the environment gave when
 /// they were first needed, with the count from any set_thread_count.
-CompileOptions compile_options();
-
-ir::Fingerprint fingerprint(const CompileOptions& options);
+backends::CompileOptions compile_options();
 
 /// Reads WEFT_THREADS, WEFT_MAX_ISA and WEFT_CHECK_BOUNDS through `lookup`, which is as getenv.
-CompileOptions read_options(absl::FunctionRef<const char*(const char*)> lookup);
+backends::CompileOptions read_options(absl::FunctionRef<const char*(const char*)> lookup);
 
 /// Whether an environment variable is 1. Throws unless it is that, 0, empty or unset.
 bool environment_switch(const char* name);
@@ -32,13 +27,13 @@ bool environment_switch(const char* name);
 /// Replaces this thread's `compile_options` while it lives. For tests.
 class OptionsScope {
  public:
-  explicit OptionsScope(const CompileOptions& options);
+  explicit OptionsScope(const backends::CompileOptions& options);
   OptionsScope(const OptionsScope&) = delete;
   OptionsScope& operator=(const OptionsScope&) = delete;
   ~OptionsScope();
 
  private:
-  std::optional<CompileOptions> saved_;
+  std::optional<backends::CompileOptions> saved_;
 };
 
-}  // namespace weft::backends
+}  // namespace weft::runtime

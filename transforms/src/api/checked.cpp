@@ -1,6 +1,6 @@
 // The front end of `checked`: the instrumented function, and then one callback if it found a fault.
 #include <weft/checked.h>
-#include <weft/ops.h>
+#include "ir/src/ops/ops.h"
 
 #include "ir/src/control/effect_call.h"
 #include "ir/src/core/memo.h"

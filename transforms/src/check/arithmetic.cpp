@@ -1,5 +1,5 @@
 // The marks of elementwise ops, reductions, products and sorts.
-#include <weft/ops.h>
+#include "ir/src/ops/ops.h"
 
 #include "transforms/src/check/rules.h"
 

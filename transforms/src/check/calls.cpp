@@ -1,7 +1,7 @@
 // Calls and branches under `checked`. Each stays what it is, so derivatives taken afterwards keep
 // their rules and recompute what they would have.
+#include "ir/src/analysis/silence.h"
 #include "ir/src/control/bind.h"
-#include "ir/src/trace/effects.h"
 #include "transforms/src/check/rules.h"
 #include "transforms/src/jvp/zeros.h"
 

@@ -1,5 +1,5 @@
 // Effects under `checked`. An assertion becomes data, and the others observe their operands.
-#include <weft/ops.h>
+#include "ir/src/ops/ops.h"
 
 #include "ir/src/core/memo.h"
 #include "transforms/src/check/rules.h"

@@ -1,6 +1,6 @@
 // The marks of gather and scatter; see Note [Gather and scatter]. Until there is a fault, they cost
 // as much as the windows do, so a loop that updates a large array in place stays linear.
-#include <weft/ops.h>
+#include "ir/src/ops/ops.h"
 
 #include "transforms/src/check/rules.h"
 

@@ -1,6 +1,6 @@
 // Loops under `checked`. Each is the same loop, which also carries its carry's marks, the number of
 // its trip and, if it has effects, their alarm. Nothing in it waits for the host.
-#include <weft/ops.h>
+#include "ir/src/ops/ops.h"
 
 #include "ir/src/control/bind.h"
 #include "transforms/src/carries/feedback.h"

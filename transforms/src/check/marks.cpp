@@ -1,6 +1,6 @@
 #include "transforms/src/check/marks.h"
 
-#include <weft/ops.h>
+#include "ir/src/ops/ops.h"
 
 #include "ir/src/control/bind.h"
 

@@ -1,7 +1,7 @@
 // Takes a rule out of its kCustom, so that calls of the function itself become calls of that
 // kCustom again. Each order of derivative unfolds the recursion once; see Note [Custom rules].
+#include "ir/src/analysis/silence.h"
 #include "ir/src/core/memo.h"
-#include "ir/src/trace/effects.h"
 #include "transforms/src/custom/custom.h"
 #include "transforms/src/custom/rebind.h"
 

@@ -1,7 +1,7 @@
 // The derivatives of functions that bring their own; see Note [Custom rules].
 #include "transforms/src/custom/custom.h"
 
-#include "ir/src/trace/effects.h"
+#include "ir/src/analysis/silence.h"
 #include "transforms/src/batch/rules.h"
 #include "transforms/src/jvp/rules.h"
 #include "transforms/src/linearize/linearize.h"

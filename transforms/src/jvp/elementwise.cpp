@@ -6,7 +6,7 @@
 // is divided by x instead. Where a factor follows, the division comes first. Forward mode then
 // passes through dx / x, a relative change, and reverse mode, which takes the steps backwards,
 // through ct * y, the sensitivity to one. Neither depends on the scale of the operands.
-#include <weft/ops.h>
+#include "ir/src/ops/ops.h"
 
 #include <numbers>
 

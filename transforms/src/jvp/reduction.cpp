@@ -1,5 +1,5 @@
 // The derivatives of reductions, collectives and products.
-#include <weft/ops.h>
+#include "ir/src/ops/ops.h"
 
 #include "ir/src/ops/operands.h"
 #include "ir/src/trace/accumulation.h"

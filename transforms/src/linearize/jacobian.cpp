@@ -1,12 +1,12 @@
 #include "transforms/src/linearize/jacobian.h"
 
-#include <weft/ops.h>
+#include "ir/src/ops/ops.h"
 
 #include <utility>
 
+#include "ir/src/analysis/silence.h"
 #include "ir/src/core/diagnostics.h"
 #include "ir/src/core/origin.h"
-#include "ir/src/trace/effects.h"
 #include "transforms/src/batch/chunks.h"
 #include "transforms/src/batch/rules.h"
 #include "transforms/src/linearize/linearize.h"

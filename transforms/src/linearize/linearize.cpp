@@ -2,6 +2,7 @@
 
 #include <functional>
 
+#include "ir/src/array/engine.h"
 #include "transforms/src/simplify/simplify.h"
 #include "transforms/src/split/budget.h"
 #include "transforms/src/transpose/transpose.h"
@@ -64,7 +65,7 @@ void drop_unread_residuals(Halves& halves) {
 Halves standalone_halves(const GraphPtr& graph, const Mask& wrt, Purpose purpose) {
   Halves halves = halves_of(graph, wrt, purpose);
   if (has_budget(*halves.first) || has_budget(*halves.second)) {
-    const int choice = fitting_choice(there_and_back(graph, wrt, purpose), planned_scratch);
+    const int choice = fitting_choice(there_and_back(graph, wrt, purpose), engine.planned_scratch);
     halves.first = with_choice(halves.first, choice);
     halves.second = with_choice(halves.second, choice);
   }

@@ -76,7 +76,7 @@ Replacement evaluate(Folder& folder, const Primitive& map, const Arrays& in) {
     return Array::from_bytes(x.type(),
                              &folder.made_by(Op::kConstant, x)->as<ConstantAttrs>().value.bits);
   });
-  const Array result = run_now(map, operands, infer(map, types_of(in)))[0];
+  const Array result = engine.run_now(map, operands, infer(map, types_of(in)))[0];
   return folder.constant(load_literal(result.dtype(), data_of(result)));
 }
 

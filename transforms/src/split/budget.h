@@ -39,8 +39,4 @@ int fitting_choice(const ir::GraphPtr& graph, ScratchOf scratch_of);
 /// `graph` with its fitting choice, or as it is if it has no budget.
 ir::GraphPtr fit_budgets(const ir::GraphPtr& graph, ScratchOf scratch_of);
 
-/// The scratch that `graph` would have if it were compiled now, for one thread. The back ends
-/// define it.
-std::int64_t planned_scratch(const ir::GraphPtr& graph);
-
 }  // namespace weft::transforms

@@ -7,7 +7,7 @@
 // array therefore stays in one cell, and is never copied from one to another.
 #include "transforms/src/split/flatten.h"
 
-#include <weft/ops.h>
+#include "ir/src/ops/ops.h"
 
 #include <algorithm>
 #include <utility>

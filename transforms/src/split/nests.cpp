@@ -1,9 +1,9 @@
 // When a loop that holds a while loop is replayed flat; see Note [Flattening].
 #include <algorithm>
 
+#include "ir/src/analysis/silence.h"
 #include "ir/src/analysis/sources.h"
 #include "ir/src/core/memo.h"
-#include "ir/src/trace/effects.h"
 #include "ir/src/trace/named_axes.h"
 #include "transforms/src/simplify/prune.h"
 #include "transforms/src/split/flatten.h"

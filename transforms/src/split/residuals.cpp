@@ -1,4 +1,5 @@
 // The save policies: which known values cross from the first half to the second.
+#include "ir/src/analysis/networks.h"
 #include "transforms/src/split/rules.h"
 
 namespace weft::transforms {
@@ -10,8 +11,11 @@ namespace {
 // In ScalarOpInfo's units. Arithmetic, division and square roots cost less than a store and a load
 // that miss the cache; transcendental functions cost more.
 constexpr int kCheapOp = 8;
-constexpr int kCheapChain = 32;
-constexpr int kTooDear = kCheapChain + 1;
+constexpr int kTooDear = INT32_MAX;
+/// What it costs to save a byte and fetch it again, in the same units.
+constexpr std::int64_t kByteCost = 8;
+/// Larger arrays count as this large, so that no sum of capacities overflows.
+constexpr std::int64_t kMaxCounted = std::int64_t{1} << 40;
 
 int cost_to_repeat(const Equation& equation) {
   switch (equation.op) {
@@ -46,91 +50,40 @@ int cost_to_repeat(const Equation& equation) {
   unreachable("op");
 }
 
-Vars distinct(Vars vars) {
-  std::sort(vars.begin(), vars.end());
-  vars.erase(std::unique(vars.begin(), vars.end()), vars.end());
-  return vars;
+/// The cheapest values from which the wanted ones follow, as a minimum cut. Each known value is an
+/// arc, cut if it is saved. Its tail is fed by its operands, and by the source with what it costs
+/// to compute again. For y = tanh(x) that finds that 1 - y * y needs only y, and for dropout, that
+/// the mask is smaller than what it is made from and what is made from it.
+Mask cheapest_cut(const Graph& graph, const Stages& stages, const Vars& wanted) {
+  const int n = count(graph.types);
+  const int source = 2 * n;
+  const int sink = source + 1;
+  const auto head = [&](Var v) { return n + v; };
+  const auto known = [&](const Vars& vars) {
+    return filter(vars, each(vars, [&](Var v) { return stages[v] == Stage::kKnown; }));
+  };
+  const Mask needed = needed_by(graph, wanted);
+  // What only the second half uses is computed once, whichever half does it.
+  const Mask in_first = needed_by(graph, known(graph.results));
+  const std::vector<const Equation*> defined_by = definitions(graph);
+
+  std::vector<Arc> arcs;
+  for (const Var v : known(wanted)) arcs.push_back({head(v), sink});
+  for (const Var v : known(filter(range(0, n), needed))) {
+    const Type& type = graph.types[v];
+    arcs.push_back({v, head(v), kByteCost * std::min(type.bytes(), kMaxCounted)});
+    const int cost = defined_by[v] != nullptr ? cost_to_repeat(*defined_by[v]) : kTooDear;
+    if (cost == kTooDear) {
+      arcs.push_back({source, v});
+      continue;
+    }
+    if (in_first[v]) arcs.push_back({source, v, cost * std::min(type.size(), kMaxCounted)});
+    for (const Var x : known(defined_by[v]->inputs)) arcs.push_back({head(x), v});
+  }
+  const Mask early = source_side(sink + 1, arcs, source, sink);
+  // What lies wholly before the cut is never reached from what is wanted.
+  return sublist(early, 0, n);
 }
-
-/// A greedy cut, in three sweeps. For y = tanh(x) it finds that 1 - y * y needs only y, and for
-/// dropout, that the mask is smaller than what it is made from and what is made from it.
-class CheapestCut {
- public:
-  CheapestCut(const Graph& graph, const Stages& stages, const Vars& wanted)
-      : graph_(graph), stages_(stages), saved_(graph.types.size()), price_(graph.types.size()) {
-    for (const Var v : wanted) saved_[v] = stages[v] == Stage::kKnown;
-  }
-
-  Mask choose() && {
-    set_prices();
-    move_to_sources();
-    drop_derivable();
-    return std::move(saved_);
-  }
-
- private:
-  bool is_cheap(const Equation& equation) const {
-    return cost_to_repeat(equation) < kTooDear && stages_[equation.outputs[0]] == Stage::kKnown;
-  }
-
-  std::int64_t price_of(const Vars& vars) const {
-    std::int64_t total = 0;
-    for (const Var v : distinct(vars)) total += price_[v];
-    return total;
-  }
-
-  /// A value's price is the fewest bytes from which it can be had cheaply.
-  void set_prices() {
-    for (Var v = 0; v < count(price_); ++v) {
-      if (stages_[v] == Stage::kKnown) price_[v] = graph_.types[v].bytes();
-    }
-    for (const Equation& equation : graph_.equations) {
-      if (!is_cheap(equation)) continue;
-      std::int64_t& price = price_[equation.outputs[0]];
-      price = std::min(price, price_of(equation.inputs));
-    }
-  }
-
-  /// Saves a cheap value's operands in its place when they are no larger, as others may share them.
-  void move_to_sources() {
-    std::vector<int> spent(saved_.size());
-    for (auto equation = graph_.equations.rbegin(); equation != graph_.equations.rend();
-         ++equation) {
-      if (!is_cheap(*equation) || !saved_[equation->outputs[0]]) continue;
-      const Var y = equation->outputs[0];
-      const Vars unsaved = filter(equation->inputs, pick(saved_, equation->inputs), false);
-      const int chain = spent[y] + cost_to_repeat(*equation);
-      if (chain > kCheapChain || price_of(unsaved) > graph_.types[y].bytes()) continue;
-      saved_[y] = false;
-      for (const Var x : equation->inputs) {
-        saved_[x] = stages_[x] == Stage::kKnown;
-        spent[x] = std::max(spent[x], chain);
-      }
-    }
-  }
-
-  /// Does not save what is cheap to compute from the rest.
-  void drop_derivable() {
-    std::vector<int> effort(saved_.size());
-    for (Var v = 0; v < count(effort); ++v) {
-      if (stages_[v] == Stage::kKnown && !saved_[v]) effort[v] = kTooDear;
-    }
-    for (const Equation& equation : graph_.equations) {
-      if (!is_cheap(equation)) continue;
-      int chain = 0;
-      for (const Var x : equation.inputs) chain = std::max(chain, effort[x]);
-      chain += cost_to_repeat(equation);
-      if (chain > kCheapChain) continue;
-      saved_[equation.outputs[0]] = false;
-      effort[equation.outputs[0]] = chain;
-    }
-  }
-
-  const Graph& graph_;
-  const Stages& stages_;
-  Mask saved_;
-  std::vector<std::int64_t> price_;
-};
 
 /// Remat starts again from the parameters. But where it would keep a large one, such as a loop's
 /// memory, only to read a little of it, it keeps that little instead.
@@ -178,7 +131,7 @@ bool reads_part(const Equation& equation, int operand) {
 
 Mask choose_residuals(const Graph& graph, const Stages& stages, const Vars& wanted, Policy policy) {
   Mask given = policy == Policy::kRemat ? parts_read(graph, stages, wanted)
-                                        : CheapestCut(graph, stages, wanted).choose();
+                                        : cheapest_cut(graph, stages, wanted);
   std::fill_n(given.begin(), graph.num_params, true);
   return given;
 }

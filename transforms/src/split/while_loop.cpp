@@ -3,10 +3,10 @@
 // the linear, in silence. transpose/while_loop.cpp runs that backwards.
 #include <algorithm>
 
+#include "ir/src/analysis/silence.h"
 #include "ir/src/analysis/sources.h"
 #include "ir/src/control/bind.h"
 #include "ir/src/core/origin.h"
-#include "ir/src/trace/effects.h"
 #include "ir/src/trace/named_axes.h"
 #include "transforms/src/batch/lanes.h"
 #include "transforms/src/split/rules.h"

@@ -12,7 +12,7 @@
 // It is all one flat loop that either replays a step or transposes one. Under vmap, nested loops
 // would make every example wait for each other's long replays. And being an ordinary while loop,
 // the result can be differentiated again.
-#include <weft/ops.h>
+#include "ir/src/ops/ops.h"
 
 #include "ir/src/analysis/subgraph.h"
 #include "ir/src/control/bind.h"

@@ -10,7 +10,7 @@
 #include "backends/src/cpu/schedule/hopeful.h"
 #include "backends/src/plan/steps.h"
 
-namespace weft::backends {
+namespace weft::backends::cpu {
 namespace {
 
 class NestEmitter {
@@ -176,7 +176,7 @@ class NestEmitter {
 /// Replaces each nest's number with a kernel's. Equal nests share one.
 class KernelMaker {
  public:
-  KernelMaker(NestPlan& nests, const Target& target) : nests_(nests), target_(target) {}
+  KernelMaker(NestPlan& nests, const Machine& machine) : nests_(nests), machine_(machine) {}
 
   void make(Block& block, int threads) {
     for (Step& step : block) {
@@ -195,22 +195,22 @@ class KernelMaker {
     const auto [entry, is_new] = numbers_.emplace(key, ir::count(kernels));
     if (is_new) {
       const HopefulNest hoped = hopeful(nest);
-      const Schedule schedule = choose_schedule(hoped.nest, target_, threads);
-      kernels.push_back(NestEmitter(nest, hoped, schedule, target_.has_fma).run());
+      const Schedule schedule = choose_schedule(hoped.nest, machine_, threads);
+      kernels.push_back(NestEmitter(nest, hoped, schedule, machine_.has_fma).run());
     }
     return entry->second;
   }
 
   NestPlan& nests_;
-  const Target& target_;
+  const Machine& machine_;
   absl::flat_hash_map<ir::Fingerprint, int> numbers_;
 };
 
 }  // namespace
 
-Plan emit_kernels(NestPlan nests, const Target& target, int threads) {
-  KernelMaker(nests, target).make(nests.plan.main, threads);
+Plan emit_kernels(NestPlan nests, const Machine& machine, int threads) {
+  KernelMaker(nests, machine).make(nests.plan.main, threads);
   return std::move(nests.plan);
 }
 
-}  // namespace weft::backends
+}  // namespace weft::backends::cpu

@@ -4,8 +4,8 @@
 #include "backends/src/lower/lower.h"
 #include "backends/src/lower/nest_plan.h"
 
-namespace weft::backends {
+namespace weft::backends::cpu {
 
-Plan emit_kernels(NestPlan nests, const Target& target, int threads);
+Plan emit_kernels(NestPlan nests, const Machine& machine, int threads);
 
-}  // namespace weft::backends
+}  // namespace weft::backends::cpu

@@ -5,7 +5,7 @@
 #include "backends/src/kernel/scalar_code.h"
 #include "ir/src/core/diagnostics.h"
 
-namespace weft::backends {
+namespace weft::backends::cpu {
 namespace {
 
 constexpr int kCacheLineBytes = 64;
@@ -116,4 +116,4 @@ void Evaluator::store(int target, const Site& site, Term value) {
   builder_.store(leaf.pointer, site.lanes, offset, stride, value);
 }
 
-}  // namespace weft::backends
+}  // namespace weft::backends::cpu

@@ -10,7 +10,7 @@
 #include "backends/src/cpu/schedule/schedule.h"
 #include "backends/src/kernel/builder.h"
 
-namespace weft::backends {
+namespace weft::backends::cpu {
 
 /// A run of lanes, relative to the corner of the tile and the reduced coordinates.
 struct Site {
@@ -66,4 +66,4 @@ class Evaluator {
 void emit_reduction(Evaluator& evaluator, int node, const ReductionSchedule& schedule,
                     const std::vector<Site>& sites);
 
-}  // namespace weft::backends
+}  // namespace weft::backends::cpu

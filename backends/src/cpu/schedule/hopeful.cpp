@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <utility>
 
-namespace weft::backends {
+namespace weft::backends::cpu {
 namespace {
 
 using ir::ScalarOp;
@@ -54,4 +54,4 @@ HopefulNest hopeful(const FlatNest& exact) {
   return result;
 }
 
-}  // namespace weft::backends
+}  // namespace weft::backends::cpu

@@ -6,7 +6,7 @@
 
 #include "backends/src/lower/flat_nest.h"
 
-namespace weft::backends {
+namespace weft::backends::cpu {
 
 struct HopefulNest {
   FlatNest nest;              // numbered as the exact one is
@@ -15,4 +15,4 @@ struct HopefulNest {
 
 HopefulNest hopeful(const FlatNest& exact);
 
-}  // namespace weft::backends
+}  // namespace weft::backends::cpu

@@ -6,7 +6,7 @@
 #include "backends/src/kernel/scalar_code.h"
 #include "ir/src/trace/accumulation.h"
 
-namespace weft::backends {
+namespace weft::backends::cpu {
 namespace {
 
 /// A float sum's error grows with the number of terms that one accumulator takes. Past kMaxChain,
@@ -195,4 +195,4 @@ void emit_reduction(Evaluator& evaluator, int node, const ReductionSchedule& sch
   }
 }
 
-}  // namespace weft::backends
+}  // namespace weft::backends::cpu

@@ -8,7 +8,7 @@
 
 #include "backends/src/passes/chunks.h"
 
-namespace weft::backends {
+namespace weft::backends::cpu {
 namespace {
 
 /// Two pipes of latency four or five need this many independent multiply-adds.
@@ -38,12 +38,12 @@ constexpr int kInnermost = -2;
 
 class Scheduler {
  public:
-  Scheduler(const FlatNest& nest, const Target& target) : nest_(nest), target_(target) {
+  Scheduler(const FlatNest& nest, const Machine& machine) : nest_(nest), machine_(machine) {
     int widest = 4;
     for (const int r : nest.reductions) {
       widest = std::max(widest, ir::byte_width(nest.nodes[r].dtype));
     }
-    schedule_.lanes = target.vector_bytes / widest;
+    schedule_.lanes = machine.vector_bytes / widest;
     schedule_.order = ir::range(0, ir::count(nest.shape));
   }
 
@@ -233,7 +233,7 @@ class Scheduler {
       for (int vectors = 1; vectors <= std::min<std::int64_t>(all_vectors, kMaxTileVectors);
            ++vectors) {
         const int registers = rows * vectors + (rows > 1 ? vectors : 0) + 1;
-        if (registers > target_.vector_registers || rows * vectors > most_accumulators) break;
+        if (registers > machine_.vector_registers || rows * vectors > most_accumulators) break;
         const auto band_cost = [&](std::int64_t r) {
           return all_vectors / vectors * tile_cost(r, vectors) +
                  tile_cost(r, all_vectors % vectors);
@@ -308,14 +308,14 @@ class Scheduler {
   }
 
   const FlatNest& nest_;
-  const Target& target_;
+  const Machine& machine_;
   Schedule schedule_;
 };
 
 }  // namespace
 
-Schedule choose_schedule(const FlatNest& nest, const Target& target, int threads) {
-  return Scheduler(nest, target).run(threads);
+Schedule choose_schedule(const FlatNest& nest, const Machine& machine, int threads) {
+  return Scheduler(nest, machine).run(threads);
 }
 
-}  // namespace weft::backends
+}  // namespace weft::backends::cpu

@@ -9,9 +9,9 @@
 #include <vector>
 
 #include "backends/src/lower/flat_nest.h"
-#include "backends/src/lower/lower.h"
+#include "backends/src/machine/machine.h"
 
-namespace weft::backends {
+namespace weft::backends::cpu {
 
 struct ReductionSchedule {
   /// Above 1, vectors run along the last reduced axis instead of the tile, and are summed at the
@@ -45,6 +45,6 @@ struct Schedule {
 };
 
 /// Only the division into tasks depends on `threads`, and no result depends on that.
-Schedule choose_schedule(const FlatNest& nest, const Target& target, int threads);
+Schedule choose_schedule(const FlatNest& nest, const Machine& machine, int threads);
 
-}  // namespace weft::backends
+}  // namespace weft::backends::cpu

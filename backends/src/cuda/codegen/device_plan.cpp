@@ -3,11 +3,10 @@
 #include <utility>
 
 #include "backends/src/cuda/codegen/form_kernels.h"
+#include "backends/src/cuda/codegen/policy.h"
 #include "backends/src/cuda/codegen/print_code.h"
 #include "backends/src/lower/align_carries.h"
 #include "backends/src/lower/lower.h"
-#include "backends/src/passes/expand.h"
-#include "backends/src/passes/passes.h"
 #include "backends/src/plan/assign_buffers.h"
 #include "backends/src/plan/plan_text.h"
 #include "backends/src/plan/quantities.h"
@@ -23,18 +22,19 @@ namespace {
 
 // Unlike a CPU's, loops are split before they are tiled, so that what leaves one has the whole
 // card.
-ir::GraphPtr expand(ir::GraphPtr graph, const Tuning& tuning) {
+ir::GraphPtr expand(ir::GraphPtr graph, bool eager) {
+  const SerialLimits limits = serial_limits(eager);
   graph = transforms::inline_calls(graph);
   graph = split_complex(graph);
   graph = transforms::simplify(graph);
   graph = widen_scatters(graph);
   graph = sum_scatters(graph);
-  graph = sort_scatters(graph, tuning);
-  graph = expand_sorts(graph, tuning);
-  graph = chunk_associative_scans(graph, tuning);
+  graph = sort_scatters(graph, limits);
+  graph = expand_sorts(graph, limits);
+  graph = chunk_associative_scans(graph, limits);
   graph = expand_associative_scans(graph);
   graph = transforms::simplify(graph);
-  graph = split_loops(graph, tuning);
+  graph = split_loops(graph, fission_limits(eager));
   return transforms::simplify(graph);
 }
 
@@ -58,16 +58,14 @@ Lowered lower_for_device(const ir::GraphPtr& graph, const Aliases& aliases,
   options.threads = 1;
   const auto lower = [&](const ir::GraphPtr& passed) {
     const ir::GraphPtr ready = align_carries(passed);
-    Lowered made{ready,
-                 form_kernels(form_nests(*ready, aliases, {.is_gpu = true}, options), options)};
+    Lowered made{ready, form_kernels(form_nests(*ready, aliases, kCard, options), options)};
     assign_buffers(made.device.plan, options.reuse_buffers);
     return made;
   };
-  const Tuning tuning = options.eager_passes ? Tuning::for_gpu().eager() : Tuning::for_gpu();
   Lowered lowered;
   ir::on_deep_stack([&] {
-    const ir::GraphPtr whole = expand(graph, tuning);
-    lowered = lower(transforms::simplify(form_tiles(whole, tuning)));
+    const ir::GraphPtr whole = expand(graph, options.eager_passes);
+    lowered = lower(transforms::simplify(form_tiles(whole, *tile_policy(options.eager_passes))));
     if (drives_tiles(lowered.device.plan)) lowered = lower(whole);
   });
   return lowered;

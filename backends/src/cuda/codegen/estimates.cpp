@@ -1,4 +1,3 @@
-// The figures are orders of magnitude for a data-centre card, not measurements.
 #include "backends/src/cuda/codegen/estimates.h"
 
 #include <algorithm>
@@ -6,23 +5,25 @@
 #include <limits>
 
 #include "backends/src/cuda/codegen/mapping.h"
-#include "backends/src/passes/subgraphs.h"
+#include "backends/src/machine/machine.h"
+#include "backends/src/machine/work.h"
 #include "backends/src/plan/steps.h"
 
 namespace weft::backends::cuda {
 namespace {
 
-constexpr double kLaunch = 2.5;
-constexpr double kRoundTrip = 10;  // for the host to read a value and go on
-constexpr double kBarrier = 0.1;   // with the trip through memory that it stands for
+constexpr double kLaunch = kCard.dispatch_time;
+constexpr double kRoundTrip = 4 * kLaunch;  // for the host to read a value and go on
+constexpr double kBarrier = kLaunch / 25;   // with the trip through memory that it stands for
 
 /// Instructions in a microsecond.
-constexpr double kThreadRate = 400;
-constexpr double kBlockRate = 1.5e5;
-constexpr double kCardRate = 1.5e7;
+constexpr double kBlockRate = kCard.worker_rate;
+constexpr double kThreadRate = kBlockRate / kCard.threads_per_worker;
+constexpr double kCardRate = kBlockRate * kCard.workers;
 
-constexpr double kResidentBlocks = 1 << 10;
-constexpr double kResidentThreads = 1 << 16;
+/// A multiprocessor holds this many blocks of the smaller sizes.
+constexpr double kResidentBlocks = 8 * kCard.workers;
+constexpr double kResidentThreads = kCard.workers * kCard.threads_per_worker;
 
 /// The time to compile a kernel grows faster than its size.
 constexpr int kMaxNests = 1024;

@@ -8,13 +8,14 @@
 
 #include "backends/src/cuda/codegen/device_plan.h"
 #include "backends/src/machine/extents.h"
+#include "backends/src/machine/machine.h"
 
 namespace weft::backends::cuda {
 namespace {
 
 using Kind = Expr::Kind;
 
-constexpr std::int64_t kThreadsToFillACard = 1 << 16;
+constexpr std::int64_t kThreadsToFillACard = kCard.workers * kCard.threads_per_worker;
 constexpr std::int64_t kMinVectorPoints = 1 << 14;
 /// Joining members' sums costs about as much as this many terms.
 constexpr std::int64_t kMinTermsPerMember = 4;

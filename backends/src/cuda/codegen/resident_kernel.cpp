@@ -10,6 +10,7 @@
 #include "backends/src/cuda/codegen/nest_code.h"
 #include "backends/src/cuda/codegen/print_code.h"
 #include "backends/src/cuda/codegen/tile_memory.h"
+#include "backends/src/machine/machine.h"
 #include "backends/src/plan/steps.h"
 #include "ir/src/core/diagnostics.h"
 
@@ -19,14 +20,14 @@ namespace {
 using ir::cat;
 
 /// With more, a thread would have under 128 registers.
-constexpr std::int64_t kMaxThreads = 512;
+constexpr std::int64_t kMaxBlockThreads = kCard.threads_per_worker;
 /// Once there are this many tiles they hide each other's latency, and fewer threads each do.
 constexpr std::int64_t kManyTiles = 512;
 constexpr std::int64_t kPointsPerThreadOfMany = 16;
 constexpr std::int64_t kMinThreadsOfMany = 128;
 /// Tiles beyond these take turns, so that private global memory stays in the second-level cache.
 constexpr std::int64_t kMaxScratchBytes = 32 << 20;
-constexpr std::int64_t kMinBlocksWithScratch = 128;
+constexpr std::int64_t kMinBlocksWithScratch = kCard.workers;
 constexpr std::int64_t kMaxBlocks = 1 << 20;
 /// Every card gives a block 48 KB without being asked. The rest of that is for their two exchanges.
 constexpr std::int64_t kMaxSharedBytes = 36 << 10;
@@ -60,8 +61,8 @@ int block_threads(const Estimate& tile, std::int64_t tiles) {
                                   ? tile.parallelism
                                   : std::max(tile.parallelism / kPointsPerThreadOfMany,
                                              std::min(tile.parallelism, kMinThreadsOfMany));
-  return static_cast<int>(
-      std::bit_ceil<std::uint64_t>(std::clamp<std::int64_t>(wanted, kWarpThreads, kMaxThreads)));
+  return static_cast<int>(std::bit_ceil<std::uint64_t>(
+      std::clamp<std::int64_t>(wanted, kWarpThreads, kMaxBlockThreads)));
 }
 
 class ResidentKernel {

@@ -26,8 +26,6 @@ WEFT_API Array var(const Operand& x, const Axes& axes = {}, bool keepdims = fals
 WEFT_API Array stddev(const Operand& x, const Axes& axes = {}, bool keepdims = false, int ddof = 0);
 /// The Euclidean norm: sqrt(sum(|x|^2)).
 WEFT_API Array norm(const Operand& x, const Axes& axes = {}, bool keepdims = false);
-/// log(sum(exp(x))), without overflow.
-WEFT_API Array logsumexp(const Operand& x, const Axes& axes = {}, bool keepdims = false);
 
 /// The i32 position of the first NaN, or else of the first extreme. With no axis, it is row-major.
 WEFT_API Array argmax(const Operand& x, std::optional<int> axis = {}, bool keepdims = false);

@@ -20,6 +20,8 @@ WEFT_API Array gelu(const Operand& x, bool approximate = true);
 /// exp(x) / sum(exp(x)) along the axes, and its logarithm.
 WEFT_API Array softmax(const Operand& x, const Axes& axes = -1);
 WEFT_API Array log_softmax(const Operand& x, const Axes& axes = -1);
+/// log(sum(exp(x))), without overflow.
+WEFT_API Array logsumexp(const Operand& x, const Axes& axes = {}, bool keepdims = false);
 /// A new last axis that is 1 at each index and 0 elsewhere; all 0 if the index is out of range.
 WEFT_API Array one_hot(const Operand& indices, std::int64_t size, DType dtype = f32);
 /// -log softmax(logits)[label] for each example, with classes on the last axis; f32 for half types.

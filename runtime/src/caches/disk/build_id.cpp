@@ -8,7 +8,8 @@
 #include <cstring>
 #include <span>
 
-namespace weft::backends {
+namespace weft::runtime {
+
 namespace {
 
 using Segment = ElfW(Phdr);
@@ -61,4 +62,4 @@ std::string_view build_id() {
   return id;
 }
 
-}  // namespace weft::backends
+}  // namespace weft::runtime

@@ -27,10 +27,9 @@
 #include "ir/src/core/diagnostics.h"
 #include "runtime/src/caches/disk/descriptor.h"
 
-namespace weft::backends {
-namespace {
+namespace weft::runtime {
 
-using ir::Descriptor;
+namespace {
 
 constexpr const char* kTallyName = "tally";
 constexpr std::int64_t kBlockBytes = 4096;
@@ -169,4 +168,4 @@ void write_cache_file(const DiskCache& cache, const std::string& name, std::stri
   }
 }
 
-}  // namespace weft::backends
+}  // namespace weft::runtime

@@ -7,7 +7,7 @@
 #include <string>
 #include <string_view>
 
-namespace weft::backends {
+namespace weft::runtime {
 
 /// The whole of a file that this user wrote, if it can be had. It then counts as recently used.
 std::optional<std::string> read_cache_file(const DiskCache& cache, const std::string& name);
@@ -16,4 +16,4 @@ std::optional<std::string> read_cache_file(const DiskCache& cache, const std::st
 /// If the file system refuses, nothing changes.
 void write_cache_file(const DiskCache& cache, const std::string& name, std::string_view bytes);
 
-}  // namespace weft::backends
+}  // namespace weft::runtime

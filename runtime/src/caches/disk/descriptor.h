@@ -4,7 +4,7 @@
 
 #include <utility>
 
-namespace weft::ir {
+namespace weft::runtime {
 
 /// Owns a file descriptor, or the negative number that a failed `open` gave.
 class Descriptor {
@@ -27,4 +27,4 @@ class Descriptor {
   int number_;
 };
 
-}  // namespace weft::ir
+}  // namespace weft::runtime

@@ -18,7 +18,10 @@
 #include "runtime/src/caches/disk/build_id.h"
 #include "runtime/src/caches/disk/cache_folder.h"
 
-namespace weft::backends {
+namespace weft::runtime {
+
+using namespace backends;
+
 namespace {
 
 std::atomic<bool> loading = true;
@@ -112,13 +115,6 @@ void store_on_disk(const ir::Fingerprint& key, const Blobs& blobs) {
   }
 }
 
-Blobs cached_on_disk(const ir::Fingerprint& key, absl::FunctionRef<Blobs()> make) {
-  if (std::optional<Blobs> stored = load_from_disk(key)) return *std::move(stored);
-  Blobs made = make();
-  store_on_disk(key, made);
-  return made;
-}
-
 void stop_loading_from_disk() { loading = false; }
 
 std::int64_t disk_hit_count() { return hits; }
@@ -152,15 +148,15 @@ std::optional<DiskCache> read_disk_cache(absl::FunctionRef<const char*(const cha
   return cache;
 }
 
-}  // namespace weft::backends
+}  // namespace weft::runtime
 
 namespace weft {
 
 std::optional<DiskCache> disk_cache() {
-  backends::Setting& setting = backends::setting();
+  runtime::Setting& setting = runtime::setting();
   const std::lock_guard lock(setting.mutex);
   // A set-user-ID program is given no variables, and so has no cache unless it names one.
-  if (!setting.is_known) setting.cache = backends::read_disk_cache(secure_getenv);
+  if (!setting.is_known) setting.cache = runtime::read_disk_cache(secure_getenv);
   setting.is_known = true;
   return setting.cache;
 }
@@ -171,12 +167,12 @@ void set_disk_cache(std::optional<DiskCache> cache, Location where) {
     ir::fail("the cache needs a directory and a positive size, not \"", cache->directory, "\" and ",
              cache->max_bytes, ".\n  To turn it off, pass std::nullopt.");
   }
-  if (cache) cache->directory = backends::absolute(cache->directory);
-  backends::Setting& setting = backends::setting();
+  if (cache) cache->directory = runtime::absolute(cache->directory);
+  runtime::Setting& setting = runtime::setting();
   const std::lock_guard lock(setting.mutex);
   setting.cache = std::move(cache);
   setting.is_known = true;
-  backends::loading = true;
+  runtime::loading = true;
 }
 
 }  // namespace weft

@@ -44,7 +44,4 @@ class WEFT_API Cancelled : public Error {
   std::shared_ptr<const ProgressReport> report_;
 };
 
-/// A bar on std::cerr. If that is not a terminal, a line for each tenth of the loop.
-WEFT_API Progress progress_bar(std::string label = "", std::int64_t every = 0);
-
 }  // namespace weft

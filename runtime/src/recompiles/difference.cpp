@@ -1,4 +1,4 @@
-#include "runtime/src/caches/difference.h"
+#include "runtime/src/recompiles/difference.h"
 
 #include <absl/container/flat_hash_set.h>
 #include <weft/tree.h>
@@ -8,8 +8,10 @@
 #include <utility>
 
 #include "ir/src/text/literals.h"
+#include "runtime/src/caches/signature.h"
 
-namespace weft::backends {
+namespace weft::runtime {
+
 namespace {
 
 using ir::cat;
@@ -136,4 +138,4 @@ Difference first_difference(const Graph& before, const Graph& now,
   return was_and_is("the number of arrays passed or captured", before.num_params, now.num_params);
 }
 
-}  // namespace weft::backends
+}  // namespace weft::runtime

@@ -1,4 +1,4 @@
-#include "runtime/src/inspect/budget.h"
+#include "runtime/src/jit/budget.h"
 
 #include "backends/src/cpu/cpu.h"
 #include "backends/src/cuda/codegen/device_plan.h"
@@ -7,14 +7,17 @@
 #include "runtime/src/settings/settings.h"
 #include "transforms/src/split/budget.h"
 
-namespace weft::backends {
+namespace weft::runtime {
+
+using namespace backends;
+
 namespace {
 
 std::int64_t scratch_of(const ir::GraphPtr& graph, const Aliases& aliases, CompileOptions options) {
   options.threads = 1;
   return options.device.is_cuda()
              ? cuda::plan_for_device(graph, aliases, options).plan.arena_bytes
-             : lower(graph, aliases, cpu::host_target(options.isa), options).arena_bytes;
+             : cpu::lower(graph, aliases, cpu::host_machine(options.isa), options).arena_bytes;
 }
 
 }  // namespace
@@ -25,10 +28,10 @@ ir::GraphPtr within_budget(const ir::GraphPtr& graph, const Aliases& aliases,
       graph, [&](const ir::GraphPtr& tried) { return scratch_of(tried, aliases, options); });
 }
 
-}  // namespace weft::backends
-
-std::int64_t weft::transforms::planned_scratch(const ir::GraphPtr& graph) {
-  backends::CompileOptions options = backends::compile_options();
+std::int64_t planned_scratch(const ir::GraphPtr& graph) {
+  CompileOptions options = compile_options();
   options.device = ir::call_site().device.value_or(default_device());
-  return backends::scratch_of(graph, {}, options);
+  return scratch_of(graph, {}, options);
 }
+
+}  // namespace weft::runtime

@@ -3,18 +3,12 @@
 
 #include <optional>
 #include <string>
-#include <string_view>
 #include <vector>
 
 #include "ir/src/core/diagnostics.h"
 #include "ir/src/core/graph.h"
 
-namespace weft::backends {
-
-template <class T>
-std::string was_and_is(std::string_view what, const T& before, const T& now) {
-  return ir::cat(what, " was ", before, " and is now ", now);
-}
+namespace weft::runtime {
 
 /// A parameter that stands for a captured array, by the line that first uses it.
 std::string describe_capture(const ir::Graph& graph, ir::Var param);
@@ -25,4 +19,4 @@ std::string describe_capture(const ir::Graph& graph, ir::Var param);
 std::optional<std::string> first_difference(const ir::Graph& before, const ir::Graph& now,
                                             const std::vector<std::string>& paths);
 
-}  // namespace weft::backends
+}  // namespace weft::runtime

@@ -1,0 +1,43 @@
+#include "backends/src/cpu/pipeline.h"
+
+#include "backends/src/cpu/policy.h"
+#include "backends/src/cpu/schedule/emit.h"
+#include "backends/src/lower/align_carries.h"
+#include "backends/src/passes/expand.h"
+#include "backends/src/plan/assign_buffers.h"
+#include "ir/src/core/limits.h"
+#include "transforms/src/simplify/simplify.h"
+#include "transforms/src/split/budget.h"
+
+namespace weft::backends::cpu {
+
+ir::GraphPtr optimize(ir::GraphPtr graph, const CompileOptions& options) {
+  const Machine nominal;
+  const FissionLimits limits = fission_limits(nominal);
+  graph = transforms::inline_calls(graph);
+  graph = split_complex(graph);
+  graph = widen_scatters(graph);
+  graph = expand_associative_scans(graph);
+  graph = transforms::simplify(graph);
+  graph = form_tiles(graph, *tile_policy(nominal, options.eager_passes));
+  graph = split_loops(graph, options.eager_passes ? limits.eager() : limits);
+  return align_carries(transforms::simplify(graph));
+}
+
+Plan lower(const ir::GraphPtr& graph, const Aliases& aliases, const Machine& machine,
+           const CompileOptions& options) {
+  CompileOptions alone = options;
+  alone.threads = 1;
+  const ir::GraphPtr fitting = transforms::fit_budgets(graph, [&](const ir::GraphPtr& tried) {
+    return lower(tried, aliases, machine, alone).arena_bytes;
+  });
+  Plan plan;
+  ir::on_deep_stack([&] {
+    plan = emit_kernels(form_nests(*optimize(fitting, options), aliases, machine, options), machine,
+                        options.threads);
+    assign_buffers_within(plan, options.reuse_buffers, transforms::allowed_scratch(*graph));
+  });
+  return plan;
+}
+
+}  // namespace weft::backends::cpu

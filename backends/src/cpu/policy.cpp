@@ -1,0 +1,207 @@
+// The plain numbers here were tuned on the benchmarks.
+#include "backends/src/cpu/policy.h"
+
+#include <algorithm>
+#include <bit>
+
+#include "backends/src/machine/work.h"
+#include "backends/src/passes/chunks.h"
+
+namespace weft::backends::cpu {
+namespace {
+
+using ir::Equation;
+using ir::Op;
+
+/// A cost for each tile or chunk is hidden by this many rows, terms or steps.
+constexpr std::int64_t kLongRun = 256;
+/// Loops take a region's time when they are this share of its work.
+constexpr double kLoopShare = 0.3;
+/// How much tiling may add to a region's work, by repeating in each tile what they all share.
+constexpr double kMaxRepeatedShare = 0.25;
+/// A step of this many dispatches' work can be shared among threads by itself.
+constexpr double kHeavyStep = 30;
+/// A product that uses each element this often is worth blocking for the caches.
+constexpr double kMinBlockedReuse = 32;
+
+bool is_mostly_loops(const ir::Graph& graph) {
+  double in_loops = 0;
+  for (const Equation& equation : graph.equations) {
+    in_loops += equation.bodies.empty() ? 0 : work(graph, equation);
+  }
+  return in_loops > kLoopShare * work(graph);
+}
+
+class CacheTiles final : public TilePolicy {
+ public:
+  CacheTiles(const Machine& machine, bool eager) : machine_(machine), eager_(eager) {}
+
+  std::int64_t large_bytes() const override { return eager_ ? 1 : machine_.far_bytes / 2; }
+  bool enters_bodies(bool /*in_parallel*/) const override { return true; }
+
+  bool is_seed(const Terrain& terrain, const Equation& equation) const override {
+    if (is_loop(equation) || equation.op == Op::kArgsort) {
+      return !terrain.in_parallel &&
+             (eager_ || work(terrain.graph, equation) >= machine_.dispatch_work());
+    }
+    if (!is_sum(equation)) return false;
+    for (int k = 0; k < ir::count(equation.inputs); ++k) {
+      if (terrain.large[equation.inputs[k]] && !is_prepared(terrain, equation, k)) return true;
+    }
+    return terrain.large[equation.outputs[0]];
+  }
+
+  bool grows_backwards(const Equation& /*seed*/) const override { return true; }
+  bool grows_forwards(const Equation& /*seed*/, std::int64_t partial_bytes) const override {
+    return partial_bytes <= most_partial_bytes(/*in_parallel=*/false);
+  }
+
+  bool may_cut(const Terrain& terrain, const Equation& equation, const Fit& fit,
+               absl::FunctionRef<Survey()> survey) const override {
+    if (equation.op == Op::kScan) {
+      // Every tile would read large weights at every step. Such a loop is tiled step by step.
+      return work(*equation.bodies[0]) < kHeavyStep * machine_.dispatch_work() ||
+             survey().shared_bytes <= machine_.far_bytes / 4;
+    }
+    if (equation.op != Op::kDot) return true;
+    if (needs_terms_cut(terrain, equation) && ir::contains(fit.inputs, Fit::kShared)) return false;
+    return !spoils(terrain, equation, 0, fit.inputs[0]) &&
+           !spoils(terrain, equation, 1, fit.inputs[1]);
+  }
+
+  // Larger sums make a region of their own: inside a tile, only if they have too many terms for one
+  // pass.
+  bool may_join(const Terrain& terrain, const Joining& joining) const override {
+    const bool stands_alone =
+        joining.is_first && joining.equation.op == Op::kDot &&
+        (!terrain.in_parallel ||
+         contracted_size(terrain.graph, joining.equation) > machine_.near_terms());
+    return joining.added_partial_bytes <= 0 || stands_alone ||
+           joining.partial_bytes <= most_partial_bytes(terrain.in_parallel);
+  }
+
+  double merit(const Type& type, int axis) const override {
+    return bytes_in_runs(type, axis, machine_.line_elements());
+  }
+
+  std::int64_t tile_length(const Survey& survey, std::int64_t total) const override {
+    const bool for_steps = survey.widest_in_loop > 0 && is_mostly_loops(survey.graph);
+    const std::int64_t width = for_steps ? survey.widest_in_loop : survey.widest_outside;
+    const std::int64_t least = std::max(ceil_div(least_rows(survey, for_steps), survey.rows),
+                                        ceil_div(eager_ ? 1 : machine_.lanes, width));
+    if (2 * least > total) return 0;
+
+    // As long as fits in cache, or longer if products need that; but not so long that the workers
+    // have too few tiles to share.
+    const std::int64_t for_sums = length_for_sums(survey);
+    const std::int64_t wanted = std::max(
+        {fitting(survey, for_steps, width), for_sums, ceil_div(good_rows(survey), survey.rows)});
+    const std::int64_t sharing =
+        std::max(total / (machine_.workers / 2), std::min(for_sums, total / 2));
+    const std::int64_t length = even_chunk(total, std::max(least, std::min(wanted, sharing)));
+
+    const double repeated = survey.repeated_work * static_cast<double>(ceil_div(total, length) - 1);
+    return eager_ || repeated <= kMaxRepeatedShare * work(survey.graph) ? length : 0;
+  }
+
+  // A tile is cut further only if it was sized for a loop's step, or could be no smaller and is
+  // more than one large sum.
+  Arrangement arrange(const Tiles& tiles) const override {
+    return {.most_groups = machine_.workers,
+            .most_grouped_bytes = machine_.workers * machine_.far_bytes,
+            .is_parallel = !tiles.in_parallel,
+            .cuts_tiles = tiles.has_bodies || (tiles.length == 1 && !tiles.has_only_sums)};
+  }
+
+ private:
+  std::int64_t register_rows() const { return eager_ ? 1 : machine_.register_rows; }
+
+  /// Each group of tiles has its own copy of the sums, and inside a tile they must stay in cache.
+  std::int64_t most_partial_bytes(bool in_parallel) const {
+    return in_parallel ? machine_.near_bytes : machine_.far_bytes * 3 / 2;
+  }
+
+  bool is_reused(const Terrain& terrain, const Equation& dot, int k) const {
+    return reuse(terrain.graph, dot, k) >= static_cast<double>(register_rows());
+  }
+
+  /// Whether a product would pack operand `k` once for many uses.
+  bool is_prepared(const Terrain& terrain, const Equation& equation, int k) const {
+    return equation.op == Op::kDot && terrain.resident[equation.inputs[k]] &&
+           is_reused(terrain, equation, k);
+  }
+
+  /// Whether its sums are too long for a register tile's operands to stay in cache. Tiles of its
+  /// rows or columns would fetch the other factor from memory many times.
+  bool needs_terms_cut(const Terrain& terrain, const Equation& dot) const {
+    return !terrain.in_parallel && contracted_size(terrain.graph, dot) > machine_.far_terms() &&
+           least_reuse(terrain.graph, dot) >= kMinBlockedReuse;
+  }
+
+  /// A matrix that is read once is bound by memory, which serves whole rows best.
+  bool spoils(const Terrain& terrain, const Equation& dot, int k, int axis) const {
+    if (axis < 0) return false;
+    const bool cuts_rows = axis > 0 && axis == terrain.graph.types[dot.inputs[k]].rank() - 1;
+    return is_prepared(terrain, dot, k) ||
+           (cuts_rows && terrain.large[dot.inputs[k]] && !is_reused(terrain, dot, k));
+  }
+
+  /// The entries for which the widest value takes its share of a cache: a step keeps about four
+  /// such values in the first level, and so does a region with products in the second.
+  std::int64_t fitting(const Survey& survey, bool for_steps, std::int64_t width) const {
+    const std::int64_t bytes = for_steps                   ? machine_.near_bytes / 4
+                               : survey.has_matrix_product ? machine_.far_bytes / 4
+                                                           : machine_.near_bytes;
+    const std::int64_t elements = eager_ ? 4 : bytes / ir::byte_width(f32);
+    const auto length = static_cast<std::int64_t>(std::bit_floor<std::uint64_t>(elements / width));
+    return for_steps ? std::min(length, kLongRun) : length;
+  }
+
+  /// Factors that outgrow a level of cache are fetched again for each tile, so a tile must have
+  /// enough rows to hide that. These are the rows that do, and the fewest that are worth having.
+  bool comes_from_memory(const Survey& survey) const {
+    return survey.shared_bytes > machine_.far_bytes * 3 / 4;
+  }
+  std::int64_t good_rows(const Survey& survey) const {
+    if (comes_from_memory(survey)) return kLongRun;
+    return survey.shared_bytes > machine_.near_bytes ? 6 * machine_.register_rows : register_rows();
+  }
+  std::int64_t least_rows(const Survey& survey, bool for_steps) const {
+    if (!comes_from_memory(survey)) return register_rows();
+    // A loop that is left whole pays for its threads at every step.
+    return for_steps ? 8 * machine_.register_rows : kLongRun;
+  }
+
+  /// Likewise a partial sum is read and written once for each tile, which must have enough terms.
+  std::int64_t length_for_sums(const Survey& survey) const {
+    std::int64_t length = 1;
+    for (const auto& [bytes, terms_per_entry] : survey.partial_products) {
+      const std::int64_t terms = bytes <= machine_.near_bytes ? machine_.line_elements() : kLongRun;
+      length = std::max(length, ceil_div(terms, terms_per_entry));
+    }
+    return length;
+  }
+
+  Machine machine_;
+  bool eager_;
+};
+
+}  // namespace
+
+std::unique_ptr<TilePolicy> tile_policy(const Machine& machine, bool eager) {
+  return std::make_unique<CacheTiles>(machine, eager);
+}
+
+FissionLimits fission_limits(const Machine& machine) {
+  const std::int64_t rows = 2 * machine.register_rows;  // of a large register tile
+  return {.min_steps = rows,
+          .min_product_work = static_cast<double>(rows * machine.lanes),
+          .lanes = machine.lanes,
+          .max_thin_rows = rows,
+          .max_thin_terms = 4 * rows,
+          .max_staged_bytes = machine.near_bytes / 2,
+          .chunk_bytes = machine.far_bytes / 4,
+          .max_chunk_steps = kLongRun};
+}
+
+}  // namespace weft::backends::cpu

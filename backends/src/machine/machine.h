@@ -1,0 +1,51 @@
+// What a program is planned for. Thresholds are formulas over one of these.
+#pragma once
+
+#include <cstdint>
+
+namespace weft::backends {
+
+/// The defaults are a CPU. A worker is a core, or a GPU's multiprocessor.
+struct Machine {
+  // These three are the processor's own, and steer only how a kernel is written.
+  int vector_bytes = 16;
+  int vector_registers = 16;
+  bool has_fma = false;
+
+  // The rest are nominal. They decide the order of sums, so they follow neither the processor nor
+  // the number of threads, and nor does any result.
+  std::int64_t lanes = 8;  ///< The fewest elements that are worth a vector, or adjacent threads.
+  std::int64_t register_rows = 4;  ///< The fewest that fill a product's register tile; 0 if none.
+  std::int64_t line_bytes = 64;
+  std::int64_t near_bytes = 32 << 10;  ///< A worker's first level of cache,
+  std::int64_t far_bytes = 512 << 10;  ///< and all that it has to itself.
+  std::int64_t workers = 8;
+  /// Those of one worker. They keep no order among themselves, and can share one sum.
+  std::int64_t threads_per_worker = 1;
+  /// Operations that a worker does in a microsecond, and the microseconds that it takes to hand
+  /// work to the others and see it pay.
+  double worker_rate = 4e4;
+  double dispatch_time = 25;
+
+  bool has_blas = false;
+  bool runs_host_code = true;
+
+  constexpr double dispatch_work() const { return worker_rate * dispatch_time; }
+  constexpr std::int64_t line_elements() const { return line_bytes / sizeof(float); }
+  /// The terms of a product for which a vector's worth of columns stays in the first level.
+  constexpr std::int64_t near_terms() const { return near_bytes / sizeof(float) / lanes; }
+  /// Those for which a line's worth stays in the second.
+  constexpr std::int64_t far_terms() const { return far_bytes / line_bytes; }
+};
+
+/// Orders of magnitude for a data-centre card, not measurements.
+inline constexpr Machine kCard{.register_rows = 0,
+                               .far_bytes = 64 << 10,
+                               .workers = 128,
+                               .threads_per_worker = 512,
+                               .worker_rate = 1.5e5,
+                               .dispatch_time = 2.5,
+                               .has_blas = true,
+                               .runs_host_code = false};
+
+}  // namespace weft::backends

@@ -1,0 +1,84 @@
+#include "backends/src/passes/survey.h"
+
+#include <algorithm>
+
+#include "backends/src/machine/extents.h"
+#include "backends/src/machine/work.h"
+
+namespace weft::backends {
+namespace {
+
+using ir::Equation;
+using ir::Op;
+using ir::Var;
+using Scope = Dimensions::Scope;
+
+struct Surveyor {
+  const Dimensions& dimensions;
+  int dimension;
+  Survey& survey;
+
+  /// 0 for a value that does not have the dimension.
+  std::int64_t width(const Scope& scope, Var v) const {
+    const int axis = dimensions.axis_of(scope, v, dimension);
+    return axis < 0 ? 0 : product(ir::erased(scope.graph->types[v].shape, axis));
+  }
+
+  /// The scope runs `runs` times.
+  void add(const Scope& scope, bool in_loop, double runs) const {
+    const ir::Graph& graph = *scope.graph;
+    for (int i = 0; i < ir::count(graph.equations); ++i) {
+      const Equation& equation = graph.equations[i];
+      for (const Scope& body : scope.bodies[i]) {
+        add(body, in_loop || equation.op != Op::kCond, runs * trips(equation));
+      }
+      const ir::Vars vars = ir::join(equation.inputs, equation.outputs);
+      const auto is_cut = [&](Var v) { return dimensions.axis_of(scope, v, dimension) >= 0; };
+      // Additions are left out: they are how a loop keeps a partial sum.
+      if (std::ranges::none_of(vars, is_cut) && equation.bodies.empty() &&
+          !equation.is(ir::ScalarOp::kAdd)) {
+        survey.repeated_work += runs * work(graph, equation);
+      }
+      if (ir::contains(std::vector{Op::kMap, Op::kReduce, Op::kDot, Op::kArgsort}, equation.op)) {
+        for (const Var v : vars) add_value(scope, v, in_loop);
+      }
+      if (equation.op == Op::kDot) add_product(scope, equation, in_loop);
+    }
+  }
+
+  void add_value(const Scope& scope, Var v, bool in_loop) const {
+    std::int64_t& widest = in_loop ? survey.widest_in_loop : survey.widest_outside;
+    widest = std::max(widest, width(scope, v));
+    if (dimensions.axis_of(scope, v, dimension) == scope.graph->types[v].rank() - 1) {
+      survey.widest_strided = std::max(survey.widest_strided, width(scope, v));
+    }
+  }
+
+  void add_product(const Scope& scope, const Equation& dot, bool in_loop) const {
+    const ir::Graph& graph = *scope.graph;
+    const std::int64_t left = width(scope, dot.inputs[0]);
+    const std::int64_t right = width(scope, dot.inputs[1]);
+    const std::int64_t result = width(scope, dot.outputs[0]);
+    if (left == 0 && right == 0) return;
+    const std::int64_t terms = contracted_size(graph, dot);
+    survey.has_matrix_product |= least_reuse(graph, dot) > 2;
+    if (left == 0 || right == 0) {
+      const Type& shared = graph.types[dot.inputs[left == 0 ? 0 : 1]];
+      if (shared.size() <= terms) return;
+      survey.shared_bytes += shared.bytes();
+      survey.rows = std::clamp<std::int64_t>(result * terms / shared.size(), 1, survey.rows);
+    } else if (result == 0 && !in_loop) {
+      const std::int64_t entries = graph.types[dot.inputs[0]].size() / left;
+      survey.partial_products.push_back(
+          {graph.types[dot.outputs[0]].bytes(), std::max<std::int64_t>(terms / entries, 1)});
+    }
+  }
+};
+
+}  // namespace
+
+Survey::Survey(const Dimensions& dimensions, int dimension) : graph(*dimensions.root().graph) {
+  Surveyor{dimensions, dimension, *this}.add(dimensions.root(), /*in_loop=*/false, 1);
+}
+
+}  // namespace weft::backends

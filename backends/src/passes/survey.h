@@ -1,0 +1,32 @@
+// What a graph does with each entry of one dimension: the facts from which a tile's length follows.
+#pragma once
+
+#include <cstdint>
+#include <vector>
+
+#include "backends/src/passes/dimensions.h"
+
+namespace weft::backends {
+
+/// A width is a value's elements for each entry. Equations count at every depth.
+struct Survey {
+  Survey(const Dimensions& dimensions, int dimension);
+
+  /// A product, outside any loop, that sums over the dimension.
+  struct PartialProduct {
+    std::int64_t bytes;
+    std::int64_t terms_per_entry;
+  };
+
+  const ir::Graph& graph;
+  std::int64_t widest_in_loop = 0, widest_outside = 1;
+  std::int64_t widest_strided = 0;  ///< Of the values whose last axis it is.
+  bool has_matrix_product = false;
+  /// The factors that every tile reads whole, and the fewest rows that an entry gives one of them.
+  std::int64_t shared_bytes = 0, rows = INT32_MAX;
+  std::vector<PartialProduct> partial_products;
+  /// The work that does not involve the dimension, which every tile would repeat.
+  double repeated_work = 0;
+};
+
+}  // namespace weft::backends

@@ -1,0 +1,21 @@
+#include <weft/ops.h>
+
+#include <cmath>
+
+#include "ir/src/ops/deviations.h"
+
+namespace weft {
+
+Array layer_norm(const Operand& x, const Operand& scale, const Operand& bias, double epsilon) {
+  const ir::OpScope scope("layer_norm", x.where());
+  if (!(epsilon >= 0)) ir::fail("epsilon must not be negative, but is ", epsilon, ".");
+  const DType dtype = ir::real_float(ir::common_dtype({x, scale, bias}));
+  const Array v = ir::cast(x, ir::widened(dtype));
+  const ir::Reduction over(v, -1, /*keepdims=*/false);
+  const double floor = std::sqrt(epsilon);
+  const ir::Deviations d(over, v, floor);
+  const Array gain = rsqrt(d.squares / over.count() + square(floor / d.unit));
+  return ir::convert(d.in_units * over.spread(gain) * scale + bias, dtype);
+}
+
+}  // namespace weft
