@@ -8,6 +8,9 @@
 #include <fstream>
 #include <map>
 
+#include "backends/src/cpu/cpu.h"
+#include "ir/src/trace/trace.h"
+#include "runtime/src/jit/launch.h"
 #include "runtime/src/settings/settings.h"
 #include "tests/support/arrays.h"
 #include "tests/support/catch.h"
@@ -119,6 +122,23 @@ TEST_CASE("stored code makes this process's host calls, not those that it was st
   CHECK(cache.hits() == 2);
   CHECK(total(filler(2, 4), filler(3, 3)) == 89);
   CHECK(cache.hits() == 2);
+}
+
+TEST_CASE("a program that sorts is stored whole, and is found without being planned") {
+  Cache cache;
+  const auto both = [](const Array& x) { return sort(x) + top_k(x, 1).first; };
+  const ir::GraphPtr graph = ir::Traced::of(trace(both, zeros({3}, i32))).graph;
+  static int loads = 0;
+  const backends::CodeStore counting{
+      [](const ir::Fingerprint& key) { return ++loads, runtime::load_from_disk(key); },
+      runtime::store_on_disk};
+  backends::cpu::load_or_compile(graph, {}, {}, counting);
+  loads = 0;
+  const auto loaded = backends::cpu::load_or_compile(graph, {}, {}, counting);
+  CHECK((loads == 1 && cache.hits() == 1));
+  const ir::Arrays out =
+      runtime::launch(*loaded, {}, {array({5, 4, 6})}, graph->result_types(), {});
+  CHECK(out[0].to_vector<int>() == std::vector{10, 11, 12});
 }
 
 TEST_CASE("after clear_caches a function is really compiled, and the files stay") {

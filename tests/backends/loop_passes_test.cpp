@@ -52,6 +52,24 @@ TEST_CASE("A sum across the batch is whole before anything but addition sees it"
   });
 }
 
+TEST_CASE("Carries that depend only on each other run ahead of the step", "[passes]") {
+  const Flat f = [](const Arrays& in) {
+    const auto step = [&](const Arrays& c, None) {
+      const Array h = tanh(matmul(c[2], in[0]) + exp(c[0] * 0.5));
+      return std::pair{Arrays{0.8 * c[0] - 0.6 * c[1], 0.6 * c[0] + 0.8 * c[1], h}, none};
+    };
+    return scan(step, Arrays{in[1], in[2], in[3]}, none, {.length = 20}).first;
+  };
+  const Arrays in = random_arrays({{f64, {9, 9}}, {f64, {}}, {f64, {}}, {f64, {9}}}, 1);
+  check_eagerly(f, in);
+  const ir::GraphPtr split = backends::cpu::optimize(graph_of(f, in));
+  const auto exps = find_all(*split, ir::ScalarOp::kExp);
+  REQUIRE(exps.size() == 1);
+  CHECK(find_all(*split, ir::Op::kScan).size() == 2);
+  CHECK(std::ranges::any_of(split->equations,
+                            [](const auto& e) { return e.is(ir::ScalarOp::kExp); }));
+}
+
 TEST_CASE("Lanes of a while loop are tiled only if each stops by itself", "[passes]") {
   const auto halve = [](const Array& x) {
     return while_loop([](const Array& y) { return sum(abs(y)) > 0.1; },

@@ -5,6 +5,7 @@
 #include <string>
 
 #include "backends/src/cuda/codegen/device_plan.h"
+#include "backends/src/plan/routines.h"
 #include "backends/src/plan/steps.h"
 #include "tests/support/arrays.h"
 #include "tests/support/catch.h"
@@ -175,7 +176,7 @@ TEST_CASE("cuBLAS takes transposed and batched factors where they lie", "[cuda]"
     const DevicePlan plan =
         check_on_gpu(f, random_arrays({{f32, shape(0)}, {f32, shape(4)}}, 13), 2e-4);
     CHECK(plan.kernels.empty());
-    CHECK(steps_of<backends::Gemm>(plan).size() == 1);
+    CHECK(steps_of<backends::LibraryCall>(plan).size() == 1);
   }
 }
 
@@ -185,8 +186,8 @@ TEST_CASE("Half-precision factors reach cuBLAS without being widened", "[cuda]")
   };
   const DevicePlan plan =
       check_on_gpu(f, random_arrays({{bf16, {200, 150}}, {bf16, {150, 160}}}, 14), 2e-4);
-  REQUIRE(steps_of<backends::Gemm>(plan).size() == 1);
-  CHECK(steps_of<backends::Gemm>(plan)[0].factors == bf16);
+  REQUIRE(steps_of<backends::LibraryCall>(plan).size() == 1);
+  CHECK(backends::Gemm::of(steps_of<backends::LibraryCall>(plan)[0]).factors == bf16);
   CHECK(plan.kernels.empty());
 }
 
@@ -221,7 +222,7 @@ TEST_CASE("A loop runs on a thread or a block for each example, or from the host
 
   const DevicePlan host = plan(8, 1024, 2);
   CHECK(steps_of<backends::Loop>(host).size() == 1);
-  CHECK(steps_of<backends::Gemm>(host).size() == 1);
+  CHECK(steps_of<backends::LibraryCall>(host).size() == 1);
 }
 
 TEST_CASE("Examples that stop at different times each get a thread", "[cuda]") {

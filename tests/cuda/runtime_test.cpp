@@ -241,7 +241,7 @@ TEST_CASE("cuBLAS multiplies batches by strides, in each dtype and in a graph", 
                   .c = {{2}, 4, 12}};
   DevicePlan plan;
   plan.plan.buffers = {{.external = 0}, {.external = 1}, {.external = 2}};
-  plan.plan.main = {loop(GraphCache::kMinLaunches, {{gemm}})};
+  plan.plan.main = {loop(GraphCache::kMinLaunches, {{gemm.call()}})};
   const auto program =
       load(std::move(plan), "", {.device = test::cuda_device()}, runtime::kDiskCache);
 

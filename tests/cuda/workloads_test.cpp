@@ -45,7 +45,7 @@ std::int64_t launches(const Block& block) {
   for (const Step& step : block) {
     const auto* loop = std::get_if<Loop>(&step.action);
     REQUIRE((loop != nullptr || std::holds_alternative<Launch>(step.action) ||
-             std::holds_alternative<Gemm>(step.action)));
+             std::holds_alternative<LibraryCall>(step.action)));
     total += loop != nullptr ? loop->trips * launches(loop->body) : 1;
   }
   return total;
@@ -100,8 +100,8 @@ int stacked_factors(const Plan& plan, const Block& block) {
   for (const Step& step : block) {
     if (const auto* loop = std::get_if<Loop>(&step.action)) {
       total += stacked_factors(plan, loop->body);
-    } else if (const auto* gemm = std::get_if<Gemm>(&step.action)) {
-      for (const Address& factor : {gemm->a.start, gemm->b.start}) {
+    } else if (const auto* gemm = std::get_if<LibraryCall>(&step.action)) {
+      for (const Address& factor : gemm->reads) {
         const bool moves = std::ranges::any_of(factor.strides, [](auto by) { return by != 0; });
         total += static_cast<int>(moves && plan.buffers[factor.buffer].external >= 0);
       }

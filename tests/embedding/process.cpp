@@ -18,7 +18,7 @@
 namespace host {
 namespace {
 
-void run_with_host_call() {
+void run_with_sort() {
   const auto least = [](const Array& x) { return wf::sort(x * 2)[0]; };
   expect(wf::jit(least)(wf::array({3, 1, 2})).item<int>() == 2, "the least element");
 }
@@ -86,7 +86,7 @@ void use_after_fork() {
     run_parallel_program();  // so that the pool is awake
     expect(succeeds_in_child([] {
              run_parallel_program();
-             run_with_host_call();
+             run_with_sort();
            }),
            "that a child can call and compile");
   }
@@ -106,7 +106,7 @@ void warm_start() {
   wf::set_disk_cache(wf::DiskCache{directory / "cache"});
   const auto work = [] {
     run_parallel_program();
-    run_with_host_call();
+    run_with_sort();
   };
   const auto with_file_limit = [&] {
     lower_limit(RLIMIT_FSIZE, 100);
@@ -125,7 +125,7 @@ void warm_start() {
 
 void exhaustion() {
   wf::set_thread_count(1);
-  run_with_host_call();
+  run_with_sort();
   lower_limit(RLIMIT_AS, (process_status("VmSize") << 10) + (64 << 20));
 
   expect_error_about_memory([] { wf::zeros({100 << 20}); });
@@ -140,8 +140,8 @@ void compile_with_little_memory() {
   wf::set_thread_count(1);
   for (std::int64_t spare = 256 << 10; spare < 32 << 20; spare += spare / 8) {
     const auto child = [&] {
-      attempt_within(spare, run_with_host_call);
-      run_with_host_call();
+      attempt_within(spare, run_with_sort);
+      run_with_sort();
     };
     expect(succeeds_in_child(child),
            "to survive with " + std::to_string(spare) + " bytes to spare");

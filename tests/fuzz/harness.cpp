@@ -7,20 +7,10 @@
 #include <cstdlib>
 #include <iostream>
 
-#include "ir/src/array/device.h"
 #include "ir/src/array/elements.h"
 #include "ir/src/core/diagnostics.h"
 
-namespace weft {
-
-// The fuzzers link no back end and no ops, as a parser runs nothing.
-ir::Accelerator* ir::accelerator_for(Device /*device*/) { return nullptr; }
-ir::Arrays ir::run_now(const Primitive& /*op*/, const Arrays& /*in*/, const Types& /*out*/) {
-  std::abort();
-}
-std::string to_string(const Array& /*x*/) { std::abort(); }
-
-namespace fuzzing {
+namespace weft::fuzzing {
 
 std::string as_file(std::string_view contents) {
   static const int kDescriptor = memfd_create("input", 0);
@@ -37,8 +27,7 @@ void check_elements(const Array& x) {
   }
 }
 
-}  // namespace fuzzing
-}  // namespace weft
+}  // namespace weft::fuzzing
 
 // NOLINTNEXTLINE(readability-identifier-naming): libFuzzer's name
 extern "C" int LLVMFuzzerTestOneInput(const char* data, std::size_t size) {

@@ -124,6 +124,15 @@ TEST_CASE("the list of saved values gives names, sizes and lines, the largest fi
   CHECK(to_string(SavedValues{}) == "saves 0 values, 0 B\n");
 }
 
+TEST_CASE("two values are saved in place of the three that are cheap to make from them") {
+  const auto f = [](const Array& x) {
+    const Array a = sin(stop_gradient(x));
+    const Array b = tanh(stop_gradient(x));
+    return sum(x * (a + b)) + sum(x * (a - b)) + sum(x * (a * b));
+  };
+  CHECK(saved_values(f)(ones({1000})).bytes() == 2 * 4000);
+}
+
 TEST_CASE("names and policies leave nothing in the compiled program") {
   const Flat labelled = remat(Flat(looped), save_products());
   const ir::GraphPtr graph = transforms::inline_calls(graph_of(labelled, inputs()));

@@ -181,11 +181,15 @@ std::int64_t CodeLayout::place(const Block& block, int depth, bool is_hot) {
 
 std::int64_t CodeLayout::place(const Step& step, int depth, bool is_hot) {
   if (const auto* launch = std::get_if<Launch>(&step.action)) return place(*launch, is_hot);
-  if (const auto* call = std::get_if<HostCall>(&step.action)) {
+  const auto place_call = [&](const void* call, HostFunction function) {
     host_numbers_.emplace(call, ir::count(host_functions_));
-    host_functions_.push_back(call->function);
-    return call_size(call->arguments.size());
-  }
+    host_functions_.push_back(std::move(function));
+    return call_size(addresses_of(step).size());
+  };
+  if (const auto* call = std::get_if<HostCall>(&step.action))
+    return place_call(call, call->function);
+  if (const auto* call = std::get_if<LibraryCall>(&step.action))
+    return place_call(call, routine_for(*call));
   const auto* loop = std::get_if<Loop>(&step.action);
   Routine own{.size = kCallSize, .depth = depth, .is_hot = is_hot || is_hot_loop(step)};
   for (const Block* block : blocks_of(step)) {

@@ -70,7 +70,8 @@ class CodeLayout {
   std::string region_of(const Launch& launch) const;
 
   const std::vector<HostFunction>& host_functions() const { return host_functions_; }
-  int number_of(const HostCall& call) const { return host_numbers_.at(&call); }
+  /// Of a HostCall or a LibraryCall in the plan.
+  int number_of(const void* call) const { return host_numbers_.at(call); }
 
  private:
   /// These make the routines that are needed, and return the size of what stays with the caller.
@@ -93,7 +94,7 @@ class CodeLayout {
   absl::flat_hash_map<const Loop*, std::string> loop_regions_;
   absl::flat_hash_map<const Step*, std::string> hot_regions_;
   std::vector<HostFunction> host_functions_;
-  absl::flat_hash_map<const HostCall*, int> host_numbers_;
+  absl::flat_hash_map<const void*, int> host_numbers_;
 };
 
 std::string kernel_name(int kernel);

@@ -280,15 +280,15 @@ class DriverEmitter {
     b_.SetInsertPoint(after);
   }
 
-  void emit(const HostCall& call) {
-    Value* function = index(program_.layout.number_of(call));
-    Value* arguments = make_frame(b_, pointers(call.arguments));
-    stop_unless_success(
-        b_.call_runtime(kCallHostSymbol, b_.getInt32Ty(),
-                        {run_, function, arguments, index(std::ssize(call.arguments))}));
-  }
+  void emit(const HostCall& call) { emit_call(&call, call.arguments); }
+  void emit(const LibraryCall& call) { emit_call(&call, ir::join(call.reads, call.writes)); }
 
-  static void emit(const Gemm& /*gemm*/) { ir::unreachable("the CPU's products are kernels"); }
+  void emit_call(const void* call, const std::vector<Address>& addresses) {
+    Value* function = index(program_.layout.number_of(call));
+    Value* arguments = make_frame(b_, pointers(addresses));
+    stop_unless_success(b_.call_runtime(kCallHostSymbol, b_.getInt32Ty(),
+                                        {run_, function, arguments, index(std::ssize(addresses))}));
+  }
 
   llvm::Function* region(const std::string& name) {
     return declare(program_.module, name, region_type(b_.getContext()));

@@ -1,7 +1,7 @@
 // Code is stored under one of two keys.
 //
-// Most programs are nothing but their code and the size of their arena. Those are found by the
-// graph's fingerprint, and a hit skips every pass.
+// Most programs are only their code, their library calls and the size of their arena. Those are
+// found by the graph's fingerprint, and a hit skips every pass.
 //
 // A host call is a C++ closure, which cannot be stored, and a user's primitive has no identity
 // outside its process. A program with either is lowered again, which makes the closures, and its
@@ -12,12 +12,14 @@
 #include <optional>
 #include <string>
 #include <string_view>
-#include <utility>
 
+#include <absl/strings/str_join.h>
+#include <absl/strings/str_split.h>
 #include "backends/src/cpu/code_layout.h"
 #include "backends/src/cpu/host.h"
 #include "backends/src/cpu/pipeline.h"
 #include "backends/src/plan/plan_fingerprint.h"
+#include "backends/src/plan/steps.h"
 
 namespace weft::backends::cpu {
 namespace {
@@ -31,14 +33,29 @@ ir::Fingerprint key_for(std::string_view kind, ir::Fingerprint program,
   return program;
 }
 
-Blobs pack(const ObjectCode& code) {
-  return ir::join(code.files, Blobs{std::to_string(code.arena_bytes)});
+/// The arena's size, and then a line for each library call, in the order that the code numbers
+/// them. Nothing if the plan has a host call.
+std::optional<std::string> manifest_of(const Plan& plan, const CodeLayout& layout) {
+  std::vector<std::string> lines(layout.host_functions().size());
+  for_each_step(plan.main, [&](const Step& step) {
+    if (const auto* call = std::get_if<LibraryCall>(&step.action)) {
+      lines[layout.number_of(call)] = call->name + " " + absl::StrJoin(call->attributes, " ");
+    }
+  });
+  if (ir::contains(lines, "")) return std::nullopt;
+  return absl::StrJoin(ir::inserted(lines, 0, std::to_string(plan.arena_bytes)), "\n");
 }
 
-ObjectCode unpack(Blobs blobs) {
-  const std::int64_t arena_bytes = std::stoll(blobs.back());
-  blobs.pop_back();
-  return {.files = std::move(blobs), .arena_bytes = arena_bytes};
+/// From the object files, and then the manifest.
+ObjectCode unpack(const Blobs& blobs) {
+  const std::vector<std::string> lines = absl::StrSplit(blobs.back(), '\n');
+  const auto routine = [](const std::string& line) {
+    const std::vector<std::string> words = absl::StrSplit(line, ' ');
+    const auto number = [](const std::string& word) -> std::int64_t { return std::stoll(word); };
+    return routine_for({words[0], ir::each(ir::sublist(words, 1), number)});
+  };
+  return {ir::sublist(blobs, 0, blobs.size() - 1), ir::each(ir::sublist(lines, 1), routine),
+          std::stoll(lines[0])};
 }
 
 }  // namespace
@@ -49,19 +66,19 @@ ObjectCode code_for(const ir::GraphPtr& graph, const Aliases& aliases,
   program.mix(aliases);
   const ir::Fingerprint graph_key = key_for("cpu graph", program, options);
   if (!graph->has_extension) {
-    if (std::optional<Blobs> stored = store.load(graph_key)) return unpack(*std::move(stored));
+    if (std::optional<Blobs> stored = store.load(graph_key)) return unpack(*stored);
   }
 
   const Plan plan = lower(graph, aliases, host(options.isa).machine, options);
-  std::vector<HostFunction> host_functions = CodeLayout(plan, options.threads).host_functions();
-  if (!graph->has_extension && host_functions.empty()) {
+  const CodeLayout layout(plan, options.threads);
+  if (const auto manifest = manifest_of(plan, layout); manifest && !graph->has_extension) {
     ObjectCode code = generate_code(plan, options);
-    store.store(graph_key, pack(code));
+    store.store(graph_key, ir::join(code.files, Blobs{*manifest}));
     return code;
   }
   return {store.cached(key_for("cpu plan", fingerprint(plan), options),
                        [&] { return generate_code(plan, options).files; }),
-          std::move(host_functions), plan.arena_bytes};
+          layout.host_functions(), plan.arena_bytes};
 }
 
 }  // namespace weft::backends::cpu

@@ -5,7 +5,7 @@
 #include <memory>
 
 #include "backends/src/cuda/api.h"
-#include "backends/src/plan/plan.h"
+#include "backends/src/plan/routines.h"
 #include "ir/src/array/storage.h"
 
 namespace weft::backends::cuda {

@@ -10,8 +10,9 @@ namespace {
 
 bool has_gemm(const Plan& plan) {
   bool found = false;
-  for_each_step(plan.main,
-                [&](const Step& step) { found |= std::holds_alternative<Gemm>(step.action); });
+  for_each_step(plan.main, [&](const Step& step) {
+    found |= std::holds_alternative<LibraryCall>(step.action);
+  });
   return found;
 }
 

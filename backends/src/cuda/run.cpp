@@ -82,10 +82,10 @@ class Run {
         absl::InlinedVector<CuPointer, kUsualArguments> arguments;
         for (const Address& at : launch->arguments) arguments.push_back(on_device(resolve(at)));
         loaded_.module.enqueue(launch->kernel, arguments, stream);
-      } else if (const auto* gemm = std::get_if<Gemm>(&step.action)) {
-        const Blas::Starts starts{resolve(gemm->a.start), resolve(gemm->b.start),
-                                  resolve(gemm->c.start)};
-        loaded_.blas->enqueue(*gemm, starts, loaded_.tf32, stream);
+      } else if (const auto* call = std::get_if<LibraryCall>(&step.action)) {
+        const Blas::Starts starts{resolve(call->reads[0]), resolve(call->reads[1]),
+                                  resolve(call->writes[0])};
+        loaded_.blas->enqueue(Gemm::of(*call), starts, loaded_.tf32, stream);
       } else {
         const Loop& loop = std::get<Loop>(step.action);
         for_trips(loop.trips, 1, [&](std::int64_t) { enqueue(loop.body, stream); });
@@ -134,7 +134,9 @@ class Run {
   }
 
   static void drive(const Launch&, const std::vector<Stages>&) { ir::unreachable("in a stretch"); }
-  static void drive(const Gemm&, const std::vector<Stages>&) { ir::unreachable("in a stretch"); }
+  static void drive(const LibraryCall&, const std::vector<Stages>&) {
+    ir::unreachable("in a stretch");
+  }
 
   const LoadedPlan& loaded_;
   Gpu& gpu_;

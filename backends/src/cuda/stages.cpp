@@ -54,7 +54,8 @@ class Cutter {
   }
 
   std::optional<std::int64_t> launches_of(const Step& step) const {
-    if (std::holds_alternative<Launch>(step.action) || std::holds_alternative<Gemm>(step.action)) {
+    if (std::holds_alternative<Launch>(step.action) ||
+        std::holds_alternative<LibraryCall>(step.action)) {
       return 1;
     }
     const auto* loop = std::get_if<Loop>(&step.action);

@@ -3,7 +3,8 @@
 #include <cmath>
 
 #include "backends/src/lower/rules.h"
-#include "backends/src/lower/sorting.h"
+#include "backends/src/machine/extents.h"
+#include "backends/src/plan/routines.h"
 #include "ir/src/control/effect_call.h"
 #include "ir/src/core/diagnostics.h"
 
@@ -12,6 +13,16 @@ namespace {
 
 using ir::Var;
 using Buffers = std::span<std::byte* const>;
+
+/// A dtype that an Argsort takes, and that keeps every value of `dtype` and its order.
+DType sort_key_dtype(DType dtype) {
+  if (ir::byte_width(dtype) >= 4) return dtype;
+  return ir::is_float(dtype) ? f32 : i32;
+}
+
+struct Ranks {
+  std::int64_t begin, end;
+};
 
 /// The ranks that anything reads, which are all that need to be in order.
 Ranks ranks_read(const Frame& frame, Var sorted, int axis) {
@@ -44,10 +55,10 @@ void lower_argsort(Frame& frame, const ir::Equation& equation) {
   plan.emit(type.shape,
             {move_axes(load(keys), order, type.rank()), converted(frame[x].expr, rows.dtype)});
 
-  const auto sort = [rows, ranks = ranks_read(frame, equation.outputs[0], axis)](Buffers buffers) {
-    argsort_rows(rows, buffers[0], ranks, reinterpret_cast<std::int32_t*>(buffers[1]));
-  };
-  plan.emit({HostCall{sort, {keys.base, sorted.base}}});
+  const auto [begin, end] = ranks_read(frame, equation.outputs[0], axis);
+  const Argsort sort{rows.dtype, product(ir::erased(type.shape, axis)), type.shape[axis], begin,
+                     end};
+  plan.emit({sort.call(keys.base, sorted.base)});
   frame.define(equation.outputs[0], {move_axes(load(sorted), order, type.rank()), true});
 }
 

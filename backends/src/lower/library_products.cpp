@@ -7,6 +7,7 @@
 #include <optional>
 #include <utility>
 
+#include "backends/src/plan/routines.h"
 #include "ir/src/core/diagnostics.h"
 
 namespace weft::backends {
@@ -142,7 +143,7 @@ std::array<ExprPtr, 2> lower_library_product(Frame& frame, const ir::Equation& e
     std::swap(gemm.m, gemm.n);
   }
   gemm.b.transposed = !gemm.b.transposed;
-  plan.emit({gemm});
+  plan.emit({gemm.call()});
   if (written != destination) plan.emit(result.shape, {destination, written});
   return {a, b};
 }

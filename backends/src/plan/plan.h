@@ -11,6 +11,7 @@
 #include <variant>
 #include <vector>
 
+#include <string>
 #include "backends/src/plan/kernel.h"
 
 namespace weft::backends {
@@ -69,7 +70,8 @@ struct Branch {
   std::vector<Block> cases;
 };
 
-/// Calls C++ code. If it throws, the run stops and its caller gets the exception.
+/// Calls a closure: an effect, or a user's kernel. If it throws, the run stops and its caller gets
+/// the exception.
 struct HostCall {
   std::function<void(std::span<std::byte* const>)> function;
   std::vector<Address> arguments;
@@ -78,24 +80,16 @@ struct HostCall {
   std::vector<std::int64_t> bytes_read;
 };
 
-/// `batch` column-major products c = op(a) op(b), of m x k by k x n, exactly as BLAS defines them.
-/// Only a GPU's plan has these. Every number but a batch stride is at least 1 and fits in 32 bits.
-struct Gemm {
-  struct Matrix {
-    Address start;
-    std::int64_t leading = 1;  // this and the next are in elements
-    std::int64_t batch_stride = 0;
-    bool transposed = false;  // never so for c
-  };
-
-  DType factors = f32;  // f16, bf16, f32 or f64; sums are kept in f32, or f64 for f64
-  DType result = f32;   // that of the factors, or f32 for half types
-  std::int64_t m = 1, n = 1, k = 1, batch = 1;
-  Matrix a, b, c;
+/// Calls a routine that the back end knows by name. Unlike a HostCall it is plain data, and can be
+/// stored with the code.
+struct LibraryCall {
+  std::string name;
+  std::vector<std::int64_t> attributes;
+  std::vector<Address> reads, writes;
 };
 
 struct Step {
-  std::variant<Launch, Loop, While, Branch, HostCall, Gemm> action;
+  std::variant<Launch, Loop, While, Branch, HostCall, LibraryCall> action;
   Location where;
   int probe = -1;  // in a plan that is being profiled, the timer around this step
 };

@@ -84,14 +84,10 @@ class PlanHasher {
     add_all(arguments, bytes_read);
   }
 
-  void add(const Gemm::Matrix& matrix) {
-    const auto& [start, leading, batch_stride, transposed] = matrix;
-    add_all(start, leading, batch_stride, transposed);
-  }
-
-  void add(const Gemm& gemm) {
-    const auto& [factors, result, m, n, k, batch, a, b, c] = gemm;
-    add_all(factors, result, m, n, k, batch, a, b, c);
+  void add(const LibraryCall& call) {
+    const auto& [name, attributes, reads, writes] = call;
+    hash_.mix(name);
+    add_all(attributes, reads, writes);
   }
 
   ir::Fingerprint hash_;

@@ -2,6 +2,7 @@
 
 #include "backends/src/plan/launch_note.h"
 #include "backends/src/plan/quantities.h"
+#include "backends/src/plan/routines.h"
 #include "backends/src/plan/source_lines.h"
 #include "backends/src/plan/steps.h"
 #include "ir/src/core/diagnostics.h"
@@ -55,7 +56,9 @@ struct StepNamer {
   std::string operator()(const While& /*loop*/) const { return "while"; }
   std::string operator()(const Branch& /*branch*/) const { return "branch"; }
   std::string operator()(const HostCall& /*call*/) const { return "host call"; }
-  std::string operator()(const Gemm& gemm) const {
+  std::string operator()(const LibraryCall& call) const {
+    if (call.name != Gemm::kName) return "call of " + call.name;
+    const Gemm gemm = Gemm::of(call);
     return ir::cat("cuBLAS ", gemm.factors, " product, ", gemm.batch, " of ", gemm.n, " x ", gemm.k,
                    " by ", gemm.k, " x ", gemm.m);
   }

@@ -1,4 +1,5 @@
 #include "backends/src/plan/steps.h"
+#include "ir/src/core/lists.h"
 
 namespace weft::backends {
 namespace {
@@ -24,8 +25,8 @@ std::vector<Address> addresses_of(const Step& step) {
   if (const auto* call = std::get_if<HostCall>(&step.action)) return call->arguments;
   if (const auto* loop = std::get_if<While>(&step.action)) return {loop->flag};
   if (const auto* branch = std::get_if<Branch>(&step.action)) return {branch->index};
-  if (const auto* gemm = std::get_if<Gemm>(&step.action)) {
-    return {gemm->a.start, gemm->b.start, gemm->c.start};
+  if (const auto* call = std::get_if<LibraryCall>(&step.action)) {
+    return ir::join(call->reads, call->writes);
   }
   return {};
 }

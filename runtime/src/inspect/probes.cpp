@@ -39,7 +39,8 @@ Work work_of(const Step& step) {
             .bytes = static_cast<double>(note.bytes_read + note.bytes_written),
             .is_one_probe = true};
   }
-  if (std::holds_alternative<HostCall>(step.action)) {
+  if (std::holds_alternative<HostCall>(step.action) ||
+      std::holds_alternative<LibraryCall>(step.action)) {
     return {.calls_host = true, .is_one_probe = true};
   }
   const auto* loop = std::get_if<Loop>(&step.action);

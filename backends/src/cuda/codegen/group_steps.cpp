@@ -90,8 +90,9 @@ class Grouper {
     Footprint all;
     for_each_step(steps, [&](const Step& step) {
       for (const Address& address : addresses_of(step)) all.touched.insert(address.buffer);
-      if (const auto* gemm = std::get_if<Gemm>(&step.action))
-        all.written.insert(gemm->c.start.buffer);
+      if (const auto* call = std::get_if<LibraryCall>(&step.action)) {
+        for (const Address& address : call->writes) all.written.insert(address.buffer);
+      }
       const auto* launch = std::get_if<Launch>(&step.action);
       if (launch == nullptr) return;
       ++all.nests;

@@ -275,7 +275,7 @@ class ResidentKernel {
   }
 
   static void emit(const HostCall& /*call*/) { ir::unreachable("a host call in a kernel"); }
-  static void emit(const Gemm& /*gemm*/) { ir::unreachable("a library call in a kernel"); }
+  static void emit(const LibraryCall& /*call*/) { ir::unreachable("a library call in a kernel"); }
 
   NestPlan& plan_;
   Tiling tiling_;

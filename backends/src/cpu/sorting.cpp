@@ -1,6 +1,6 @@
 // Each entry becomes an unsigned key followed by its position. No two are then equal, so any sort
 // is stable, and so is a partial one.
-#include "backends/src/lower/sorting.h"
+#include "backends/src/cpu/sorting.h"
 
 #include <algorithm>
 #include <bit>
@@ -13,7 +13,7 @@
 #include "ir/src/core/dtype.h"
 #include "ir/src/core/memory_limit.h"
 
-namespace weft::backends {
+namespace weft::backends::cpu {
 namespace {
 
 /// A heap beats a full sort when it holds at most this share of the row.
@@ -41,7 +41,7 @@ std::int32_t position_of(std::uint64_t packed) { return static_cast<std::int32_t
 std::int32_t position_of(const WideEntry& wide) { return static_cast<std::int32_t>(wide.second); }
 
 template <class Entry>
-void order_ranks(std::vector<Entry>& entries, Ranks ranks) {
+void order_ranks(std::vector<Entry>& entries, const Argsort& ranks) {
   const std::int64_t length = std::ssize(entries);
   if (ranks.end * kPartialSortRatio <= length) {
     std::partial_sort(entries.begin(), entries.begin() + ranks.end, entries.end());
@@ -54,17 +54,17 @@ void order_ranks(std::vector<Entry>& entries, Ranks ranks) {
 }
 
 template <class T>
-void argsort_as(const Type& rows, const std::byte* bytes, Ranks ranks, std::int32_t* order) {
+void argsort_as(const Argsort& sort, const std::byte* bytes, std::int32_t* order) {
   const T* keys = reinterpret_cast<const T*>(bytes);
-  const std::int64_t length = rows.shape.back();
+  const std::int64_t length = sort.length;
   std::vector<decltype(entry(ordered_bits(T{}), 0))> entries;
   ir::reporting_exhaustion([&] { entries.resize(length); });
-  for (std::int64_t first = 0; first < rows.size(); first += length) {
+  for (std::int64_t first = 0; first < sort.rows * length; first += length) {
     for (std::int64_t i = 0; i < length; ++i) {
       entries[i] = entry(ordered_bits(keys[first + i]), static_cast<std::uint32_t>(i));
     }
-    order_ranks(entries, ranks);
-    for (std::int64_t i = ranks.begin; i < ranks.end; ++i) {
+    order_ranks(entries, sort);
+    for (std::int64_t i = sort.begin; i < sort.end; ++i) {
       order[first + i] = position_of(entries[i]);
     }
   }
@@ -72,18 +72,13 @@ void argsort_as(const Type& rows, const std::byte* bytes, Ranks ranks, std::int3
 
 }  // namespace
 
-DType sort_key_dtype(DType dtype) {
-  if (ir::byte_width(dtype) >= 4) return dtype;
-  return ir::is_float(dtype) ? f32 : i32;
+void argsort_rows(const Argsort& sort, const std::byte* keys, std::int32_t* order) {
+  if (sort.dtype == f32) return argsort_as<float>(sort, keys, order);
+  if (sort.dtype == f64) return argsort_as<double>(sort, keys, order);
+  if (sort.dtype == i32) return argsort_as<std::int32_t>(sort, keys, order);
+  if (sort.dtype == u32) return argsort_as<std::uint32_t>(sort, keys, order);
+  if (sort.dtype == i64) return argsort_as<std::int64_t>(sort, keys, order);
+  argsort_as<std::uint64_t>(sort, keys, order);
 }
 
-void argsort_rows(const Type& rows, const std::byte* keys, Ranks ranks, std::int32_t* order) {
-  if (rows.dtype == f32) return argsort_as<float>(rows, keys, ranks, order);
-  if (rows.dtype == f64) return argsort_as<double>(rows, keys, ranks, order);
-  if (rows.dtype == i32) return argsort_as<std::int32_t>(rows, keys, ranks, order);
-  if (rows.dtype == u32) return argsort_as<std::uint32_t>(rows, keys, ranks, order);
-  if (rows.dtype == i64) return argsort_as<std::int64_t>(rows, keys, ranks, order);
-  argsort_as<std::uint64_t>(rows, keys, ranks, order);
-}
-
-}  // namespace weft::backends
+}  // namespace weft::backends::cpu
