@@ -5,8 +5,6 @@
 
 #include "ir/src/ops/ops.h"
 
-#include <cmath>
-
 #include "ir/src/ops/float_format.h"
 #include "ir/src/ops/special.h"
 

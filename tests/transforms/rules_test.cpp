@@ -149,6 +149,10 @@ Samples samples_of(Op op) {
     case Op::kCond: return {{three_ways, {pair, pair, index({})}}};
     case Op::kAssociativeScan: return {{affine_prefixes, {real({5, 2}), real({5, 2}), pair}}};
     case Op::kCall: return {{jit(Flat(layer)), {pair, pair}}};
+    case Op::kComposite: {
+      const auto attend = [](const Arrays& x) { return Arrays{attention(x[0], x[1], x[1], true)}; };
+      return {{attend, {real({3, 1, 2}), real({3, 1, 2})}}};
+    }
     case Op::kRemat: return {{remat(Flat(layer)), {pair, pair}}};
     case Op::kCustom: return {{own_product, {pair, pair}}};
     case Op::kSelf: return {{[](const Arrays& in) { return Arrays{own_exp(in[0])}; }, {pair}}};

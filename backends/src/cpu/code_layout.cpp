@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "backends/src/machine/machine.h"
 #include "backends/src/plan/steps.h"
 #include "ir/src/core/diagnostics.h"
 #include "ir/src/core/lists.h"
@@ -20,15 +21,13 @@ constexpr double kMaxInlinedWork = 768;
 constexpr double kMinColdStepWork = 2000;
 /// How much code inlining may add by repeating one kernel, unless it is no larger than a call.
 constexpr std::int64_t kMaxRepeatedSize = 256;
-constexpr std::int64_t kCallSize = 16;
+constexpr std::int64_t kCallSize = kCpu.call_instructions;
 /// What LLVM spends on any function, however short.
-constexpr std::int64_t kRoutineOverhead = 32;
+constexpr std::int64_t kRoutineOverhead = 2 * kCallSize;
 /// How much faster it compiles a routine that it does not optimise.
 constexpr std::int64_t kColdSpeedup = 8;
 /// Setting up and linking a module takes about a tenth as long as compiling this much.
 constexpr std::int64_t kMinModuleSize = 400;
-/// Sizes foretell time poorly, so threads take their modules as they become free.
-constexpr std::int64_t kModulesPerThread = 4;
 
 std::int64_t call_size(std::size_t arguments) {
   return kCallSize + 2 * static_cast<std::int64_t>(arguments);
@@ -71,7 +70,7 @@ std::int64_t size_of(const Module& module) {
 
 std::vector<Module> divide(Module whole, int threads) {
   std::int64_t left = size_of(whole);
-  const std::int64_t most = threads == 1 ? 1 : threads * kModulesPerThread;
+  const std::int64_t most = threads == 1 ? 1 : threads * kCpu.tasks_per_worker;
   const std::int64_t share = std::max(left / most, kMinModuleSize);
   // The largest come first, so that no thread starts on one when the others are about to finish.
   std::ranges::stable_sort(whole.routines, std::greater{}, &Routine::size);

@@ -12,14 +12,13 @@
 namespace weft::backends::cpu {
 
 ir::GraphPtr optimize(ir::GraphPtr graph, const CompileOptions& options) {
-  const Machine nominal;
-  const FissionLimits limits = fission_limits(nominal);
+  const FissionLimits limits = fission_limits(kCpu);
   graph = transforms::inline_calls(graph);
   graph = split_complex(graph);
   graph = widen_scatters(graph);
   graph = expand_associative_scans(graph);
   graph = transforms::simplify(graph);
-  graph = form_tiles(graph, *tile_policy(nominal, options.eager_passes));
+  graph = form_tiles(graph, *tile_policy(kCpu, options.eager_passes));
   graph = split_loops(graph, options.eager_passes ? limits.eager() : limits);
   return align_carries(transforms::simplify(graph));
 }

@@ -5,26 +5,20 @@
 #include <bit>
 
 #include "backends/src/machine/work.h"
-#include "backends/src/passes/chunks.h"
 
 namespace weft::backends::cpu {
 namespace {
 
-using ir::Equation;
-using ir::Op;
-
-/// A cost for each tile or chunk is hidden by this many rows, terms or steps.
-constexpr std::int64_t kLongRun = 256;
 /// Loops take a region's time when they are this share of its work.
 constexpr double kLoopShare = 0.3;
 /// How much tiling may add to a region's work, by repeating in each tile what they all share.
-constexpr double kMaxRepeatedShare = 0.25;
+constexpr double kMaxRepeatedShare = 1.0 / ir::kClearGain;
 /// A step of this many dispatches' work can be shared among threads by itself.
 constexpr double kHeavyStep = 30;
 /// A product that uses each element this often is worth blocking for the caches.
 constexpr double kMinBlockedReuse = 32;
 
-bool is_mostly_loops(const ir::Graph& graph) {
+bool is_mostly_loops(const Graph& graph) {
   double in_loops = 0;
   for (const Equation& equation : graph.equations) {
     in_loops += equation.bodies.empty() ? 0 : work(graph, equation);
@@ -154,7 +148,7 @@ class CacheTiles final : public TilePolicy {
                                                            : machine_.near_bytes;
     const std::int64_t elements = eager_ ? 4 : bytes / ir::byte_width(f32);
     const auto length = static_cast<std::int64_t>(std::bit_floor<std::uint64_t>(elements / width));
-    return for_steps ? std::min(length, kLongRun) : length;
+    return for_steps ? std::min(length, kCpu.long_run) : length;
   }
 
   /// Factors that outgrow a level of cache are fetched again for each tile, so a tile must have
@@ -163,20 +157,21 @@ class CacheTiles final : public TilePolicy {
     return survey.shared_bytes > machine_.far_bytes * 3 / 4;
   }
   std::int64_t good_rows(const Survey& survey) const {
-    if (comes_from_memory(survey)) return kLongRun;
+    if (comes_from_memory(survey)) return kCpu.long_run;
     return survey.shared_bytes > machine_.near_bytes ? 6 * machine_.register_rows : register_rows();
   }
   std::int64_t least_rows(const Survey& survey, bool for_steps) const {
     if (!comes_from_memory(survey)) return register_rows();
     // A loop that is left whole pays for its threads at every step.
-    return for_steps ? 8 * machine_.register_rows : kLongRun;
+    return for_steps ? 8 * machine_.register_rows : kCpu.long_run;
   }
 
   /// Likewise a partial sum is read and written once for each tile, which must have enough terms.
   std::int64_t length_for_sums(const Survey& survey) const {
     std::int64_t length = 1;
     for (const auto& [bytes, terms_per_entry] : survey.partial_products) {
-      const std::int64_t terms = bytes <= machine_.near_bytes ? machine_.line_elements() : kLongRun;
+      const std::int64_t terms =
+          bytes <= machine_.near_bytes ? machine_.line_elements() : kCpu.long_run;
       length = std::max(length, ceil_div(terms, terms_per_entry));
     }
     return length;
@@ -201,7 +196,7 @@ FissionLimits fission_limits(const Machine& machine) {
           .max_thin_terms = 4 * rows,
           .max_staged_bytes = machine.near_bytes / 2,
           .chunk_bytes = machine.far_bytes / 4,
-          .max_chunk_steps = kLongRun};
+          .max_chunk_steps = kCpu.long_run};
 }
 
 }  // namespace weft::backends::cpu

@@ -14,6 +14,7 @@
 
 #include "backends/src/cuda/allocator.h"
 #include "backends/src/cuda/context.h"
+#include "backends/src/machine/machine.h"
 #include "ir/src/core/graph.h"
 
 namespace weft::backends::cuda {
@@ -23,9 +24,9 @@ class GraphCache {
  public:
   /// These are estimates, from a launch's few microseconds and a node's few kilobytes. They have
   /// not been tuned on hardware.
-  static constexpr std::int64_t kMinLaunches = 8;           // fewer are not worth a graph
-  static constexpr std::int64_t kMaxLaunches = 1024;        // in one graph
-  static constexpr std::int64_t kMaxHeldLaunches = 65'536;  // in all of them
+  static constexpr std::int64_t kMinLaunches = 8;                     // fewer are not worth a graph
+  static constexpr std::int64_t kMaxLaunches = kCard.graph_launches;  // in one graph
+  static constexpr std::int64_t kMaxHeldLaunches = 65'536;            // in all of them
   static constexpr std::int64_t kRunsPerSweep = 4096;
 
   /// Puts launches on the stream that it is given, and does nothing else.

@@ -117,6 +117,7 @@ Arrays apply_op(const ir::Primitive& p, const Arrays& in, const ir::Types& out) 
     case Op::kCond: return interpret(chosen_branch(p, in[0]), sublist(in, 1));
     case Op::kAssociativeScan: return run_associative_scan(p, in);
     case Op::kCall:
+    case Op::kComposite:
     case Op::kRemat:
     case Op::kCustom: return interpret(*p.bodies[0], in);
     case Op::kCollective: ir::fail_unbound(p.as<ir::CollectiveAttrs>().axis);

@@ -15,14 +15,8 @@
 namespace weft::backends {
 namespace {
 
-using ir::Arrays;
-using ir::Equation;
-using ir::Op;
 using ir::Rearrangement;
 using transforms::Viewed;
-
-/// Windows that cover more than this part of an array cost more element by element than its copy.
-constexpr std::int64_t kThinness = 16;
 
 /// Whether some elements that are one step apart along an axis of `to` are in two rows of `from`.
 bool merges_axes(const Shape& from, const Shape& to) {
@@ -32,11 +26,11 @@ bool merges_axes(const Shape& from, const Shape& to) {
 }
 
 /// For each parameter, whether a reshape at any depth merges axes of it or of an update of it.
-ir::Mask merged_params(const ir::Graph& graph) {
+Mask merged_params(const Graph& graph) {
   return ir::memoize("merged_params", graph, [&] {
     const ir::Sources source = ir::var_sources(graph);
-    ir::Mask merged(graph.num_params);
-    const auto flag = [&](ir::Var v) {
+    Mask merged(graph.num_params);
+    const auto flag = [&](Var v) {
       if (source[v].param >= 0) merged[source[v].param] = true;
     };
     for (const Equation& e : graph.equations) {
@@ -44,9 +38,9 @@ ir::Mask merged_params(const ir::Graph& graph) {
           merges_axes(graph.types[e.inputs[0]].shape, e.as<ir::ReshapeAttrs>().shape)) {
         flag(e.inputs[0]);
       }
-      const ir::Vars operands = ir::sublist(e.inputs, e.op == Op::kCond ? 1 : 0);
-      for (const ir::GraphPtr& body : e.bodies) {
-        for (const ir::Var v : ir::filter(operands, merged_params(*body))) flag(v);
+      const Vars operands = ir::sublist(e.inputs, e.op == Op::kCond ? 1 : 0);
+      for (const GraphPtr& body : e.bodies) {
+        for (const Var v : ir::filter(operands, merged_params(*body))) flag(v);
       }
     }
     return merged;
@@ -57,7 +51,7 @@ ir::Mask merged_params(const ir::Graph& graph) {
 bool is_strided(const Viewed& x) {
   Type type = x.base.type();
   ExprPtr memory = load(dense_view(type, 0));
-  for (const ir::Primitive& view : x.view.views()) {
+  for (const Primitive& view : x.view.views()) {
     const Type next = ir::infer(view, {type})[0];
     if (view.op == Op::kReshape) {
       memory = reshaped(memory, type.shape, next.shape);
@@ -74,7 +68,7 @@ bool is_strided(const Viewed& x) {
 }
 
 /// Takes coordinates in the result of a rearrangement to those in its operand.
-Arrays pull_back(const ir::Primitive& view, const Shape& operand, Arrays at) {
+Arrays pull_back(const Primitive& view, const Shape& operand, Arrays at) {
   if (view.op == Op::kTranspose) {
     return ir::pick(at, ir::inverse_permutation(view.as<ir::TransposeAttrs>().axes));
   }
@@ -89,8 +83,8 @@ Arrays pull_back(const ir::Primitive& view, const Shape& operand, Arrays at) {
   at.resize(operand.size());
   for (int k = ir::count(at) - 1; k > 0; --k) {
     const Array length = ir::filled(flat.type(), operand[k]);
-    at[k] = ir::map(ir::ScalarOp::kRemainder, {flat, length});
-    flat = ir::map(ir::ScalarOp::kFloorDiv, {flat, length});
+    at[k] = ir::map(ScalarOp::kRemainder, {flat, length});
+    flat = ir::map(ScalarOp::kFloorDiv, {flat, length});
   }
   at[0] = flat;
   return at;
@@ -104,7 +98,7 @@ struct Elements {
   Elements(const Viewed& x, const Shape& shape, const ir::IndexAttrs& windows,
            const Arrays& indices, const Shape& whole) {
     const int index_rank = indices[0].rank();
-    const ir::AxisList in_window = ir::other_axes(ir::count(shape), windows.operand_batch);
+    const AxisList in_window = ir::other_axes(ir::count(shape), windows.operand_batch);
     at = ir::each(ir::range(0, ir::count(shape)), [&](int axis) {
       const int pair = ir::position(windows.operand_batch, axis);
       return ir::iota(
@@ -120,10 +114,9 @@ struct Elements {
       at[axis] = at[axis] + start;
       fits = fits && start == wanted;
     }
-    const std::vector<ir::Primitive> views = x.view.views();
-    ir::Types operands = {x.base.type()};
-    for (const ir::Primitive& view : views)
-      operands.push_back(ir::infer(view, {operands.back()})[0]);
+    const std::vector<Primitive> views = x.view.views();
+    Types operands = {x.base.type()};
+    for (const Primitive& view : views) operands.push_back(ir::infer(view, {operands.back()})[0]);
     for (int k = ir::count(views) - 1; k >= 0; --k) at = pull_back(views[k], operands[k].shape, at);
     if (windows.drop) at[0] = where(fits, at[0], -1);
     attrs = {.axes = ir::range(0, x.base.rank()),
@@ -134,14 +127,14 @@ struct Elements {
   }
 };
 
-ir::GraphPtr aligned(const ir::GraphPtr& graph, const ir::Mask& carried);
+GraphPtr aligned(const GraphPtr& graph, const Mask& carried);
 
 /// Rewrites one body. It follows the carries, each as a view of a base that is row-major.
 class Aligner {
  public:
-  Aligner(const ir::Graph& graph, const ir::Mask& carried, const Arrays& params)
+  Aligner(const Graph& graph, const Mask& carried, const Arrays& params)
       : graph_(graph), followed_(graph.types.size()) {
-    for (const ir::Var v : ir::filter(ir::range(0, graph.num_params), carried)) {
+    for (const Var v : ir::filter(ir::range(0, graph.num_params), carried)) {
       followed_[v] = Viewed{params[v]};
     }
   }
@@ -159,13 +152,13 @@ class Aligner {
   }
 
  private:
-  Array follow(ir::Var v, const Viewed& x) {
+  Array follow(Var v, const Viewed& x) {
     followed_[v] = x;
     return x.value();
   }
 
   static bool goes_by_elements(const Viewed& x, const Type& windows) {
-    return windows.size() > 0 && windows.size() <= x.base.size() / kThinness && !is_strided(x);
+    return windows.size() > 0 && ir::is_thin(windows.size(), x.base.size()) && !is_strided(x);
   }
 
   Array gather(const Equation& e, const Viewed& x, const Arrays& in) const {
@@ -200,11 +193,11 @@ class Aligner {
     }
     for (int i = 0; i < ir::count(carry); ++i) {
       const int k = carry[i];
-      const auto merges = [&](const ir::GraphPtr& body) -> bool { return merged_params(*body)[k]; };
+      const auto merges = [&](const GraphPtr& body) -> bool { return merged_params(*body)[k]; };
       if (!source[i].is_written()) {
         entries[k].reset();
       } else if (!entries[k] && std::ranges::any_of(e.bodies, merges)) {
-        const ir::Primitive unravel{Op::kReshape, ir::ReshapeAttrs{in[k].shape()}};
+        const Primitive unravel{Op::kReshape, ir::ReshapeAttrs{in[k].shape()}};
         entries[k] = Viewed::behind(in[k], Rearrangement::of(unravel, {in[k].size()}).value());
       }
     }
@@ -218,19 +211,19 @@ class Aligner {
     const auto view_of = [&](int k) {
       return k >= 0 && entry[k] ? entry[k]->view : Rearrangement();
     };
-    ir::Mask carried;
+    Mask carried;
     for (int k = first; k < ir::count(in); ++k) {
       carried.push_back(entry[k].has_value());
       if (entry[k]) in[k] = entry[k]->base;
     }
-    ir::Primitive primitive{e.op, e.attrs};
-    for (const ir::GraphPtr& body : e.bodies) {
-      ir::Types params = body->param_types();
+    Primitive primitive{e.op, e.attrs};
+    for (const GraphPtr& body : e.bodies) {
+      Types params = body->param_types();
       for (const int p : ir::filter(ir::range(0, body->num_params), carried)) {
         params[p] = in[first + p].type();
       }
       const bool is_test = e.op == Op::kWhile && primitive.bodies.empty();
-      const ir::GraphPtr on_bases = ir::build_graph(params, [&](Arrays values) {
+      const GraphPtr on_bases = ir::build_graph(params, [&](Arrays values) {
         for (int p = 0; p < ir::count(values); ++p) {
           values[p] = Viewed{values[p], view_of(first + p)}.value();
         }
@@ -250,11 +243,11 @@ class Aligner {
     return out;
   }
 
-  const ir::Graph& graph_;
+  const Graph& graph_;
   std::vector<std::optional<Viewed>> followed_;
 };
 
-ir::GraphPtr aligned(const ir::GraphPtr& graph, const ir::Mask& carried) {
+GraphPtr aligned(const GraphPtr& graph, const Mask& carried) {
   if (!ir::contains(carried, true) && !ir::holds(*graph, Op::kScatter)) return graph;
   const auto compute = [&] {
     return ir::build_graph(graph->param_types(), [&](const Arrays& params) {
@@ -268,9 +261,9 @@ ir::GraphPtr aligned(const ir::GraphPtr& graph, const ir::Mask& carried) {
 
 }  // namespace
 
-ir::GraphPtr align_carries(const ir::GraphPtr& graph) {
+GraphPtr align_carries(const GraphPtr& graph) {
   if (!ir::holds(*graph, Op::kScan) && !ir::holds(*graph, Op::kWhile)) return graph;
-  return aligned(transforms::sink_views(graph), ir::Mask(graph->num_params));
+  return aligned(transforms::sink_views(graph), Mask(graph->num_params));
 }
 
 }  // namespace weft::backends

@@ -6,11 +6,11 @@
 // out the place of each element of its windows.
 #pragma once
 
-#include "ir/src/core/graph.h"
+#include "backends/src/machine/vocabulary.h"
 
 namespace weft::backends {
 
 /// Takes a graph with no calls left in it.
-ir::GraphPtr align_carries(const ir::GraphPtr& graph);
+GraphPtr align_carries(const GraphPtr& graph);
 
 }  // namespace weft::backends

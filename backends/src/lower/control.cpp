@@ -8,10 +8,9 @@
 namespace weft::backends {
 namespace {
 
-using ir::Var;
 using Tensors = std::vector<Tensor>;
 
-Tensors read_only(Frame& frame, const ir::Vars& vars) {
+Tensors read_only(Frame& frame, const Vars& vars) {
   return ir::each(vars, [&](Var v) { return Tensor{frame[v].expr}; });
 }
 
@@ -23,7 +22,7 @@ std::vector<int> buffers_of(const std::vector<View>& views) {
   return ir::each(views, [](const View& view) { return view.base.buffer; });
 }
 
-std::vector<View> start_carry(Frame& frame, const ir::Equation& loop, const ir::Vars& initial) {
+std::vector<View> start_carry(Frame& frame, const Equation& loop, const Vars& initial) {
   std::vector<View> carry;
   carry.reserve(initial.size());
   for (int i = 0; i < ir::count(initial); ++i) {
@@ -61,13 +60,13 @@ ExprPtr current_row(PlanBuilder& plan, const ExprPtr& stack, const ir::ScanAttrs
     plan.emit_hoisted({scan.length},
                       {load(table), linear_index(leaf.dtype, {u8, {}, {leaf.view.strides[0]}})});
     table.strides.resize(leaf.view.strides.size());
-    return apply(ir::ScalarOp::kAdd, leaf.dtype,
+    return apply(ScalarOp::kAdd, leaf.dtype,
                  {linear_index(leaf.dtype, row), load(current_row(table, depth, scan))});
   });
 }
 
 /// For each result of a cond, an operand whose memory it should take over, or -1. No two are alike.
-std::vector<int> updated_operands(const ir::Equation& cond) {
+std::vector<int> updated_operands(const Equation& cond) {
   std::vector<int> operands;
   for (const ir::Source& source : ir::common_sources(cond.bodies)) {
     const bool is_free = source.view.is_identity() && !ir::contains(operands, source.param);
@@ -78,12 +77,12 @@ std::vector<int> updated_operands(const ir::Equation& cond) {
 
 }  // namespace
 
-void lower_scan(Frame& frame, const ir::Equation& equation) {
+void lower_scan(Frame& frame, const Equation& equation) {
   PlanBuilder& plan = frame.plan();
   const auto& scan = equation.as<ir::ScanAttrs>();
   const int first_x = scan.num_consts + scan.num_carry;
-  const ir::Vars consts = ir::sublist(equation.inputs, 0, scan.num_consts);
-  const ir::Vars xs = ir::sublist(equation.inputs, first_x);
+  const Vars consts = ir::sublist(equation.inputs, 0, scan.num_consts);
+  const Vars xs = ir::sublist(equation.inputs, first_x);
   for (const Var v : consts) {
     const Expr& x = *frame[v].expr;
     if (x.cost > 0 || x.reduces || !x.buffers.empty()) frame.stored(v);
@@ -109,17 +108,16 @@ void lower_scan(Frame& frame, const ir::Equation& equation) {
   plan.emit({Loop{scan.length, workers, std::move(body), scan.parallel}});
 }
 
-void lower_while(Frame& frame, const ir::Equation& equation) {
+void lower_while(Frame& frame, const Equation& equation) {
   PlanBuilder& plan = frame.plan();
   const int num_consts = equation.as<ir::WhileAttrs>().num_consts;
-  const ir::Vars consts = ir::sublist(equation.inputs, 0, num_consts);
+  const Vars consts = ir::sublist(equation.inputs, 0, num_consts);
   for (const Var v : consts) frame.repeatable(v);
   const std::vector<View> carry =
       start_carry(frame, equation, ir::sublist(equation.inputs, num_consts));
   const View flag = plan.allocate({boolean, {}});
 
-  const auto block = [&](const ir::Graph& graph, bool writable,
-                         const std::vector<View>& destinations) {
+  const auto block = [&](const Graph& graph, bool writable, const std::vector<View>& destinations) {
     const Tensors arguments = ir::join(read_only(frame, consts), as_arguments(carry, writable));
     return plan.nested({.trips = kAssumedWhileTrips, .written = buffers_of(carry)},
                        [&] { lower_body(plan, graph, arguments, destinations); });
@@ -128,9 +126,9 @@ void lower_while(Frame& frame, const ir::Equation& equation) {
                    block(*equation.bodies[1], true, carry)}});
 }
 
-void lower_cond(Frame& frame, const ir::Equation& equation) {
+void lower_cond(Frame& frame, const Equation& equation) {
   PlanBuilder& plan = frame.plan();
-  const ir::Vars operands = ir::sublist(equation.inputs, 1);
+  const Vars operands = ir::sublist(equation.inputs, 1);
   frame.stored(equation.inputs[0]);
   for (const Var v : operands) frame.repeatable(v);
 
@@ -151,7 +149,7 @@ void lower_cond(Frame& frame, const ir::Equation& equation) {
   }
 
   Branch branch{frame[equation.inputs[0]].expr->view.base};
-  for (const ir::GraphPtr& graph : equation.bodies) {
+  for (const GraphPtr& graph : equation.bodies) {
     branch.cases.push_back(plan.nested({.written = buffers_of(destinations)},
                                        [&] { lower_body(plan, *graph, arguments, destinations); }));
   }

@@ -9,16 +9,8 @@
 namespace weft::backends {
 namespace {
 
-using ir::Equation;
-using ir::Op;
-using ir::Var;
-
-/// Limits that keep the search linear and its recursion shallow.
-constexpr int kMaxHops = 64;
-constexpr int kMaxUsersTried = 4;
-
 /// A carry smaller than this stays in its worker's own scratch, off its neighbours' cache lines.
-constexpr std::int64_t kMinSharedCarryBytes = 4096;
+constexpr std::int64_t kMinSharedCarryBytes = kCpu.near_bytes / kCpu.cache_ways;
 
 }  // namespace
 
@@ -43,7 +35,7 @@ std::optional<View> Frame::claim_destination(Var v, const Request& request) {
 }
 
 std::optional<Frame::Offer> Frame::find_destination(Var v, Request request) {
-  if (!plan_.options().reuse_buffers || request.hops > kMaxHops || type(v).size() == 0) {
+  if (!plan_.options().reuse_buffers || request.hops > ir::kLongSearch || type(v).size() == 0) {
     return std::nullopt;
   }
   const Uses& uses = uses_[v];
@@ -52,7 +44,7 @@ std::optional<Frame::Offer> Frame::find_destination(Var v, Request request) {
   }
   // The last users come first, as only they can update it in place. Further on, one path is
   // followed.
-  const int tries = std::min(ir::count(uses.equations), request.hops++ == 0 ? kMaxUsersTried : 1);
+  const int tries = std::min(ir::count(uses.equations), request.hops++ == 0 ? ir::kShortSearch : 1);
   for (int i = 1; i <= tries; ++i) {
     const Equation& user = *order_[uses.equations[uses.equations.size() - i]];
     if (&user == current_ || user.outputs.empty() || values_[user.outputs[0]].expr) continue;
@@ -114,7 +106,7 @@ Frame::Reservation Frame::reserve(const Equation& concat, const std::optional<Vi
     parts.push_back(sliced(load(view), slice)->view);
     slice.starts[axis] += slice.sizes[axis];
   }
-  return {view, parts, ir::Mask(parts.size())};
+  return {view, parts, Mask(parts.size())};
 }
 
 Frame::Reservation& Frame::reservation(const Equation& concat, int hops) {

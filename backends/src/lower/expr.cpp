@@ -109,7 +109,7 @@ std::optional<Shape> reshape_strides(const Shape& strides, const Shape& from, co
 ExprPtr literal(const ir::Literal& value) {
   if (value.dtype == c128) {
     const auto [real, imag] = ir::parts_of(value);
-    return apply(ir::ScalarOp::kComplex, c128, {literal(real), literal(imag)});
+    return apply(ScalarOp::kComplex, c128, {literal(real), literal(imag)});
   }
   return make({.kind = Kind::kLiteral, .dtype = value.dtype, .bits = value.bits});
 }
@@ -133,19 +133,18 @@ ExprPtr load(const View& view, const ExprPtr& offset) {
                .args = offset ? Exprs{offset} : Exprs{}});
 }
 
-ExprPtr apply(ir::ScalarOp op, DType result, Exprs args) {
+ExprPtr apply(ScalarOp op, DType result, Exprs args) {
   if (args[0]->dtype == c128 && result == f64) {
-    return part_of(args[0], op == ir::ScalarOp::kImag ? 1 : 0);
+    return part_of(args[0], op == ScalarOp::kImag ? 1 : 0);
   }
   return make({.kind = Kind::kApply, .dtype = result, .op = op, .args = std::move(args)});
 }
 
 ExprPtr converted(const ExprPtr& x, DType to) {
-  return x->dtype == to ? x : apply(ir::ScalarOp::kConvert, to, {x});
+  return x->dtype == to ? x : apply(ScalarOp::kConvert, to, {x});
 }
 
 ExprPtr part_of(const ExprPtr& z, int part) {
-  using ir::ScalarOp;
   if (z->kind == Kind::kLoad) {
     View view{f64, z->view.base, ir::each(z->view.strides, [](auto stride) { return 2 * stride; })};
     view.base.offset += std::int64_t{part} * ir::byte_width(f64);
@@ -158,7 +157,7 @@ ExprPtr part_of(const ExprPtr& z, int part) {
                }));
 }
 
-ExprPtr reduction(ir::ScalarOp op, int rank, const Shape& extents, Exprs args) {
+ExprPtr reduction(ScalarOp op, int rank, const Shape& extents, Exprs args) {
   const DType dtype = args[0]->dtype;
   return make({.kind = Kind::kReduce,
                .dtype = dtype,
@@ -196,7 +195,7 @@ bool reads_across(const ExprPtr& x, const View& view) {
   return across;
 }
 
-ExprPtr move_axes(const ExprPtr& x, const ir::AxisList& targets, int rank) {
+ExprPtr move_axes(const ExprPtr& x, const AxisList& targets, int rank) {
   return remap(x, ir::count(targets), rank, [&](View& view) {
     Shape strides(rank);
     for (int axis = 0; axis < ir::count(targets); ++axis) {

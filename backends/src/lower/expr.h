@@ -9,11 +9,10 @@
 
 #include <cstdint>
 #include <memory>
-#include <optional>
 #include <vector>
 
+#include "backends/src/machine/vocabulary.h"
 #include "backends/src/plan/plan.h"
-#include "ir/src/core/primitive.h"
 
 namespace weft::backends {
 
@@ -42,7 +41,7 @@ struct Expr {
 
   Kind kind{};
   DType dtype = f32;
-  ir::ScalarOp op{};
+  ScalarOp op{};
   std::uint64_t bits = 0;
   View view;
   Shape extents;
@@ -68,7 +67,7 @@ ExprPtr literal(DType dtype, const detail::Scalar& number);
 ExprPtr coordinate(DType dtype, std::int64_t length);
 ExprPtr linear_index(DType dtype, const View& view);
 ExprPtr load(const View& view, const ExprPtr& offset = nullptr);
-ExprPtr apply(ir::ScalarOp op, DType result, Exprs args);
+ExprPtr apply(ScalarOp op, DType result, Exprs args);
 ExprPtr converted(const ExprPtr& x, DType to);
 /// Note [Parts of a c128]
 ///
@@ -77,7 +76,7 @@ ExprPtr converted(const ExprPtr& x, DType to);
 /// Taking a part gives one of those at once, and a nest stores both.
 ExprPtr part_of(const ExprPtr& z, int part);
 /// `args` range over `rank` axes of the result and then over `extents`.
-ExprPtr reduction(ir::ScalarOp op, int rank, const Shape& extents, Exprs args);
+ExprPtr reduction(ScalarOp op, int rank, const Shape& extents, Exprs args);
 
 /// Rebuilds `x` from the bottom up. `replace` gives a node's substitute, or null to keep it.
 ExprPtr substitute(const ExprPtr& x, absl::FunctionRef<ExprPtr(const Expr&)> replace);
@@ -90,7 +89,7 @@ bool reads_across(const ExprPtr& x, const View& view);
 
 /// Moves each axis i to `targets[i]` of a result with `rank` axes: a transpose, a broadcast or
 /// both.
-ExprPtr move_axes(const ExprPtr& x, const ir::AxisList& targets, int rank);
+ExprPtr move_axes(const ExprPtr& x, const AxisList& targets, int rank);
 ExprPtr sliced(const ExprPtr& x, const ir::SliceAttrs& slice);
 /// Null if some leaf would not be linear in the new coordinates.
 ExprPtr reshaped(const ExprPtr& x, const Shape& from, const Shape& to);

@@ -19,8 +19,8 @@ void mix(ir::Fingerprint& hash, const Node& node) {
 }
 
 bool is_sum_of_scales(const Expr& x) {
-  return x.kind == Kind::kReduce && x.op == ir::ScalarOp::kAdd && x.args.size() == 1 &&
-         x.args[0]->kind == Kind::kApply && x.args[0]->op == ir::ScalarOp::kScale;
+  return x.kind == Kind::kReduce && x.op == ScalarOp::kAdd && x.args.size() == 1 &&
+         x.args[0]->kind == Kind::kApply && x.args[0]->op == ScalarOp::kScale;
 }
 
 class Flattener {
@@ -76,12 +76,12 @@ class Flattener {
 
 /// Puts axes in order of falling `weight`, drops those of length one, and merges neighbours that
 /// every one of `leaves` steps through as one. Returns the old number of each axis that is left.
-ir::AxisList arrange(Shape& lengths, const Shape& weight, const std::vector<Shape*>& leaves,
-                     const ir::Mask& serial) {
-  ir::AxisList order = ir::range(0, ir::count(lengths));
+AxisList arrange(Shape& lengths, const Shape& weight, const std::vector<Shape*>& leaves,
+                 const Mask& serial) {
+  AxisList order = ir::range(0, ir::count(lengths));
   std::erase_if(order, [&](int axis) { return lengths[axis] == 1; });
   std::stable_sort(order.begin(), order.end(), [&](int a, int b) { return weight[a] > weight[b]; });
-  ir::AxisList kept;
+  AxisList kept;
   for (const int axis : order) {
     const auto continues = [&](const Shape* strides) {
       return (*strides)[kept.back()] == (*strides)[axis] * lengths[axis];
@@ -123,7 +123,7 @@ void arrange_reduced_axes(FlatNest& nest, Node& reduction) {
       weight[axis] += std::abs(node.reduced_strides[axis]);
     }
   }
-  arrange(reduction.extents, weight, leaves, ir::Mask(weight.size()));
+  arrange(reduction.extents, weight, leaves, Mask(weight.size()));
 }
 
 void find_dependences(FlatNest& nest) {
@@ -160,7 +160,7 @@ FlatNest flatten(const Nest& nest, std::vector<Address>& arguments) {
 ir::Fingerprint fingerprint(const FlatNest& nest) {
   ir::Fingerprint hash;
   hash.mix(nest.shape);
-  hash.mix(std::vector{nest.serial, nest.may_alias, ir::Mask{nest.mends}});
+  hash.mix(std::vector{nest.serial, nest.may_alias, Mask{nest.mends}});
   for (const Node& node : nest.nodes) mix(hash, node);
   for (const auto& [target, value] : nest.stores) hash.mix(std::vector{target, value});
   return hash;

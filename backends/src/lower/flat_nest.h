@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "backends/src/lower/nest.h"
+#include "backends/src/plan/launch_note.h"
 #include "ir/src/core/graph.h"
 
 namespace weft::backends {
@@ -14,7 +15,7 @@ namespace weft::backends {
 struct Node {
   Expr::Kind kind{};
   DType dtype = f32;
-  ir::ScalarOp op{};
+  ScalarOp op{};
   std::int64_t constant = 0;  // a literal's bits, or a leaf's offset in elements
   int pointer = -1;
   Shape strides;          // of a leaf, along the nest's axes
@@ -38,7 +39,7 @@ struct FlatNest {
   };
 
   Shape shape;
-  ir::Mask serial;  // such axes come first
+  Mask serial;  // such axes come first
   std::vector<Node> nodes;
   std::vector<int> reductions;  // their nodes
   std::vector<Store> stores;
@@ -48,6 +49,11 @@ struct FlatNest {
 
 /// Also gives the address to pass for each pointer.
 FlatNest flatten(const Nest& nest, std::vector<Address>& arguments);
+
+/// For each node, whether its value is used. A store's target is only an address.
+Mask used_values(const FlatNest& nest);
+
+NestWork work(const FlatNest& nest);
 
 ir::Fingerprint fingerprint(const FlatNest& nest);
 

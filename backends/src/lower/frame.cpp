@@ -10,11 +10,7 @@
 namespace weft::backends {
 namespace {
 
-using ir::Equation;
-using ir::Op;
-using ir::Var;
-
-constexpr int kMaxCheapCost = 8;
+constexpr int kMaxCheapCost = ir::kCheapCost;
 
 bool is_heavy(const Equation& equation) {
   return equation.op == Op::kDot || equation.op == Op::kReduce || !equation.bodies.empty();
@@ -22,15 +18,14 @@ bool is_heavy(const Equation& equation) {
 
 /// Whether it is a view, or adds to a parameter that nothing else reads, as to a loop's running
 /// sum.
-bool follows_at_once(const ir::Graph& graph, const Equation& equation,
-                     const std::vector<int>& uses) {
+bool follows_at_once(const Graph& graph, const Equation& equation, const std::vector<int>& uses) {
   const auto is_total = [&](Var v) { return v < graph.num_params && uses[v] == 1; };
   return equation.op == Op::kTranspose ||
-         (equation.is(ir::ScalarOp::kAdd) && is_total(equation.inputs[0]));
+         (equation.is(ScalarOp::kAdd) && is_total(equation.inputs[0]));
 }
 
 /// What can fuse with a product comes right after it.
-std::vector<const Equation*> lowering_order(const ir::Graph& graph) {
+std::vector<const Equation*> lowering_order(const Graph& graph) {
   const std::vector<int> uses = ir::use_counts(graph);
   return ir::readers_first(
       graph, [&](const Equation& equation) { return follows_at_once(graph, equation, uses); });
@@ -52,7 +47,7 @@ Var updated_from(const Equation& equation, Var v) {
   return carry < 0 ? -1 : equation.outputs[carry];
 }
 
-Frame::Frame(PlanBuilder& plan, const ir::Graph& graph, std::vector<View> destinations)
+Frame::Frame(PlanBuilder& plan, const Graph& graph, std::vector<View> destinations)
     : plan_(plan),
       graph_(graph),
       order_(lowering_order(graph)),
@@ -200,8 +195,8 @@ const ExprPtr& Frame::repeatable(Var v) {
   return values_[v].expr;
 }
 
-ir::Vars Frame::live_readers(int buffer) {
-  ir::Vars& readers = readers_[buffer];
+Vars Frame::live_readers(int buffer) {
+  Vars& readers = readers_[buffer];
   std::erase_if(readers, [&](Var v) {
     return uses_[v].left == 0 || !ir::contains(values_[v].expr->buffers, buffer);
   });
@@ -263,10 +258,10 @@ void Frame::write_results() {
     }
   }
   const auto is_read = [&](int slot) {
-    const ir::Vars readers = live_readers(destinations_[slot].base.buffer);
-    return !readers.empty() && readers != ir::Vars{graph_.results[slot]};
+    const Vars readers = live_readers(destinations_[slot].base.buffer);
+    return !readers.empty() && readers != Vars{graph_.results[slot]};
   };
-  const ir::Mask read = ir::each(pending, is_read);
+  const Mask read = ir::each(pending, is_read);
   for (const int slot : ir::join(ir::filter(pending, read, false), ir::filter(pending, read))) {
     const Var v = graph_.results[slot];
     const View& destination = destinations_[slot];

@@ -1,9 +1,7 @@
 // Primitives that run as C++ code on row-major buffers: sorting, effects, and the user's own.
 #include <algorithm>
-#include <cmath>
 
 #include "backends/src/lower/rules.h"
-#include "backends/src/machine/extents.h"
 #include "backends/src/plan/routines.h"
 #include "ir/src/control/effect_call.h"
 #include "ir/src/core/diagnostics.h"
@@ -11,7 +9,6 @@
 namespace weft::backends {
 namespace {
 
-using ir::Var;
 using Buffers = std::span<std::byte* const>;
 
 /// A dtype that an Argsort takes, and that keeps every value of `dtype` and its order.
@@ -30,8 +27,8 @@ Ranks ranks_read(const Frame& frame, Var sorted, int axis) {
   const auto users = frame.only_users(sorted);
   if (!users) return {0, length};
   Ranks ranks{length, 0};
-  for (const ir::Equation* user : *users) {
-    if (user->op != ir::Op::kSlice) return {0, length};
+  for (const Equation* user : *users) {
+    if (user->op != Op::kSlice) return {0, length};
     const auto& [starts, sizes, steps] = user->as<ir::SliceAttrs>();
     if (sizes[axis] == 0) continue;
     const std::int64_t last = starts[axis] + (sizes[axis] - 1) * steps[axis];
@@ -43,12 +40,12 @@ Ranks ranks_read(const Frame& frame, Var sorted, int axis) {
 
 }  // namespace
 
-void lower_argsort(Frame& frame, const ir::Equation& equation) {
+void lower_argsort(Frame& frame, const Equation& equation) {
   PlanBuilder& plan = frame.plan();
   const Var x = equation.inputs[0];
   const Type& type = frame.type(x);
   const int axis = equation.as<ir::AxisAttrs>().axis;
-  const ir::AxisList order = ir::join(ir::other_axes(type.rank(), {axis}), ir::AxisList{axis});
+  const AxisList order = ir::join(ir::other_axes(type.rank(), {axis}), AxisList{axis});
   const Type rows{sort_key_dtype(type.dtype), ir::pick(type.shape, order)};
   const View keys = plan.allocate(rows);
   const View sorted = plan.allocate({i32, rows.shape});
@@ -62,9 +59,9 @@ void lower_argsort(Frame& frame, const ir::Equation& equation) {
   frame.define(equation.outputs[0], {move_axes(load(sorted), order, type.rank()), true});
 }
 
-void lower_effect(Frame& frame, const ir::Equation& equation) {
+void lower_effect(Frame& frame, const Equation& equation) {
   if (frame.type(equation.inputs[0]).size() == 0) return;
-  const ir::Types types = ir::each(equation.inputs, [&](Var v) { return frame.type(v); });
+  const Types types = ir::each(equation.inputs, [&](Var v) { return frame.type(v); });
   const auto run = [attrs = equation.as<ir::EffectAttrs>(), types](Buffers buffers) {
     ir::run_effect(attrs, types, buffers);
   };
@@ -73,7 +70,7 @@ void lower_effect(Frame& frame, const ir::Equation& equation) {
                 ir::each(types, [](const Type& type) { return type.bytes(); })}});
 }
 
-void lower_extension(Frame& frame, const ir::Equation& equation) {
+void lower_extension(Frame& frame, const Equation& equation) {
   if (!frame.plan().machine().runs_host_code) {
     ir::fail("the primitive \"", equation.as<ir::ExtensionAttrs>().extension->name(),
              "\" has a kernel for the host only, so it cannot run on a GPU.\n",

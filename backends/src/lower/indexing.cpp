@@ -8,15 +8,11 @@
 namespace weft::backends {
 namespace {
 
-using ir::AxisList;
-using ir::ScalarOp;
-using ir::Var;
-
 /// A scalar index this cheap is computed again by each kernel that uses it.
 constexpr int kMaxInlinedIndexCost = 12;
 
 /// A window this large shares the cost of loading its offset among enough elements.
-constexpr std::int64_t kMinTabulatedWindow = 64;
+constexpr std::int64_t kMinTabulatedWindow = ir::kClearGain * kCpu.line_elements();
 
 /// Formulas over the windows' axes.
 struct Windows {
@@ -24,7 +20,7 @@ struct Windows {
   ExprPtr fits;  // null if every window is to be used
 };
 
-void prepare_indices(Frame& frame, const ir::Vars& indices) {
+void prepare_indices(Frame& frame, const Vars& indices) {
   for (const Var v : indices) {
     const Expr& index = *frame[v].expr;
     if (index.reduces || index.cost > kMaxInlinedIndexCost) frame.stored(v);
@@ -32,7 +28,7 @@ void prepare_indices(Frame& frame, const ir::Vars& indices) {
 }
 
 Windows locate(const Frame& frame, const ir::IndexAttrs& attrs, const Shape& operand,
-               const View& memory, const ir::Vars& indices, const Shape& windows) {
+               const View& memory, const Vars& indices, const Shape& windows) {
   const int index_rank = frame.type(indices[0]).rank();
   ExprPtr offset;
   ExprPtr fits;
@@ -77,9 +73,9 @@ ExprPtr if_it_fits(const Windows& windows, const ExprPtr& value, const ExprPtr& 
 
 }  // namespace
 
-void lower_gather(Frame& frame, const ir::Equation& equation) {
+void lower_gather(Frame& frame, const Equation& equation) {
   const Var operand = equation.inputs[0];
-  const ir::Vars indices = ir::sublist(equation.inputs, 1);
+  const Vars indices = ir::sublist(equation.inputs, 1);
   const Type& type = frame.type(equation.outputs[0]);
   prepare_indices(frame, indices);
   const View memory = frame.indexable(operand);
@@ -95,16 +91,15 @@ void lower_gather(Frame& frame, const ir::Equation& equation) {
                {if_it_fits(windows, windows.elements, literal(ir::Literal{type.dtype}))});
 }
 
-void lower_scatter(Frame& frame, const ir::Equation& equation) {
+void lower_scatter(Frame& frame, const Equation& equation) {
   const auto& attrs = equation.as<ir::IndexAttrs>();
   const Var operand = equation.inputs[0];
   const Var update = equation.inputs[1];
-  const ir::Vars indices = ir::sublist(equation.inputs, 2);
+  const Vars indices = ir::sublist(equation.inputs, 2);
   const Type& type = frame.type(update);
   if (type.size() == 0) return frame.define(equation.outputs[0], frame[operand]);
 
-  const ir::Mask serial =
-      serial_axes(attrs, type.shape, frame.plan().machine().threads_per_worker > 1);
+  const Mask serial = serial_axes(attrs, type.shape, frame.plan().machine().threads_per_worker > 1);
   // Points that run one at a time would deny a product its register tile.
   if (frame[update].expr->reduces && ir::contains(serial, true)) frame.stored(update);
   prepare_indices(frame, indices);

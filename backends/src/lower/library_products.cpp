@@ -13,13 +13,10 @@
 namespace weft::backends {
 namespace {
 
-using ir::AxisList;
-using ir::Var;
-
 /// A generated kernel does this many multiply-adds in about the time of a launch.
 constexpr std::int64_t kMinTerms = 1 << 22;
 /// A thinner product is bound by memory, and gains more from fusing than from register tiles.
-constexpr std::int64_t kMinSide = 8;
+constexpr std::int64_t kMinSide = kCard.lanes;
 
 struct Groups {
   AxisList batch, rows, columns;
@@ -27,7 +24,7 @@ struct Groups {
   AxisList order() const { return ir::join(batch, rows, columns); }
   Shape lengths(const Shape& shape) const {
     return ir::each(std::vector{batch, rows, columns},
-                    [&](const AxisList& axes) { return Type{f32, ir::pick(shape, axes)}.size(); });
+                    [&](const AxisList& axes) { return product(ir::pick(shape, axes)); });
   }
 };
 
@@ -80,7 +77,7 @@ Gemm::Matrix matrix_of(const ExprPtr& x, const Shape& shape, const Groups& group
 
 /// The half-precision array that `x` only widens, or null.
 ExprPtr narrow_source(const ExprPtr& x) {
-  const bool widens = x->kind == Expr::Kind::kApply && x->op == ir::ScalarOp::kConvert &&
+  const bool widens = x->kind == Expr::Kind::kApply && x->op == ScalarOp::kConvert &&
                       x->dtype == f32 && ir::is_half(x->args[0]->dtype);
   return widens ? x->args[0] : nullptr;
 }
@@ -106,7 +103,7 @@ bool suits_library(const ir::DotAttrs& attrs, const Type& lhs, const Type& rhs, 
   return eager || (thinnest >= kMinSide && terms >= kMinTerms);
 }
 
-std::array<ExprPtr, 2> lower_library_product(Frame& frame, const ir::Equation& equation) {
+std::array<ExprPtr, 2> lower_library_product(Frame& frame, const Equation& equation) {
   PlanBuilder& plan = frame.plan();
   const auto& attrs = equation.as<ir::DotAttrs>();
   const Type& lhs = frame.type(equation.inputs[0]);

@@ -11,6 +11,6 @@ namespace weft::backends {
 bool suits_library(const ir::DotAttrs& attrs, const Type& lhs, const Type& rhs, bool eager);
 
 /// Defines the plain product, whatever `zero_wins` says. Returns the factors, as it read them.
-std::array<ExprPtr, 2> lower_library_product(Frame& frame, const ir::Equation& equation);
+std::array<ExprPtr, 2> lower_library_product(Frame& frame, const Equation& equation);
 
 }  // namespace weft::backends

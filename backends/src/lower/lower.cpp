@@ -6,12 +6,12 @@
 
 namespace weft::backends {
 
-NestPlan form_nests(const ir::Graph& graph, const Aliases& aliases, const Machine& machine,
+NestPlan form_nests(const Graph& graph, const Aliases& aliases, const Machine& machine,
                     const CompileOptions& options) {
   PlanBuilder plan(machine, options);
   std::vector<Tensor> arguments;
   arguments.reserve(graph.num_params);
-  for (ir::Var v = 0; v < graph.num_params; ++v) {
+  for (Var v = 0; v < graph.num_params; ++v) {
     arguments.push_back({load(plan.allocate(graph.types[v], v))});
   }
   std::vector<View> destinations;

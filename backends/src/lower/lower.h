@@ -3,15 +3,15 @@
 
 #include "backends/src/machine/executable.h"
 #include "backends/src/machine/machine.h"
+#include "backends/src/machine/vocabulary.h"
 #include "backends/src/plan/plan.h"
-#include "ir/src/core/graph.h"
 
 namespace weft::backends {
 
 struct NestPlan;
 
 /// Takes a graph that has been through the passes.
-NestPlan form_nests(const ir::Graph& graph, const Aliases& aliases, const Machine& machine,
+NestPlan form_nests(const Graph& graph, const Aliases& aliases, const Machine& machine,
                     const CompileOptions& options);
 
 }  // namespace weft::backends

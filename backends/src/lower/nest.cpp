@@ -9,21 +9,7 @@ namespace weft::backends {
 namespace {
 
 /// Nests this small cost more to launch than to run, so they fuse even if they share no data.
-constexpr std::int64_t kTinyNestPoints = 16;
-
-int written_buffer(const Store& store) { return store.target->view.base.buffer; }
-
-bool touches(const Nest& nest, int buffer) {
-  return std::any_of(nest.stores.begin(), nest.stores.end(), [&](const Store& store) {
-    return ir::contains(store.value->buffers, buffer) ||
-           ir::contains(store.target->buffers, buffer);
-  });
-}
-
-bool touches_what_is_written(const Nest& nest, const Nest& writer) {
-  return std::any_of(writer.stores.begin(), writer.stores.end(),
-                     [&](const Store& store) { return touches(nest, written_buffer(store)); });
-}
+constexpr std::int64_t kTinyNestPoints = kCpu.call_instructions;
 
 /// Whether `nest` meets what `writer` writes only at the same point.
 bool stays_pointwise(const Nest& nest, const Nest& writer) {
@@ -38,12 +24,10 @@ bool stays_pointwise(const Nest& nest, const Nest& writer) {
 }
 
 bool shares_data(const Nest& earlier, const Nest& later) {
-  for (const Store& store : later.stores) {
-    for (const int buffer : store.value->buffers) {
-      if (touches(earlier, buffer)) return true;
-    }
-  }
-  return false;
+  const Footprint before = footprint(earlier);
+  return std::ranges::any_of(later.stores, [&](const Store& store) {
+    return std::ranges::any_of(store.value->buffers, [&](int b) { return before.touches(b); });
+  });
 }
 
 int fastest_axis(const Nest& nest) {
@@ -80,19 +64,24 @@ bool fits_one_kernel(const std::vector<Store>& stores, bool same_layout) {
 
 }  // namespace
 
-Nest make_nest(const Shape& shape, const Store& store, const ir::Mask& serial) {
-  const ir::Mask kept = ir::each(shape, [](std::int64_t length) { return length != 1; });
+Nest make_nest(const Shape& shape, const Store& store, const Mask& serial) {
+  const Mask kept = ir::each(shape, [](std::int64_t length) { return length != 1; });
   const Shape squeezed = ir::filter(shape, kept);
   const ExprPtr target = reshaped(store.target, shape, squeezed);
   const ExprPtr value = reshaped(store.value, shape, squeezed);
   const auto part = [&](int k) { return Store{part_of(target, k), part_of(value, k)}; };
   return {squeezed,
           target->dtype == c128 ? std::vector{part(0), part(1)} : std::vector{Store{target, value}},
-          serial.empty() ? ir::Mask(squeezed.size()) : ir::filter(serial, kept)};
+          serial.empty() ? Mask(squeezed.size()) : ir::filter(serial, kept)};
 }
 
-bool commute(const Nest& a, const Nest& b) {
-  return !touches_what_is_written(a, b) && !touches_what_is_written(b, a);
+Footprint footprint(const Nest& nest) {
+  Footprint all;
+  for (const auto& [target, value] : nest.stores) {
+    for (const int buffer : ir::join(target->buffers, value->buffers)) all.add(buffer, false);
+    all.add(target->view.base.buffer, true);
+  }
+  return all;
 }
 
 bool try_fuse(Nest& earlier, const Nest& later) {
@@ -100,7 +89,7 @@ bool try_fuse(Nest& earlier, const Nest& later) {
       ir::contains(ir::join(earlier.serial, later.serial), true)) {
     return false;
   }
-  const bool tiny = Type{f32, later.shape}.size() <= kTinyNestPoints;
+  const bool tiny = product(later.shape) <= kTinyNestPoints;
   if (!tiny && !shares_data(earlier, later)) return false;
   if (!stays_pointwise(later, earlier) || !stays_pointwise(earlier, later)) return false;
 

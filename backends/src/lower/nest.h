@@ -1,10 +1,11 @@
 // A loop nest: what one kernel computes, before anything is decided about how.
 #pragma once
 
-#include <cstdint>
 #include <vector>
 
 #include "backends/src/lower/expr.h"
+#include "backends/src/machine/machine.h"
+#include "backends/src/plan/footprint.h"
 #include "ir/src/core/lists.h"
 
 namespace weft::backends {
@@ -20,16 +21,15 @@ struct Nest {
   std::vector<Store> stores;
   /// Points that differ along these axes may write the same element, so they run in row-major
   /// order.
-  ir::Mask serial;
+  Mask serial;
   /// On a GPU: it has one store, and skips every point where that would not replace a NaN.
   bool mends = false;
 };
 
 /// A nest of one store, without the axes of length one.
-Nest make_nest(const Shape& shape, const Store& store, const ir::Mask& serial = {});
+Nest make_nest(const Shape& shape, const Store& store, const Mask& serial = {});
 
-/// Whether the two give the same result in either order.
-bool commute(const Nest& a, const Nest& b);
+Footprint footprint(const Nest& nest);
 
 /// Does the work of `later` inside `earlier`, if that is both legal and profitable. What `earlier`
 /// stores then reaches `later` in registers.
@@ -37,7 +37,7 @@ bool try_fuse(Nest& earlier, const Nest& later);
 
 /// The most nodes in a formula or a fused nest. It bounds recursion, and the time to compile a
 /// kernel.
-inline constexpr int kMaxFormulaSize = 160;
+inline constexpr int kMaxFormulaSize = kCpu.loop_instructions;
 
 /// The most instructions per element after a reduction, whose register tile repeats them.
 inline constexpr int kMaxEpilogueCost = 64;

@@ -2,15 +2,10 @@
 
 #include <algorithm>
 #include <utility>
-
-#include "backends/src/machine/extents.h"
-#include "backends/src/passes/chunks.h"
+#include "ir/src/trace/accumulation.h"
 
 namespace weft::backends {
 namespace {
-
-using ir::AxisList;
-using ir::ScalarOp;
 
 /// A reduction to fewer results than this is split into partial results, for threads to share,
 /// if it has at least kMinSplitTerms terms. The split depends on the shape alone.
@@ -18,10 +13,10 @@ constexpr std::int64_t kMaxSplitResults = 64;
 constexpr std::int64_t kMinSplitTerms = 1 << 17;
 constexpr std::int64_t kMaxParts = 32;
 /// On a GPU it is split if it takes longer than a launch, until there are blocks to fill a card.
-constexpr std::int64_t kMinGpuSplitWork = 1 << 19;
-constexpr std::int64_t kWantedBlocks = 512;
-constexpr std::int64_t kMinTermsInPart = 1024;
-constexpr std::int64_t kMinGpuParts = 4;
+constexpr std::int64_t kMinGpuSplitWork = kCard.threads() * kCard.lanes;
+constexpr std::int64_t kWantedBlocks = kCard.busy_tasks();
+constexpr std::int64_t kMinTermsInPart = ir::kMaxChain;
+constexpr std::int64_t kMinGpuParts = ir::kClearGain;
 
 /// Into how many parts to cut `extents[0]`, for a CPU.
 std::int64_t parts_for_threads(const Shape& kept, const Shape& extents) {
@@ -112,7 +107,7 @@ ExprPtr reduce_in_parts(PlanBuilder& plan, ScalarOp op, const Shape& kept, Shape
 ExprPtr multiply_in_blocks(PlanBuilder& plan, const Shape& kept, const Shape& extents,
                            const Exprs& operands) {
   const std::int64_t length = extents[0];
-  const std::int64_t blocks = std::min(ceil_div(product(extents), kBlockTerms), length);
+  const std::int64_t blocks = std::min(ceil_div(product(extents), plan.machine().long_run), length);
   const ExprPtr stored = load(plan.allocate({operands[0]->dtype, kept}));
   ExprPtr total;
   for (std::int64_t block = 0; block < blocks; ++block) {

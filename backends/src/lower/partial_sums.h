@@ -2,21 +2,16 @@
 // and then over `extents`, and the result is a formula over the kept ones.
 #pragma once
 
-#include <cstdint>
-
 #include "backends/src/lower/plan_builder.h"
 
 namespace weft::backends {
 
 /// The reduction as one formula. `operands` range over `kept` and then over `extents`.
-ExprPtr reduce_whole(ir::ScalarOp op, const Shape& kept, const Shape& extents, Exprs operands);
+ExprPtr reduce_whole(ScalarOp op, const Shape& kept, const Shape& extents, Exprs operands);
 
 /// If there are too few results to share among threads, first reduces parts of the terms.
-ExprPtr reduce_in_parts(PlanBuilder& plan, ir::ScalarOp op, const Shape& kept, Shape extents,
+ExprPtr reduce_in_parts(PlanBuilder& plan, ScalarOp op, const Shape& kept, Shape extents,
                         Exprs operands);
-
-/// Tuned on the products of a GPT-2 layer.
-inline constexpr std::int64_t kBlockTerms = 256;
 
 /// Adds up a product of matrices a few hundred terms at a time, so that the strips of the factors
 /// that a register tile passes over stay in cache. The last block is left as a formula, to fuse.

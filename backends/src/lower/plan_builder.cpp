@@ -9,28 +9,22 @@
 namespace weft::backends {
 namespace {
 
-/// How many earlier nests a new one tries to join. It keeps fusion linear in the program's size.
-constexpr int kFusionWindow = 12;
-
-constexpr std::int64_t kMaxShortAxis = 7;
-constexpr std::int64_t kMinLongAxis = 16;
-
-ir::AxisList vector_order(const Type& type, int fixed) {
-  ir::AxisList order = ir::range(0, type.rank());
-  ir::AxisList movable = ir::range(fixed, type.rank());
+AxisList vector_order(const Type& type, int fixed) {
+  AxisList order = ir::range(0, type.rank());
+  AxisList movable = ir::range(fixed, type.rank());
   std::erase_if(movable, [&](int axis) { return type.shape[axis] == 1; });
   if (movable.size() < 2) return order;
   const int last = movable.back();
   const int before = movable[movable.size() - 2];
-  if (type.shape[last] <= kMaxShortAxis && type.shape[before] >= kMinLongAxis) {
+  if (type.shape[last] < kCpu.lanes && type.shape[before] >= kCpu.line_elements()) {
     std::swap(order[last], order[before]);
   }
   return order;
 }
 
 /// For each buffer, whether any step reads it.
-ir::Mask buffers_read(const Plan& plan, const std::vector<Nest>& nests) {
-  ir::Mask read(plan.buffers.size());
+Mask buffers_read(const Plan& plan, const std::vector<Nest>& nests) {
+  Mask read(plan.buffers.size());
   for (const Nest& nest : nests) {
     for (const Store& store : nest.stores) {
       for (const ExprPtr& x : ir::join(store.target->args, Exprs{store.value})) {
@@ -59,12 +53,12 @@ bool swaps_last_axes(const Type& type) {
 }
 
 View PlanBuilder::allocate_for_vectors(const Type& type, int fixed) {
-  const ir::AxisList order = vector_order(type, fixed);
+  const AxisList order = vector_order(type, fixed);
   return move_axes(load(allocate({type.dtype, ir::pick(type.shape, order)})), order, type.rank())
       ->view;
 }
 
-void PlanBuilder::emit(const Shape& shape, const Store& store, const ir::Mask& serial) {
+void PlanBuilder::emit(const Shape& shape, const Store& store, const Mask& serial) {
   if (!ir::contains(shape, 0)) append(open_.back().steps, make_nest(shape, store, serial));
 }
 
@@ -80,11 +74,11 @@ void PlanBuilder::emit(Step step) {
 }
 
 void PlanBuilder::append(Block& block, Nest nest) {
-  for (int i = ir::count(block) - 1; i >= std::max(ir::count(block) - kFusionWindow, 0); --i) {
+  for (int i = ir::count(block) - 1; i >= std::max(ir::count(block) - ir::kShortSearch, 0); --i) {
     const auto* launch = std::get_if<Launch>(&block[i].action);
     if (launch == nullptr) break;
     if (try_fuse(nests_[launch->kernel], nest)) return;
-    if (!commute(nests_[launch->kernel], nest)) break;
+    if (footprint(nests_[launch->kernel]).conflicts_with(footprint(nest))) break;
   }
   block.push_back({Launch{ir::count(nests_)}, ir::call_site().where});
   nests_.push_back(std::move(nest));
@@ -160,6 +154,8 @@ void PlanBuilder::flatten_nests(Block& block, std::vector<FlatNest>& flat) const
     if (launch == nullptr) continue;
     const Nest& nest = nests_[std::exchange(launch->kernel, ir::count(flat))];
     flat.push_back(flatten(nest, launch->arguments));
+    for (const auto& store : flat.back().stores)
+      launch->written.push_back(flat.back().nodes[store.target].pointer);
     if (options_.annotate) launch->note = make_note(nest, flat.back());
   }
 }
@@ -167,7 +163,7 @@ void PlanBuilder::flatten_nests(Block& block, std::vector<FlatNest>& flat) const
 NestPlan PlanBuilder::finish() && {
   plan_.main = std::move(open_.front().steps);
   // Fusion leaves stores behind whose every reader now has the value in a register.
-  const ir::Mask read = buffers_read(plan_, nests_);
+  const Mask read = buffers_read(plan_, nests_);
   for (Nest& nest : nests_) {
     std::erase_if(nest.stores, [&](const Store& store) {
       const int buffer = store.target->view.base.buffer;

@@ -37,7 +37,7 @@ class PlanBuilder {
   View allocate_for_vectors(const Type& type, int fixed = 0);
   bool is_scratch(int buffer) const { return plan_.buffers[buffer].external < 0; }
 
-  void emit(const Shape& shape, const Store& store, const ir::Mask& serial = {});
+  void emit(const Shape& shape, const Store& store, const Mask& serial = {});
   /// Makes the store only where the target holds NaN, which is rare.
   void emit_mending(const Shape& shape, const Store& store);
   void emit(Step step);

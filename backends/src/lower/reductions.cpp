@@ -7,25 +7,20 @@
 #include "backends/src/lower/library_products.h"
 #include "backends/src/lower/partial_sums.h"
 #include "backends/src/lower/rules.h"
-#include "backends/src/machine/extents.h"
 #include "ir/src/trace/accumulation.h"
 
 namespace weft::backends {
 namespace {
 
-using ir::AxisList;
-using ir::ScalarOp;
-using ir::Var;
-
 /// Copying an operand into a better layout pays once each element is used often enough: sooner if
 /// the sums are short, since it saves a horizontal step for each.
-constexpr std::int64_t kMinPackedReuse = 4;
-constexpr std::int64_t kSurePackedReuse = 32;
+constexpr std::int64_t kMinPackedReuse = ir::kClearGain;
+constexpr std::int64_t kSurePackedReuse = ir::kClearGain * kCpu.lanes;
 /// Copying it only to avoid cache conflicts needs several register tiles to pass over it in turn.
-constexpr std::int64_t kMinPaddedRows = 12;
-constexpr std::int64_t kMinPaddedReuse = 48;
+constexpr std::int64_t kMinPaddedRows = 3 * kCpu.register_rows;
+constexpr std::int64_t kMinPaddedReuse = ir::kClearGain * kMinPaddedRows;
 /// Rows that are a multiple of this many lines apart fall in few of a cache's sets.
-constexpr std::int64_t kConflictLines = 8;
+constexpr std::int64_t kConflictLines = kCpu.cache_ways;
 
 /// Tuned on the products of a GPT-2 layer.
 constexpr std::int64_t kMinBlockedSide = 96;
@@ -152,7 +147,7 @@ Exprs terms_of(const std::array<Factor, 2>& factors, int rank, bool zero_wins) {
 
 }  // namespace
 
-void lower_reduce(Frame& frame, const ir::Equation& equation) {
+void lower_reduce(Frame& frame, const Equation& equation) {
   const auto& [op, axes] = equation.as<ir::ReduceAttrs>();
   const Var x = equation.inputs[0];
   const Type& type = frame.type(x);
@@ -166,7 +161,7 @@ void lower_reduce(Frame& frame, const ir::Equation& equation) {
       {accumulable(move_axes(frame[x].expr, ir::inverse_permutation(order), type.rank()))});
 }
 
-void lower_dot(Frame& frame, const ir::Equation& equation) {
+void lower_dot(Frame& frame, const Equation& equation) {
   const auto& attrs = equation.as<ir::DotAttrs>();
   const Var result = equation.outputs[0];
   const Type& type = frame.type(result);

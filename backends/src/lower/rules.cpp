@@ -9,15 +9,11 @@
 namespace weft::backends {
 namespace {
 
-using ir::Equation;
-using ir::Op;
-using ir::Var;
-
 /// Whether it widens the terms of a reduction. Terms that must be stored are then better stored
 /// before it.
 bool widens_terms(const Frame& frame, const Equation& equation) {
   const Var wide = equation.outputs[0];
-  if (!equation.is(ir::ScalarOp::kConvert) ||
+  if (!equation.is(ScalarOp::kConvert) ||
       frame.type(wide).bytes() <= frame.type(equation.inputs[0]).bytes()) {
     return false;
   }
@@ -26,8 +22,8 @@ bool widens_terms(const Frame& frame, const Equation& equation) {
 }
 
 Tensor map(Frame& frame, const Equation& equation) {
-  const ir::ScalarOp op = equation.as<ir::MapAttrs>().op;
-  if (op == ir::ScalarOp::kOpaque) return frame[equation.inputs[0]];
+  const ScalarOp op = equation.as<ir::MapAttrs>().op;
+  if (op == ScalarOp::kOpaque) return frame[equation.inputs[0]];
   const auto formula = [&] {
     return apply(op, frame.type(equation.outputs[0]).dtype,
                  ir::each(equation.inputs, [&](Var v) { return frame[v].expr; }));
@@ -66,7 +62,7 @@ Tensor reshape(Frame& frame, const Equation& equation) {
   return {reshaped(frame[x].expr, from, to), frame[x].writable};
 }
 
-Tensor transpose(const Tensor& x, const ir::AxisList& axes) {
+Tensor transpose(const Tensor& x, const AxisList& axes) {
   return {move_axes(x.expr, ir::inverse_permutation(axes), ir::count(axes)), x.writable};
 }
 
@@ -100,6 +96,7 @@ void lower_equation(Frame& frame, const Equation& equation) {
     case Op::kExtension: return lower_extension(frame, equation);
     case Op::kAssociativeScan:
     case Op::kCall:
+    case Op::kComposite:
     case Op::kRemat:
     case Op::kCustom:
     case Op::kCollective:
@@ -109,7 +106,7 @@ void lower_equation(Frame& frame, const Equation& equation) {
 
 }  // namespace
 
-void lower_body(PlanBuilder& plan, const ir::Graph& graph, const std::vector<Tensor>& arguments,
+void lower_body(PlanBuilder& plan, const Graph& graph, const std::vector<Tensor>& arguments,
                 std::vector<View> destinations) {
   ir::check_stack_room();
   Frame frame(plan, graph, std::move(destinations));

@@ -9,21 +9,21 @@
 namespace weft::backends {
 
 /// Emits the steps that compute the graph's results into `destinations`.
-void lower_body(PlanBuilder& plan, const ir::Graph& graph, const std::vector<Tensor>& arguments,
+void lower_body(PlanBuilder& plan, const Graph& graph, const std::vector<Tensor>& arguments,
                 std::vector<View> destinations);
 
-void lower_reduce(Frame& frame, const ir::Equation& equation);
-void lower_dot(Frame& frame, const ir::Equation& equation);
+void lower_reduce(Frame& frame, const Equation& equation);
+void lower_dot(Frame& frame, const Equation& equation);
 
-void lower_gather(Frame& frame, const ir::Equation& equation);
-void lower_scatter(Frame& frame, const ir::Equation& equation);
+void lower_gather(Frame& frame, const Equation& equation);
+void lower_scatter(Frame& frame, const Equation& equation);
 
-void lower_scan(Frame& frame, const ir::Equation& equation);
-void lower_while(Frame& frame, const ir::Equation& equation);
-void lower_cond(Frame& frame, const ir::Equation& equation);
+void lower_scan(Frame& frame, const Equation& equation);
+void lower_while(Frame& frame, const Equation& equation);
+void lower_cond(Frame& frame, const Equation& equation);
 
-void lower_argsort(Frame& frame, const ir::Equation& equation);
-void lower_effect(Frame& frame, const ir::Equation& equation);
-void lower_extension(Frame& frame, const ir::Equation& equation);
+void lower_argsort(Frame& frame, const Equation& equation);
+void lower_effect(Frame& frame, const Equation& equation);
+void lower_extension(Frame& frame, const Equation& equation);
 
 }  // namespace weft::backends

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include "backends/src/machine/vocabulary.h"
 
 namespace weft::backends {
 
@@ -27,10 +28,18 @@ struct Machine {
   double worker_rate = 4e4;
   double dispatch_time = 25;
 
+  std::int64_t tasks_per_worker = 4;  ///< With fewer, one slow task holds up the rest.
+  int chains = 8;               ///< Independent multiply-adds, or loads, that keep a thread busy.
+  int loop_instructions = 160;  ///< The longest loop that is decoded only once.
+  int call_instructions = 16;   ///< What it costs to enter a kernel.
+  std::int64_t long_run = 256;  ///< Rows, terms or steps that hide what each tile costs.
+  std::int64_t cache_ways = 8;
+
   bool has_blas = false;
   bool runs_host_code = true;
 
   constexpr double dispatch_work() const { return worker_rate * dispatch_time; }
+  constexpr std::int64_t busy_tasks() const { return workers * tasks_per_worker; }
   constexpr std::int64_t line_elements() const { return line_bytes / sizeof(float); }
   /// The terms of a product for which a vector's worth of columns stays in the first level.
   constexpr std::int64_t near_terms() const { return near_bytes / sizeof(float) / lanes; }
@@ -38,14 +47,28 @@ struct Machine {
   constexpr std::int64_t far_terms() const { return far_bytes / line_bytes; }
 };
 
-/// Orders of magnitude for a data-centre card, not measurements.
-inline constexpr Machine kCard{.register_rows = 0,
-                               .far_bytes = 64 << 10,
-                               .workers = 128,
-                               .threads_per_worker = 512,
-                               .worker_rate = 1.5e5,
-                               .dispatch_time = 2.5,
-                               .has_blas = true,
-                               .runs_host_code = false};
+inline constexpr Machine kCpu;
+
+struct Card : Machine {
+  int warp_threads = 32;
+  std::int64_t thread_bytes = 1 << 10;   ///< Of registers.
+  std::int64_t shared_bytes = 48 << 10;  ///< What every card gives a block without being asked.
+  std::int64_t cache_bytes = 32 << 20;   ///< The second level, which the workers share.
+  std::int64_t graph_launches = 1024;    ///< As many as are worth one graph, or one kernel.
+
+  constexpr std::int64_t threads() const { return workers * threads_per_worker; }
+  constexpr std::int64_t small_block() const { return threads_per_worker / tasks_per_worker; }
+};
+
+/// Orders of magnitude for a data-centre card, not measurements. Its lanes are a sector of memory.
+inline constexpr Card kCard{{.register_rows = 0,
+                             .far_bytes = 64 << 10,
+                             .workers = 128,
+                             .threads_per_worker = 512,
+                             .worker_rate = 1.5e5,
+                             .dispatch_time = 2.5,
+                             .chains = 16,
+                             .has_blas = true,
+                             .runs_host_code = false}};
 
 }  // namespace weft::backends

@@ -2,33 +2,30 @@
 
 #include <algorithm>
 
-#include "backends/src/machine/extents.h"
 #include "ir/src/core/diagnostics.h"
 
 namespace weft::backends {
 namespace {
 
-using ir::Op;
-
 constexpr double kSortCost = 100;  // for each element
 
 }  // namespace
 
-double work(const ir::Graph& graph) {
+double work(const Graph& graph) {
   double total = 0;
-  for (const ir::Equation& equation : graph.equations) total += work(graph, equation);
+  for (const Equation& equation : graph.equations) total += work(graph, equation);
   return total;
 }
 
 // There is no default, so that a new op cannot cost nothing unless it says so.
-double work(const ir::Graph& graph, const ir::Equation& equation) {
+double work(const Graph& graph, const Equation& equation) {
   const auto in = [&](int k) {
     return static_cast<double>(graph.types[equation.inputs[k]].size());
   };
   double out = 0;
-  for (const ir::Var v : equation.outputs) out += static_cast<double>(graph.types[v].size());
+  for (const Var v : equation.outputs) out += static_cast<double>(graph.types[v].size());
   double inside = 0;
-  for (const ir::GraphPtr& body : equation.bodies) inside += work(*body);
+  for (const GraphPtr& body : equation.bodies) inside += work(*body);
   switch (equation.op) {
     case Op::kMap: return out * ir::info(equation.as<ir::MapAttrs>().op).cost;
     case Op::kDot: return out * static_cast<double>(contracted_size(graph, equation));
@@ -42,6 +39,7 @@ double work(const ir::Graph& graph, const ir::Equation& equation) {
     case Op::kCond:
     case Op::kAssociativeScan:
     case Op::kCall:
+    case Op::kComposite:
     case Op::kRemat:
     case Op::kCustom: return inside * trips(equation);
     // These become part of the formula that uses them,
@@ -60,21 +58,21 @@ double work(const ir::Graph& graph, const ir::Equation& equation) {
   ir::unreachable("op");
 }
 
-double reuse(const ir::Graph& graph, const ir::Equation& equation, int operand) {
+double reuse(const Graph& graph, const Equation& equation, int operand) {
   const std::int64_t size = graph.types[equation.inputs[operand]].size();
   return work(graph, equation) / static_cast<double>(std::max<std::int64_t>(size, 1));
 }
 
-double least_reuse(const ir::Graph& graph, const ir::Equation& dot) {
+double least_reuse(const Graph& graph, const Equation& dot) {
   return std::min(reuse(graph, dot, 0), reuse(graph, dot, 1));
 }
 
-double trips(const ir::Equation& equation) {
+double trips(const Equation& equation) {
   if (equation.op == Op::kScan) return static_cast<double>(equation.as<ir::ScanAttrs>().length);
   return equation.op == Op::kWhile ? kAssumedWhileTrips : 1;
 }
 
-std::int64_t contracted_size(const ir::Graph& graph, const ir::Equation& dot) {
+std::int64_t contracted_size(const Graph& graph, const Equation& dot) {
   const Shape& left = graph.types[dot.inputs[0]].shape;
   return product(ir::pick(left, dot.as<ir::DotAttrs>().lhs_contract));
 }

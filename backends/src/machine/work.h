@@ -3,7 +3,7 @@
 
 #include <cstdint>
 
-#include "ir/src/core/graph.h"
+#include "backends/src/machine/vocabulary.h"
 
 namespace weft::backends {
 
@@ -11,18 +11,18 @@ namespace weft::backends {
 inline constexpr int kAssumedWhileTrips = 16;
 
 /// Roughly, the scalar operations in one run.
-double work(const ir::Graph& graph);
-double work(const ir::Graph& graph, const ir::Equation& equation);
+double work(const Graph& graph);
+double work(const Graph& graph, const Equation& equation);
 
 /// The operations for each element of an operand: 1 if it only streams through.
-double reuse(const ir::Graph& graph, const ir::Equation& equation, int operand);
+double reuse(const Graph& graph, const Equation& equation, int operand);
 /// The same for a product's larger factor, which is what its traffic follows.
-double least_reuse(const ir::Graph& graph, const ir::Equation& dot);
+double least_reuse(const Graph& graph, const Equation& dot);
 
 /// How often an equation runs its bodies.
-double trips(const ir::Equation& equation);
+double trips(const Equation& equation);
 
 /// The number of terms in each result of a product.
-std::int64_t contracted_size(const ir::Graph& graph, const ir::Equation& dot);
+std::int64_t contracted_size(const Graph& graph, const Equation& dot);
 
 }  // namespace weft::backends

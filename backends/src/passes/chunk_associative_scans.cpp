@@ -10,10 +10,8 @@
 namespace weft::backends {
 namespace {
 
-using ir::Arrays;
-
 /// The combining function for `size` pairs at once, along a new first axis.
-ir::GraphPtr for_many(const ir::GraphPtr& combine, int num_consts, std::int64_t size) {
+GraphPtr for_many(const GraphPtr& combine, int num_consts, std::int64_t size) {
   const transforms::Batched batched =
       transforms::batch(combine, size,
                         ir::join(transforms::BatchAxes(num_consts, transforms::kShared),
@@ -34,7 +32,7 @@ Arrays row(const Arrays& xs, std::int64_t at) {
 
 class ChunkedScan {
  public:
-  ChunkedScan(ir::GraphPtr combine, Arrays consts, const SerialLimits& limits)
+  ChunkedScan(GraphPtr combine, Arrays consts, const SerialLimits& limits)
       : combine_(std::move(combine)), consts_(std::move(consts)), limits_(limits) {}
 
   bool is_worthwhile(const Arrays& xs) const {
@@ -49,11 +47,12 @@ class ChunkedScan {
     const std::int64_t total = xs[0].shape()[0];
     const std::int64_t length = even_chunk(total, std::max<std::int64_t>(limits_.elements / 2, 2));
     const std::int64_t chunks = ceil_div(total, length);
+    const ir::Chunks cut{chunks * length, length};
     // The last chunk is filled up with any elements, whose results are not used.
     const Arrays columns = ir::each(xs, [&](const Array& x) {
       const Array filler = ir::slice_axis(x, 0, 0, chunks * length - total);
       const Array whole = chunks * length > total ? ir::concat({x, filler}, 0) : x;
-      return ir::move_axis(split_chunks(whole, 0, chunks, length), 0, 1);
+      return ir::move_axis(cut.split(whole), 0, 1);
     });
     const Arrays local = scan_chunks(columns, chunks);
     const Arrays totals = row(local, length - 1);
@@ -65,25 +64,24 @@ class ChunkedScan {
     const Arrays whole = combine_unless(
         is_first(chunks), 1, for_many(for_many(combine_, num_consts, chunks), num_consts, length),
         before, local);
-    return rows(
-        ir::each(whole, [](const Array& x) { return join_chunks(ir::move_axis(x, 1, 0), 0); }), 0,
-        total);
+    return rows(ir::each(whole, [&](const Array& x) { return cut.join(ir::move_axis(x, 1, 0)); }),
+                0, total);
   }
 
  private:
   Arrays in_order(const Arrays& xs) const {
     const ir::AssociativeScanAttrs attrs{ir::count(consts_)};
-    return ir::bind({ir::Op::kAssociativeScan, attrs, {combine_}}, ir::join(consts_, xs));
+    return ir::bind({Op::kAssociativeScan, attrs, {combine_}}, ir::join(consts_, xs));
   }
 
   /// `next` where `flags` is set, and elsewhere its combination with `so_far`. The flags are one
   /// scalar, or lie along `axis`. Choosing fuses, where a concatenation would copy.
-  Arrays combine_unless(const Array& flags, int axis, const ir::GraphPtr& combine,
-                        const Arrays& so_far, const Arrays& next) const {
+  Arrays combine_unless(const Array& flags, int axis, const GraphPtr& combine, const Arrays& so_far,
+                        const Arrays& next) const {
     Arrays results = ir::inline_graph(*combine, ir::join(consts_, so_far, next));
     for (int k = 0; k < ir::count(next); ++k) {
-      const Array chosen = ir::broadcast(flags, next[k].shape(), ir::AxisList(flags.rank(), axis));
-      results[k] = ir::map(ir::ScalarOp::kSelect, {chosen, next[k], results[k]});
+      const Array chosen = ir::broadcast(flags, next[k].shape(), AxisList(flags.rank(), axis));
+      results[k] = ir::map(ScalarOp::kSelect, {chosen, next[k], results[k]});
     }
     return results;
   }
@@ -92,7 +90,7 @@ class ChunkedScan {
   Arrays scan_chunks(const Arrays& columns, std::int64_t chunks) const {
     const std::int64_t length = columns[0].shape()[0];
     const std::size_t size = columns.size();
-    const ir::GraphPtr combine = for_many(combine_, ir::count(consts_), chunks);
+    const GraphPtr combine = for_many(combine_, ir::count(consts_), chunks);
     const auto step = [&](const Arrays& in) {
       const Arrays carry = combine_unless(in.back(), 0, combine, ir::sublist(in, 0, size),
                                           ir::sublist(in, size, 2 * size));
@@ -103,24 +101,23 @@ class ChunkedScan {
         ir::scan(length, row(columns, 0), ir::join(columns, Arrays{is_first(length)}), step), size);
   }
 
-  ir::GraphPtr combine_;
+  GraphPtr combine_;
   Arrays consts_;
   const SerialLimits& limits_;
 };
 
 }  // namespace
 
-ir::GraphPtr chunk_associative_scans(const ir::GraphPtr& graph, const SerialLimits& limits) {
-  return replace_op(
-      graph, ir::Op::kAssociativeScan, [&](const ir::Primitive& scan, const Arrays& in) {
-        const auto& attrs = scan.as<ir::AssociativeScanAttrs>();
-        const Arrays xs = ir::sublist(in, attrs.num_consts);
-        const ChunkedScan chunked(scan.bodies[0], ir::sublist(in, 0, attrs.num_consts), limits);
-        if (!chunked.is_worthwhile(xs)) return ir::bind(scan, in);
-        if (!attrs.reverse) return chunked.run(xs);
-        const std::int64_t length = xs[0].shape()[0];
-        return rows(chunked.run(rows(xs, length - 1, length, -1)), length - 1, length, -1);
-      });
+GraphPtr chunk_associative_scans(const GraphPtr& graph, const SerialLimits& limits) {
+  return replace_op(graph, Op::kAssociativeScan, [&](const Primitive& scan, const Arrays& in) {
+    const auto& attrs = scan.as<ir::AssociativeScanAttrs>();
+    const Arrays xs = ir::sublist(in, attrs.num_consts);
+    const ChunkedScan chunked(scan.bodies[0], ir::sublist(in, 0, attrs.num_consts), limits);
+    if (!chunked.is_worthwhile(xs)) return ir::bind(scan, in);
+    if (!attrs.reverse) return chunked.run(xs);
+    const std::int64_t length = xs[0].shape()[0];
+    return rows(chunked.run(rows(xs, length - 1, length, -1)), length - 1, length, -1);
+  });
 }
 
 }  // namespace weft::backends

@@ -7,6 +7,7 @@
 #include <limits>
 
 #include "ir/src/trace/build.h"
+#include "backends/src/machine/vocabulary.h"
 
 namespace weft::backends::complex_math {
 namespace {
@@ -22,7 +23,7 @@ Complex real_like(const Complex& z, double value) {
 }
 
 /// A product in which an exact zero beats an overflow, so that a real operand gives a real result.
-Array damped(const Array& x, const Array& y) { return ir::map(ir::ScalarOp::kScale, {x, y}); }
+Array damped(const Array& x, const Array& y) { return ir::map(ScalarOp::kScale, {x, y}); }
 
 /// `magnitude` with the sign bit of the f64 `x`: on a branch cut, -0 and +0 are different sides.
 Array with_sign_of(const Array& x, const Array& magnitude) {

@@ -7,15 +7,10 @@
 
 namespace weft::backends {
 
-using ir::AxisList;
-using ir::Equation;
-using ir::Op;
-using ir::Var;
-
 /// Works on lists of axis numbers, one list for each value.
 class Dimensions::Rules {
  public:
-  Scope analyse(const ir::Graph& graph) {
+  Scope analyse(const Graph& graph) {
     Scope scope{&graph};
     for (const Type& type : graph.types) {
       const int first = num_axes_;
@@ -25,7 +20,7 @@ class Dimensions::Rules {
     }
     for (const Equation& equation : graph.equations) {
       const bool by_lane = stops_lane_by_lane(equation);
-      scope.bodies.push_back(ir::each(equation.bodies, [&](const ir::GraphPtr& body) {
+      scope.bodies.push_back(ir::each(equation.bodies, [&](const GraphPtr& body) {
         const std::size_t mixed_before = mixed_.size();
         Scope inner = analyse(*body);
         // Such a loop's test need not see all the lanes.
@@ -41,8 +36,8 @@ class Dimensions::Rules {
     return ir::each(ir::range(0, num_axes_), [&](int axis) { return sets_.find_set(axis); });
   }
 
-  ir::Mask mixed_dimensions(const std::vector<int>& dimension_of) const {
-    ir::Mask mixed(num_axes_);
+  Mask mixed_dimensions(const std::vector<int>& dimension_of) const {
+    Mask mixed(num_axes_);
     for (const int axis : mixed_) mixed[dimension_of[axis]] = true;
     // A value with the same dimension twice relates each entry to every other.
     for (const AxisList& value : values_) {
@@ -57,7 +52,7 @@ class Dimensions::Rules {
  private:
   using Values = std::vector<AxisList>;
 
-  static Values axes(const Scope& scope, const ir::Vars& vars) {
+  static Values axes(const Scope& scope, const Vars& vars) {
     return ir::each(vars, [&](Var v) {
       return ir::range(scope.first_axis[v], scope.first_axis[v] + scope.graph->types[v].rank());
     });
@@ -176,7 +171,7 @@ class Dimensions::Rules {
       case Op::kArgsort: return tie_all_but(equation.as<ir::AxisAttrs>().axis, in, out[0]);
       case Op::kReduce: {
         const auto& [op, reduced] = equation.as<ir::ReduceAttrs>();
-        if (op != ir::ScalarOp::kAdd) mix(ir::pick(in[0], reduced));
+        if (op != ScalarOp::kAdd) mix(ir::pick(in[0], reduced));
         return tie(ir::pick(in[0], ir::other_axes(ir::count(in[0]), reduced)), out[0]);
       }
       case Op::kDot: return dot(equation.as<ir::DotAttrs>(), in[0], in[1], out[0]);
@@ -201,6 +196,7 @@ class Dimensions::Rules {
       case Op::kIota:
       case Op::kAssociativeScan:
       case Op::kCall:
+      case Op::kComposite:
       case Op::kRemat:
       case Op::kCustom:
       case Op::kCollective:
@@ -217,7 +213,7 @@ class Dimensions::Rules {
   Values values_;
 };
 
-Dimensions::Dimensions(const ir::Graph& graph) {
+Dimensions::Dimensions(const Graph& graph) {
   Rules rules;
   root_ = rules.analyse(graph);
   dimension_of_ = rules.dimension_of_each_axis();

@@ -7,7 +7,7 @@
 
 #include <vector>
 
-#include "ir/src/core/graph.h"
+#include "backends/src/machine/vocabulary.h"
 
 namespace weft::backends {
 
@@ -15,20 +15,20 @@ class Dimensions {
  public:
   /// One occurrence of a graph: the same body has different dimensions in different equations.
   struct Scope {
-    const ir::Graph* graph = nullptr;
+    const Graph* graph = nullptr;
     std::vector<int> first_axis;             // for each Var, the number of its axis 0
     std::vector<std::vector<Scope>> bodies;  // for each equation
   };
 
-  explicit Dimensions(const ir::Graph& graph);
+  explicit Dimensions(const Graph& graph);
 
   const Scope& root() const { return root_; }
   /// The dimension that an axis belongs to.
-  int of(const Scope& scope, ir::Var v, int axis) const {
+  int of(const Scope& scope, Var v, int axis) const {
     return dimension_of_[scope.first_axis[v] + axis];
   }
   /// Where the value has that dimension, or -1.
-  int axis_of(const Scope& scope, ir::Var v, int dimension) const;
+  int axis_of(const Scope& scope, Var v, int dimension) const;
   /// False if some op mixes its entries other than by summing them, or needs to know their
   /// positions.
   bool is_separable(int dimension) const { return !mixed_[dimension]; }
@@ -37,7 +37,7 @@ class Dimensions {
   class Rules;
 
   std::vector<int> dimension_of_;  // each axis
-  ir::Mask mixed_;
+  Mask mixed_;
   Scope root_;
 };
 

@@ -5,24 +5,24 @@
 // sum is seen as two real ones.
 #pragma once
 
-#include "ir/src/core/graph.h"
+#include "backends/src/machine/vocabulary.h"
 
 namespace weft::backends {
 
 /// Turns each complex value into a pair of real arrays. Only the graph's own parameters and
 /// results, and the operands and results of a kExtension or a kEffect, stay complex; only kReal,
 /// kImag and kComplex touch those.
-ir::GraphPtr split_complex(const ir::GraphPtr& graph);
+GraphPtr split_complex(const GraphPtr& graph);
 
 /// Makes a scatter add in a wider dtype wherever Note [Accumulators] asks for one.
-ir::GraphPtr widen_scatters(const ir::GraphPtr& graph);
+GraphPtr widen_scatters(const GraphPtr& graph);
 
 /// Turns each kAssociativeScan into a kScan that combines once for each element.
-ir::GraphPtr expand_associative_scans(const ir::GraphPtr& graph);
+GraphPtr expand_associative_scans(const GraphPtr& graph);
 
 /// The axes of a scatter's windows that must run in order. One thread finishes each window before
 /// the next, but several do not keep pace, so for them the inside of overlapping windows counts.
-ir::Mask serial_axes(const ir::IndexAttrs& attrs, const Shape& windows, bool has_threads);
+Mask serial_axes(const ir::IndexAttrs& attrs, const Shape& windows, bool has_threads);
 
 /// The most that one thread does in order: windows of a scatter, elements of an associative scan,
 /// comparisons for a rank. It may do more once there are `many_threads`.
@@ -33,16 +33,16 @@ struct SerialLimits {
 // The rest are for a GPU, and go between the last two, in this order.
 
 /// Turns a scatter that adds windows nearly as large as its operand into a sum over those windows.
-ir::GraphPtr sum_scatters(const ir::GraphPtr& graph);
+GraphPtr sum_scatters(const GraphPtr& graph);
 
 /// Where a scatter would make a few threads apply many windows in order, sorts the windows by
 /// position and combines those that collide, so that all can be written at once.
-ir::GraphPtr sort_scatters(const ir::GraphPtr& graph, const SerialLimits& limits);
+GraphPtr sort_scatters(const GraphPtr& graph, const SerialLimits& limits);
 
 /// Turns each kArgsort into a merge sort in which every element finds its own place.
-ir::GraphPtr expand_sorts(const ir::GraphPtr& graph, const SerialLimits& limits);
+GraphPtr expand_sorts(const GraphPtr& graph, const SerialLimits& limits);
 
 /// Turns a long kAssociativeScan into short ones that run side by side, and a scan of their totals.
-ir::GraphPtr chunk_associative_scans(const ir::GraphPtr& graph, const SerialLimits& limits);
+GraphPtr chunk_associative_scans(const GraphPtr& graph, const SerialLimits& limits);
 
 }  // namespace weft::backends

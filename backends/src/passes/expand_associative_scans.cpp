@@ -12,20 +12,16 @@
 namespace weft::backends {
 namespace {
 
-using ir::Arrays;
-using ir::Op;
-using ir::ScalarOp;
-
 /// For each array being scanned, the op that combines it, if that is one op of its own two values
 /// and has an identity.
 using Ops = std::vector<std::optional<ScalarOp>>;
 
-Ops ops_of(const ir::Graph& combine, int num_consts) {
+Ops ops_of(const Graph& combine, int num_consts) {
   const auto definitions = ir::definitions(combine);
   const int size = ir::count(combine.results);
   return ir::each(ir::range(0, size), [&](int k) -> std::optional<ScalarOp> {
-    const ir::Equation* equation = definitions[combine.results[k]];
-    const ir::Vars own_values = {num_consts + k, num_consts + size + k};
+    const Equation* equation = definitions[combine.results[k]];
+    const Vars own_values = {num_consts + k, num_consts + size + k};
     if (equation == nullptr || ir::is_complex(combine.types[combine.results[k]].dtype) ||
         !std::ranges::is_permutation(equation->inputs, own_values)) {
       return std::nullopt;
@@ -56,7 +52,7 @@ Array identity(ScalarOp op, const Type& type) {
 
 class SequentialScan {
  public:
-  SequentialScan(const ir::Primitive& scan, const Arrays& inputs)
+  SequentialScan(const Primitive& scan, const Arrays& inputs)
       : attrs_(scan.as<ir::AssociativeScanAttrs>()),
         consts_(ir::sublist(inputs, 0, attrs_.num_consts)),
         xs_(ir::sublist(inputs, attrs_.num_consts)),
@@ -107,13 +103,13 @@ class SequentialScan {
   Arrays xs_;
   Ops ops_;
   std::int64_t chain_;
-  ir::GraphPtr combine_;
+  GraphPtr combine_;
 };
 
 }  // namespace
 
-ir::GraphPtr expand_associative_scans(const ir::GraphPtr& graph) {
-  return replace_op(graph, Op::kAssociativeScan, [](const ir::Primitive& scan, const Arrays& in) {
+GraphPtr expand_associative_scans(const GraphPtr& graph) {
+  return replace_op(graph, Op::kAssociativeScan, [](const Primitive& scan, const Arrays& in) {
     return SequentialScan(scan, in).run();
   });
 }

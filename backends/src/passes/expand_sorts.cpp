@@ -14,8 +14,6 @@
 namespace weft::backends {
 namespace {
 
-using ir::Arrays;
-
 /// Integers in the same order as `x`, with NaN last and -0 equal to +0.
 Array sort_keys(const Array& x) {
   if (!ir::is_float(x.dtype())) return ir::byte_width(x.dtype()) < 4 ? ir::convert(x, i32) : x;
@@ -34,7 +32,7 @@ Array sort_by_counting(const Array& keys) {
   const Array other = ir::broadcast_axis(keys, last, length);
   const Array comes_first = ir::iota(i32, own.shape(), last + 1) < ir::iota(i32, own.shape(), last);
   const Array goes_before = (other < own) | ((other == own) & comes_first);
-  const Array rank = ir::reduce(ir::ScalarOp::kAdd, ir::convert(goes_before, i32), {last + 1});
+  const Array rank = ir::reduce(ScalarOp::kAdd, ir::convert(goes_before, i32), {last + 1});
   return permute_rows(ir::iota(i32, keys.shape(), last), rank);
 }
 
@@ -87,8 +85,8 @@ Array merge_sort(Array keys, std::int64_t run) {
 
 }  // namespace
 
-ir::GraphPtr expand_sorts(const ir::GraphPtr& graph, const SerialLimits& limits) {
-  return replace_op(graph, ir::Op::kArgsort, [&](const ir::Primitive& sort, const Arrays& in) {
+GraphPtr expand_sorts(const GraphPtr& graph, const SerialLimits& limits) {
+  return replace_op(graph, Op::kArgsort, [&](const Primitive& sort, const Arrays& in) {
     const Shape& shape = in[0].shape();
     if (in[0].size() == 0) return Arrays{ir::filled({i32, shape}, 0)};
     const int axis = sort.as<ir::AxisAttrs>().axis;

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include <functional>
+#include "backends/src/machine/machine.h"
 #include "backends/src/machine/work.h"
 #include "backends/src/passes/subgraphs.h"
 #include "ir/src/analysis/networks.h"
@@ -10,15 +11,9 @@
 namespace weft::backends {
 namespace {
 
-using ir::Equation;
-using ir::Mask;
-using ir::Op;
-using ir::Var;
-using ir::Vars;
+constexpr int kMinCostlyOp = 2 * ir::kCheapCost;
 
-constexpr int kMinCostlyOp = 16;
-
-constexpr std::int64_t kMaxAheadBytes = 512;
+constexpr std::int64_t kMaxAheadBytes = kCpu.lanes * kCpu.line_bytes;
 
 bool reorders(const Equation& equation) {
   return equation.op == Op::kTranspose || equation.op == Op::kReshape;
@@ -26,7 +21,7 @@ bool reorders(const Equation& equation) {
 
 class Planner {
  public:
-  Planner(const ir::Graph& body, const ir::ScanAttrs& scan, const FissionLimits& limits)
+  Planner(const Graph& body, const ir::ScanAttrs& scan, const FissionLimits& limits)
       : body_(body),
         limits_(limits),
         definitions_(ir::definitions(body)),
@@ -75,7 +70,7 @@ class Planner {
     Mask flags(body_.types.size());
     set(flags, sources);
     for (const Equation& equation : body_.equations) {
-      const bool stuck = or_stuck && (!is_movable(equation) || equation.is(ir::ScalarOp::kOpaque) ||
+      const bool stuck = or_stuck && (!is_movable(equation) || equation.is(ScalarOp::kOpaque) ||
                                       !is_small(equation.outputs));
       if (stuck || any(flags, equation.inputs)) set(flags, equation.outputs);
     }
@@ -181,7 +176,7 @@ class Planner {
     const Var start = plan_.carry[carry];
     if (plan_.runs_ahead[carry] || uses_[start] != 1 || ir::is_half(type(start).dtype)) return {};
     const auto is_sum = [&](Var v) {
-      return definitions_[v] != nullptr && definitions_[v]->is(ir::ScalarOp::kAdd);
+      return definitions_[v] != nullptr && definitions_[v]->is(ScalarOp::kAdd);
     };
     std::vector<Addition> additions;
     for (Var v = plan_.next_carry[carry]; v != start; v = additions.back().rest) {
@@ -291,7 +286,7 @@ class Planner {
     }
   }
 
-  const ir::Graph& body_;
+  const Graph& body_;
   const FissionLimits& limits_;
   std::vector<const Equation*> definitions_;
   std::vector<int> uses_;
@@ -303,7 +298,7 @@ class Planner {
 
 }  // namespace
 
-std::optional<Fission> plan_fission(const ir::Graph& body, const ir::ScanAttrs& scan,
+std::optional<Fission> plan_fission(const Graph& body, const ir::ScanAttrs& scan,
                                     const FissionLimits& limits) {
   if (body.has_effects) return std::nullopt;
   return Planner(body, scan, limits).run();

@@ -13,7 +13,7 @@
 #include <optional>
 #include <vector>
 
-#include "ir/src/core/graph.h"
+#include "backends/src/machine/vocabulary.h"
 
 namespace weft::backends {
 
@@ -43,21 +43,21 @@ struct FissionLimits {
 /// A term that every step adds to a carry, which nothing else reads.
 struct DeferredSum {
   int carry = 0;
-  ir::Var term = -1;
+  Var term = -1;
   /// If the term is a product, reordered or widened, that product and then those ops; it is never
   /// stored.
-  std::vector<ir::Equation> product;
-  ir::Vars operands;  // those of the product, or else the term
+  std::vector<Equation> product;
+  Vars operands;  // those of the product, or else the term
 };
 
 struct Fission {
-  ir::Graph body;  // without the additions of the deferred sums
-  ir::Vars consts, carry, xs, next_carry, ys;
+  Graph body;  // without the additions of the deferred sums
+  Vars consts, carry, xs, next_carry, ys;
 
-  ir::Mask runs_ahead;  // for each carry
-  ir::Vars prepared;    // what `before` gives the later stages
-  ir::Vars saved;       // what the step gives `after`
-  ir::Mask is_late;     // for each Var, whether `after` computes it
+  Mask runs_ahead;  // for each carry
+  Vars prepared;    // what `before` gives the later stages
+  Vars saved;       // what the step gives `after`
+  Mask is_late;     // for each Var, whether `after` computes it
   std::vector<DeferredSum> sums;
 
   /// Of the values that now exist for many steps at once.
@@ -65,7 +65,7 @@ struct Fission {
 };
 
 /// Nothing, if no work is worth moving or the step has effects.
-std::optional<Fission> plan_fission(const ir::Graph& body, const ir::ScanAttrs& scan,
+std::optional<Fission> plan_fission(const Graph& body, const ir::ScanAttrs& scan,
                                     const FissionLimits& limits);
 
 }  // namespace weft::backends

@@ -9,20 +9,16 @@
 namespace weft::backends {
 namespace {
 
-using ir::Equation;
-using ir::Op;
-using ir::Var;
-
-ir::Graph wrap(const ir::Graph& whole, Equation equation) {
-  ir::Graph graph{ir::count(equation.inputs),
-                  ir::pick(whole.types, ir::join(equation.inputs, equation.outputs))};
+Graph wrap(const Graph& whole, Equation equation) {
+  Graph graph{ir::count(equation.inputs),
+              ir::pick(whole.types, ir::join(equation.inputs, equation.outputs))};
   equation.inputs = ir::range(0, graph.num_params);
   graph.results = equation.outputs = ir::range(graph.num_params, ir::count(graph.types));
   graph.equations.push_back(std::move(equation));
   return graph;
 }
 
-bool is_outer_product(const ir::Graph& graph, const Equation& e) {
+bool is_outer_product(const Graph& graph, const Equation& e) {
   const auto size = [&](Var v) { return graph.types[v].size(); };
   return e.op == Op::kDot && contracted_size(graph, e) == 1 &&
          size(e.outputs[0]) > 2 * (size(e.inputs[0]) + size(e.inputs[1]));
@@ -30,15 +26,15 @@ bool is_outer_product(const ir::Graph& graph, const Equation& e) {
 
 }  // namespace
 
-Fitter::Alone::Alone(const ir::Graph& whole, const Equation& equation)
+Fitter::Alone::Alone(const Graph& whole, const Equation& equation)
     : graph(wrap(whole, equation)), dimensions(graph) {}
 
-Fitter::Fitter(const ir::Graph& graph, const Surroundings& around, const TilePolicy& policy)
+Fitter::Fitter(const Graph& graph, const Surroundings& around, const TilePolicy& policy)
     : terrain_{graph, around.in_parallel, around.resident},
       policy_(policy),
       never_stored_(graph.types.size()),
       alone_(graph.equations.size()) {
-  ir::Mask& resident = terrain_.resident;
+  Mask& resident = terrain_.resident;
   resident.resize(graph.types.size());
   for (const Equation& equation : graph.equations) {
     if (equation.outputs.empty()) continue;

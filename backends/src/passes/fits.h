@@ -1,7 +1,6 @@
 // How each equation of a graph could take part in a region, considered by itself.
 #pragma once
 
-#include <cstdint>
 #include <memory>
 #include <optional>
 #include <vector>
@@ -13,32 +12,32 @@ namespace weft::backends {
 
 class Fitter {
  public:
-  Fitter(const ir::Graph& graph, const Surroundings& around, const TilePolicy& policy);
+  Fitter(const Graph& graph, const Surroundings& around, const TilePolicy& policy);
 
   const Terrain& terrain() const { return terrain_; }
 
   /// The fit in which its value number `k`, counting inputs and then outputs, is cut along `axis`;
   /// nothing if that would be wrong, or the policy finds it slower than leaving it whole.
-  std::optional<Fit> fit(const ir::Equation& equation, int k, int axis);
+  std::optional<Fit> fit(const Equation& equation, int k, int axis);
   /// One for each dimension that allows it.
-  std::vector<Fit> all_fits(const ir::Equation& equation);
+  std::vector<Fit> all_fits(const Equation& equation);
 
  private:
   /// An equation as a graph of its own, with a parameter for each operand.
   struct Alone {
-    Alone(const ir::Graph& whole, const ir::Equation& equation);
+    Alone(const Graph& whole, const Equation& equation);
 
-    ir::Graph graph;
+    Graph graph;
     Dimensions dimensions;
   };
 
-  const Alone& alone(const ir::Equation& equation);
+  const Alone& alone(const Equation& equation);
 
   Terrain terrain_;
   const TilePolicy& policy_;
   /// Outer products and views of them. Lowering recomputes one wherever it is used, unless it is a
   /// region's result, so they stay outside.
-  ir::Mask never_stored_;
+  Mask never_stored_;
   std::vector<std::unique_ptr<Alone>> alone_;
 };
 

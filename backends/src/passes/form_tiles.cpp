@@ -21,14 +21,7 @@
 namespace weft::backends {
 namespace {
 
-using ir::Arrays;
-using ir::ScalarOp;
-using ir::Var;
-
-/// Fewer groups of tiles are not worth their copies of the partial sums.
-constexpr std::int64_t kMinGroups = 4;
-
-Arrays inline_tiled(const ir::Graph& graph, const Arrays& arguments, const Surroundings& around,
+Arrays inline_tiled(const Graph& graph, const Arrays& arguments, const Surroundings& around,
                     const TilePolicy& policy);
 
 /// A scan that has no carry, and whose trips may run concurrently.
@@ -36,7 +29,7 @@ Arrays map_rows(const Arrays& xs, ir::ArrayFn f, bool parallel) {
   const ir::Traced body = ir::trace(ir::each(ir::types_of(xs), ir::unstacked), f);
   const ir::ScanAttrs attrs{
       .length = xs[0].shape()[0], .num_consts = ir::count(body.captures), .parallel = parallel};
-  return ir::bind({ir::Op::kScan, attrs, {body.graph}}, ir::join(body.captures, xs));
+  return ir::bind({Op::kScan, attrs, {body.graph}}, ir::join(body.captures, xs));
 }
 
 class TiledRegion {
@@ -69,31 +62,26 @@ class TiledRegion {
   }
 
   Arrays run() const {
-    const std::int64_t covered = tiles_ * region_.length;
+    const ir::Chunks tiles{.total = total_, .length = region_.length, .count = tiles_};
     Arrays xs = {is_first(tiles_)};
-    for (const Var v : cut_) {
-      xs.push_back(split_chunks(inputs_[v], tile_.axis(v), tiles_, region_.length));
-    }
+    for (const Var v : cut_) xs.push_back(tiles.split(inputs_[v], tile_.axis(v)));
     Arrays outputs = groups_ == tiles_ ? run_each(xs) : run_grouped(xs);
 
-    Arrays rest;
-    if (covered < total_) {
-      const auto last = [&](Var v) {
-        return ir::slice_axis(inputs_[v], tile_.axis(v), covered, total_ - covered);
-      };
+    Arrays rest(outputs.size());
+    if (tiles.rest() > 0) {
+      const auto last = [&](Var v) { return tiles.rest_of(inputs_[v], tile_.axis(v)); };
       rest = run_tile(ir::join(Arrays{ir::constant(boolean, false)}, ir::each(cut_, last)),
-                      total_ - covered, arranged_.rest_is_apart);
+                      tiles.rest(), arranged_.rest_is_apart);
     }
     for (int k = 0; k < ir::count(outputs); ++k) {
       const Type& type = region_.graph.types[region_.graph.results[k]];
       const int axis = tile_.axis(region_.graph.results[k]);
       Array& out = outputs[k];
       if (axis >= 0) {
-        out = rest.empty() ? join_chunks(out, axis)
-                           : ir::concat({join_chunks(out, axis), rest[k]}, axis);
+        out = tiles.join(out, rest[k], axis);
       } else if (partial_[k]) {
         out = ir::convert(ir::reduce(ScalarOp::kAdd, out, {0}), type.dtype);
-        if (!rest.empty()) out = ir::map(ScalarOp::kAdd, {out, rest[k]});
+        if (tiles.rest() > 0) out = ir::map(ScalarOp::kAdd, {out, rest[k]});
       } else {
         out = ir::reshape(ir::slice_axis(out, 0, 0, 1), type.shape);
       }
@@ -106,21 +94,21 @@ class TiledRegion {
     const std::int64_t most =
         std::min({tiles_, arranged_.most_groups, arranged_.most_grouped_bytes / partial_bytes});
     // With one group the kernels inside are threaded instead, and there is one copy of the sums.
-    if (in_parallel_ || most < std::min<std::int64_t>(tiles_, kMinGroups)) return 1;
+    if (in_parallel_ || most < std::min<std::int64_t>(tiles_, ir::kClearGain)) return 1;
     return even_chunk(tiles_, most);
   }
 
   /// `slices` are the flag that marks the first tile, and then the cut inputs.
   Arrays run_tile(const Arrays& slices, std::int64_t length, bool is_apart = false) const {
     Arrays arguments = inputs_;
-    Surroundings around{ir::Mask(inputs_.size(), true), in_parallel_ || (parallel_ && !is_apart)};
+    Surroundings around{Mask(inputs_.size(), true), in_parallel_ || (parallel_ && !is_apart)};
     for (int i = 0; i < ir::count(cut_); ++i) {
       arguments[cut_[i]] = slices[i + 1];
       around.resident[cut_[i]] = false;
     }
     if (!arranged_.cuts_tiles && !is_apart) return tile_.apply(length, arguments, slices[0]);
     arguments.push_back(slices[0]);
-    const ir::GraphPtr graph = ir::build_graph(ir::types_of(arguments), [&](const Arrays& args) {
+    const GraphPtr graph = ir::build_graph(ir::types_of(arguments), [&](const Arrays& args) {
       return tile_.apply(length, ir::sublist(args, 0, inputs_.size()), args.back());
     });
     return inline_tiled(*graph, arguments, around, policy_);
@@ -153,21 +141,15 @@ class TiledRegion {
 
   /// As `run_each`, but a partial sum has a row for each group instead of each tile.
   Arrays run_grouped(const Arrays& xs) const {
-    if (groups_ == 1) {
-      Arrays outputs = run_group(xs);
-      for (int k = 0; k < ir::count(outputs); ++k) {
-        if (partial_[k]) {
-          outputs[k] = ir::reshape(outputs[k], ir::inserted(outputs[k].shape(), 0, 1));
-        }
-      }
-      return outputs;
-    }
-    const Arrays grouped =
-        ir::each(xs, [&](const Array& x) { return split_chunks(x, 0, groups_, tiles_ / groups_); });
-    Arrays outputs =
-        map_rows(grouped, [&](const Arrays& group) { return run_group(group); }, parallel_);
+    const ir::Chunks groups{tiles_, tiles_ / groups_};
+    Arrays outputs = groups_ == 1
+                         ? run_group(xs)
+                         : map_rows(
+                               ir::each(xs, [&](const Array& x) { return groups.split(x); }),
+                               [&](const Arrays& group) { return run_group(group); }, parallel_);
     for (int k = 0; k < ir::count(outputs); ++k) {
-      if (!partial_[k]) outputs[k] = join_chunks(outputs[k], 0);
+      if (partial_[k] && groups_ == 1) outputs[k] = ir::broadcast_axis(outputs[k], 0, 1);
+      if (!partial_[k] && groups_ > 1) outputs[k] = groups.join(outputs[k]);
     }
     return outputs;
   }
@@ -179,32 +161,31 @@ class TiledRegion {
   Dimensions dimensions_;
   Tile tile_;
   std::int64_t total_;
-  ir::Mask partial_;  // for each result
+  Mask partial_;  // for each result
   std::int64_t tiles_;
   std::int64_t groups_ = 1;
-  ir::Vars cut_;  // the parameters that have the dimension
+  Vars cut_;  // the parameters that have the dimension
   bool parallel_ = false;
   Arrangement arranged_;
 };
 
-ir::Primitive tile_bodies(const ir::Equation& equation, bool in_parallel,
-                          const TilePolicy& policy) {
+Primitive tile_bodies(const Equation& equation, bool in_parallel, const TilePolicy& policy) {
   if (!policy.enters_bodies(in_parallel)) return equation;
   Surroundings around{{}, in_parallel};
-  if (equation.op == ir::Op::kScan) {
+  if (equation.op == Op::kScan) {
     around.resident.assign(equation.as<ir::ScanAttrs>().num_consts, true);
   }
-  if (equation.op == ir::Op::kWhile) {
+  if (equation.op == Op::kWhile) {
     around.resident.assign(equation.as<ir::WhileAttrs>().num_consts, true);
   }
-  return with_bodies(equation, [&](const ir::GraphPtr& body) {
+  return with_bodies(equation, [&](const GraphPtr& body) {
     return ir::build_graph(body->param_types(), [&](const Arrays& args) {
       return inline_tiled(*body, args, around, policy);
     });
   });
 }
 
-Arrays inline_tiled(const ir::Graph& graph, const Arrays& arguments, const Surroundings& around,
+Arrays inline_tiled(const Graph& graph, const Arrays& arguments, const Surroundings& around,
                     const TilePolicy& policy) {
   Arrays values = arguments;
   values.resize(graph.types.size());
@@ -216,7 +197,7 @@ Arrays inline_tiled(const ir::Graph& graph, const Arrays& arguments, const Surro
                      .run()
                : ir::bind(tile_bodies(*equation, around.in_parallel, policy),
                           ir::pick(values, equation->inputs));
-    const ir::Vars& vars = region ? region->outputs : equation->outputs;
+    const Vars& vars = region ? region->outputs : equation->outputs;
     for (int k = 0; k < ir::count(vars); ++k) values[vars[k]] = outputs[k];
   }
   return ir::pick(values, graph.results);
@@ -224,7 +205,7 @@ Arrays inline_tiled(const ir::Graph& graph, const Arrays& arguments, const Surro
 
 }  // namespace
 
-ir::GraphPtr form_tiles(const ir::GraphPtr& graph, const TilePolicy& policy) {
+GraphPtr form_tiles(const GraphPtr& graph, const TilePolicy& policy) {
   return ir::build_graph(graph->param_types(), [&](const Arrays& arguments) {
     return inline_tiled(*graph, arguments, {}, policy);
   });

@@ -5,13 +5,8 @@
 namespace weft::backends {
 namespace {
 
-using ir::Equation;
-using ir::Op;
-using ir::ScalarOp;
-using ir::Var;
-
 /// The parameter whose entries the test asks whether any is set, or -1.
-Var tested_mask(const ir::Graph& test) {
+Var tested_mask(const Graph& test) {
   if (test.equations.size() != 1 || test.equations[0].op != Op::kReduce) return -1;
   const Var mask = test.equations[0].inputs[0];
   return test.equations[0].as<ir::ReduceAttrs>().op == ScalarOp::kMax &&
@@ -28,7 +23,7 @@ bool stops_lane_by_lane(const Equation& loop) {
   const Var mask = tested_mask(*loop.bodies[0]);
   if (mask < first) return false;
 
-  const ir::Graph& step = *loop.bodies[1];
+  const Graph& step = *loop.bodies[1];
   const auto definitions = ir::definitions(step);
   const auto is_mask = [&](Var v) {
     const Equation* view = definitions[v];

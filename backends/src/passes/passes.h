@@ -8,10 +8,10 @@
 namespace weft::backends {
 
 /// Runs each region of large ops and loops tile by tile, as a scan over the tiles.
-ir::GraphPtr form_tiles(const ir::GraphPtr& graph, const TilePolicy& policy);
+GraphPtr form_tiles(const GraphPtr& graph, const TilePolicy& policy);
 
 /// Moves work that a scan's carry does not wait for out of the step, to be done for many steps at
 /// once.
-ir::GraphPtr split_loops(const ir::GraphPtr& graph, const FissionLimits& limits);
+GraphPtr split_loops(const GraphPtr& graph, const FissionLimits& limits);
 
 }  // namespace weft::backends

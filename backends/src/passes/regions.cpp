@@ -15,18 +15,9 @@
 namespace weft::backends {
 namespace {
 
-using ir::AxisList;
-using ir::Equation;
-using ir::Op;
-using ir::Var;
-
-/// How far a search goes without finding a member. It keeps the pass linear.
-constexpr int kMaxGap = 192;
-/// A slice this many times smaller than its source is the cheaper of the two to store.
-constexpr std::int64_t kSmallSliceRatio = 8;
 /// What a region leaves for equations that it passed over is all live at once. It ends when that is
 /// this many times its largest value.
-constexpr std::int64_t kMaxExportRatio = 4;
+constexpr std::int64_t kMaxExportRatio = ir::kClearGain;
 
 struct Candidate {
   std::map<int, Fit> members;                // by equation
@@ -41,7 +32,7 @@ struct Candidate {
 
 class Finder {
  public:
-  Finder(const ir::Graph& graph, const Surroundings& around, const TilePolicy& policy)
+  Finder(const Graph& graph, const Surroundings& around, const TilePolicy& policy)
       : graph_(graph),
         policy_(policy),
         fitter_(graph, around, policy),
@@ -86,7 +77,7 @@ class Finder {
       return region.axes.contains(v) && region.axes.at(v) == Fit::kPartial;
     };
     if (std::all_of(equation.inputs.begin(), equation.inputs.end(), is_partial) &&
-        (equation.is(ir::ScalarOp::kAdd) || equation.op == Op::kTranspose)) {
+        (equation.is(ScalarOp::kAdd) || equation.op == Op::kTranspose)) {
       return Fit{AxisList(equation.inputs.size(), Fit::kPartial), {Fit::kPartial}};
     }
     for (int k = 0; k < ir::count(equation.inputs); ++k) {
@@ -181,12 +172,12 @@ class Finder {
         late;  // needs the region to have finished; if false, is exported
     std::int64_t exported_bytes = 0;
     bool effect_waits = false;  // and so every later one must
-    for (int place = region.last + 1; place < std::min(ir::count(units_), region.last + kMaxGap);
-         ++place) {
+    for (int place = region.last + 1;
+         place < std::min(ir::count(units_), region.last + ir::kLongSearch); ++place) {
       const Unit& unit = units_[place];
       const Equation* equation = free_equation(place);
       if (equation == nullptr && !unit.region) continue;
-      const ir::Vars& inputs = unit.region ? unit.region->inputs : equation->inputs;
+      const Vars& inputs = unit.region ? unit.region->inputs : equation->inputs;
       bool waits = std::any_of(inputs.begin(), inputs.end(),
                                [&](Var v) { return late.contains(v) && late[v]; });
       const bool is_effect = equation != nullptr && ir::has_effects(*equation);
@@ -216,7 +207,7 @@ class Finder {
     for (const int user : users_[v]) {
       const auto member = region.members.find(user);
       if (member == region.members.end()) return std::nullopt;
-      const ir::Vars& inputs = graph_.equations[user].inputs;
+      const Vars& inputs = graph_.equations[user].inputs;
       for (int k = 0; k < ir::count(inputs); ++k) {
         if (inputs[k] == v && member->second.inputs[k] != axis) return std::nullopt;
       }
@@ -225,7 +216,8 @@ class Finder {
   }
 
   void grow_backwards(Candidate& region, int seed) {
-    for (int place = region.last, found = seed; place >= std::max(found - kMaxGap, 0); --place) {
+    for (int place = region.last, found = seed; place >= std::max(found - ir::kLongSearch, 0);
+         --place) {
       const Equation* equation = free_equation(place);
       if (equation == nullptr || !equation->bodies.empty() ||
           region.members.contains(number(*equation)))
@@ -249,8 +241,7 @@ class Finder {
         continue;
       }
       const Var view = equation.outputs[0];
-      if (!is_exported(region, view) ||
-          bytes(view) * kSmallSliceRatio < bytes(equation.inputs[0])) {
+      if (!is_exported(region, view) || ir::is_thin(bytes(view), bytes(equation.inputs[0]))) {
         continue;
       }
       region.kept_outside.insert(member->first);
@@ -271,7 +262,7 @@ class Finder {
     for (const auto& [index, fit] : region.members) {
       const Equation& equation = graph_.equations[index];
       if (!is_sum(equation) && !is_loop(equation) && equation.op != Op::kArgsort) continue;
-      const ir::Vars vars = ir::join(equation.inputs, equation.outputs);
+      const Vars vars = ir::join(equation.inputs, equation.outputs);
       const AxisList axes = ir::join(fit.inputs, fit.outputs);
       for (int k = 0; k < ir::count(vars); ++k) {
         if (axes[k] >= 0) total += policy_.merit(graph_.types[vars[k]], axes[k]);
@@ -282,7 +273,7 @@ class Finder {
 
   Region extract_region(const Candidate& candidate) const {
     Region region;
-    ir::Graph& graph = region.graph;
+    Graph& graph = region.graph;
     absl::flat_hash_map<std::pair<Var, int>, Var> renamed;
     const auto define = [&](Var v, int axis) {
       if (axis >= 0 && region.anchor < 0) {
@@ -292,7 +283,7 @@ class Finder {
       return renamed[{v, axis}] = ir::count(graph.types) - 1;
     };
     for (const auto& [index, fit] : candidate.members) {
-      const ir::Vars& inputs = graph_.equations[index].inputs;
+      const Vars& inputs = graph_.equations[index].inputs;
       for (int k = 0; k < ir::count(inputs); ++k) {
         if (candidate.axes.contains(inputs[k]) ||
             renamed.contains(std::pair(inputs[k], fit.inputs[k])))
@@ -373,13 +364,13 @@ class Finder {
     std::move(behind.begin(), behind.end(), units_.begin() + next);
   }
 
-  const ir::Graph& graph_;
+  const Graph& graph_;
   const TilePolicy& policy_;
   Fitter fitter_;
   std::vector<const Equation*> definitions_;
   std::vector<std::vector<int>> users_;  // equations' numbers, and kResult
 
-  ir::Mask absorbed_;  // for each equation, whether it is in a region
+  Mask absorbed_;  // for each equation, whether it is in a region
   std::vector<Unit> units_;
   /// Equations, with the cuts of their inputs, that were part of a region not worth tiling.
   absl::flat_hash_set<std::pair<int, AxisList>> hopeless_;
@@ -387,7 +378,7 @@ class Finder {
 
 }  // namespace
 
-std::vector<Unit> find_regions(const ir::Graph& graph, const Surroundings& around,
+std::vector<Unit> find_regions(const Graph& graph, const Surroundings& around,
                                const TilePolicy& policy) {
   return Finder(graph, around, policy).run();
 }

@@ -12,26 +12,26 @@ namespace weft::backends {
 
 /// Some of a graph's equations, as a graph of their own, and the dimension to cut them along.
 struct Region {
-  ir::Graph graph;
-  ir::Vars inputs, outputs;  // in the whole graph; an input that is cut in two ways appears twice
-  ir::Var anchor = -1;       // a value of the region that has the dimension,
-  int anchor_axis = 0;       // and where
-  std::int64_t length = 0;   // of a tile
+  Graph graph;
+  Vars inputs, outputs;     // in the whole graph; an input that is cut in two ways appears twice
+  Var anchor = -1;          // a value of the region that has the dimension,
+  int anchor_axis = 0;      // and where
+  std::int64_t length = 0;  // of a tile
 };
 
 /// One of the two is set.
 struct Unit {
-  const ir::Equation* equation = nullptr;
+  const Equation* equation = nullptr;
   std::optional<Region> region;
 };
 
 struct Surroundings {
-  ir::Mask resident;  // for each parameter; see Terrain
+  Mask resident;  // for each parameter; see Terrain
   bool in_parallel = false;
 };
 
 /// The graph's equations, grouped, in an order in which they can run.
-std::vector<Unit> find_regions(const ir::Graph& graph, const Surroundings& around,
+std::vector<Unit> find_regions(const Graph& graph, const Surroundings& around,
                                const TilePolicy& policy);
 
 }  // namespace weft::backends

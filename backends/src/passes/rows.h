@@ -1,7 +1,7 @@
 // Reordering the entries of one axis, in a different way for each index of the axes before it.
 #pragma once
 
-#include "ir/src/array/value.h"
+#include "backends/src/machine/vocabulary.h"
 
 namespace weft::backends {
 

@@ -5,7 +5,6 @@
 // then neighbours: the last of them wins, or takes their sum, and the others are dropped.
 #include "ir/src/ops/ops.h"
 
-#include "backends/src/machine/extents.h"
 #include "backends/src/passes/chunks.h"
 #include "backends/src/passes/expand.h"
 #include "backends/src/passes/rows.h"
@@ -15,9 +14,6 @@
 
 namespace weft::backends {
 namespace {
-
-using ir::Arrays;
-using ir::AxisList;
 
 /// Sorting a window's place takes about as long as converting this many elements there and back.
 constexpr std::int64_t kElementsPerSortedWindow = 32;
@@ -69,13 +65,12 @@ Array sums_by_place(const Rows& sorted) {
   const Arrays xs = {
       ir::move_axis(sorted.places, axis, 0),
       ir::move_axis(ir::accumulable(sorted.values, sorted.places.shape(axis)), axis, 0)};
-  const ir::Types element = ir::each(ir::types_of(xs), ir::unstacked);
-  const ir::GraphPtr combine = ir::build_graph(ir::join(element, element), [&](const Arrays& in) {
+  const Types element = ir::each(ir::types_of(xs), ir::unstacked);
+  const GraphPtr combine = ir::build_graph(ir::join(element, element), [&](const Arrays& in) {
     const Array same = ir::broadcast(in[0] == in[2], in[1].shape(), ir::range(0, axis));
     return Arrays{in[2], where(same, in[1] + in[3], in[3])};
   });
-  const Array sums =
-      ir::bind({ir::Op::kAssociativeScan, ir::AssociativeScanAttrs{}, {combine}}, xs)[1];
+  const Array sums = ir::bind({Op::kAssociativeScan, ir::AssociativeScanAttrs{}, {combine}}, xs)[1];
   return ir::move_axis(sums, 0, axis);
 }
 
@@ -84,7 +79,7 @@ Array sorted_scatter(ir::IndexAttrs attrs, const Array& operand, const Array& wi
   Rows rows = as_rows(attrs, operand.shape(), windows, indices);
   const int axis = rows.places.rank() - 1;
   const Shape listed = rows.places.shape();
-  const Array order = ir::bind_one({ir::Op::kArgsort, ir::AxisAttrs{axis}}, {rows.places});
+  const Array order = ir::bind_one({Op::kArgsort, ir::AxisAttrs{axis}}, {rows.places});
   rows = {take_in_rows(rows.places, order), take_in_rows(rows.values, order)};
   if (attrs.add) rows.values = sums_by_place(rows);
 
@@ -111,8 +106,8 @@ Array sorted_scatter(ir::IndexAttrs attrs, const Array& operand, const Array& wi
 
 }  // namespace
 
-ir::GraphPtr widen_scatters(const ir::GraphPtr& graph) {
-  return replace_op(graph, ir::Op::kScatter, [](const ir::Primitive& scatter, Arrays in) {
+GraphPtr widen_scatters(const GraphPtr& graph) {
+  return replace_op(graph, Op::kScatter, [](const Primitive& scatter, Arrays in) {
     const auto& attrs = scatter.as<ir::IndexAttrs>();
     const DType dtype = in[0].dtype();
     const std::int64_t rivals = attrs.rivals(in[2].shape());
@@ -130,10 +125,10 @@ ir::GraphPtr widen_scatters(const ir::GraphPtr& graph) {
   });
 }
 
-ir::Mask serial_axes(const ir::IndexAttrs& attrs, const Shape& windows, bool has_threads) {
-  ir::Mask serial(windows.size());
+Mask serial_axes(const ir::IndexAttrs& attrs, const Shape& windows, bool has_threads) {
+  Mask serial(windows.size());
   if (attrs.unique && has_threads) return serial;
-  const ir::AxisList window_axes = ir::other_axes(ir::count(attrs.sizes), attrs.operand_batch);
+  const AxisList window_axes = ir::other_axes(ir::count(attrs.sizes), attrs.operand_batch);
   const int index_rank = ir::count(windows) - ir::count(window_axes);
   for (const int axis : ir::other_axes(index_rank, attrs.index_batch)) {
     serial[axis] = windows[axis] > 1;
@@ -145,8 +140,8 @@ ir::Mask serial_axes(const ir::IndexAttrs& attrs, const Shape& windows, bool has
   return serial;
 }
 
-ir::GraphPtr sort_scatters(const ir::GraphPtr& graph, const SerialLimits& limits) {
-  return replace_op(graph, ir::Op::kScatter, [&](const ir::Primitive& scatter, const Arrays& in) {
+GraphPtr sort_scatters(const GraphPtr& graph, const SerialLimits& limits) {
+  return replace_op(graph, Op::kScatter, [&](const Primitive& scatter, const Arrays& in) {
     const auto& attrs = scatter.as<ir::IndexAttrs>();
     const std::int64_t in_order =
         product(ir::filter(in[1].shape(), serial_axes(attrs, in[1].shape(), true)));

@@ -14,19 +14,14 @@ namespace weft::backends {
 namespace {
 
 using complex_math::Complex;
-using ir::Arrays;
-using ir::Op;
-using ir::Primitive;
-using ir::ScalarOp;
-using ir::Types;
 
 bool any_complex(const Types& types) {
   return std::ranges::any_of(types, [](const Type& type) { return ir::is_complex(type.dtype); });
 }
 
-bool has_complex(const ir::GraphPtr& graph) {
+bool has_complex(const GraphPtr& graph) {
   return any_complex(graph->types) ||
-         std::ranges::any_of(graph->equations, [](const ir::Equation& equation) {
+         std::ranges::any_of(graph->equations, [](const Equation& equation) {
            return std::ranges::any_of(equation.bodies, has_complex);
          });
 }
@@ -75,8 +70,8 @@ Complex dot(const ir::DotAttrs& attrs, const Complex& z, const Complex& w) {
 }
 
 /// A reduction keeps one array, and a complex product needs two; so it becomes a loop.
-Complex product(const ir::AxisList& axes, const Complex& z) {
-  const ir::AxisList kept = ir::other_axes(z.re.rank(), axes);
+Complex product(const AxisList& axes, const Complex& z) {
+  const AxisList kept = ir::other_axes(z.re.rank(), axes);
   const Type total{f64, ir::pick(z.re.shape(), kept)};
   const std::int64_t length = Type{f32, ir::pick(z.re.shape(), axes)}.size();
   const auto factors = [&](const Array& part) {
@@ -91,13 +86,13 @@ Complex product(const ir::AxisList& axes, const Complex& z) {
   return complex_math::convert({last[0], last[1]}, z.re.dtype());
 }
 
-ir::GraphPtr split_body(const ir::GraphPtr& body);
+GraphPtr split_body(const GraphPtr& body);
 
 /// Retraces one graph.
 class Splitter {
  public:
-  Arrays run(const ir::Graph& graph, const Arrays& arguments) {
-    return ir::rewrite(graph, arguments, [&](const ir::Equation& equation, const Arrays& in) {
+  Arrays run(const Graph& graph, const Arrays& arguments) {
+    return ir::rewrite(graph, arguments, [&](const Equation& equation, const Arrays& in) {
       const Types out = ir::pick(graph.types, equation.outputs);
       const bool affected = any_complex(ir::types_of(in)) || any_complex(out) ||
                             std::ranges::any_of(equation.bodies, has_complex);
@@ -265,6 +260,7 @@ class Splitter {
       case Op::kIota:
       case Op::kArgsort:
       case Op::kCall:
+      case Op::kComposite:
       case Op::kRemat:
       case Op::kCustom:
       case Op::kCollective:
@@ -273,11 +269,11 @@ class Splitter {
     ir::unreachable("a call that was not inlined, or an op that takes no complex numbers");
   }
 
-  absl::flat_hash_map<ir::Var, Complex> parts_;
+  absl::flat_hash_map<Var, Complex> parts_;
 };
 
 /// Unlike the whole program, a body has its parameters and results split too.
-ir::GraphPtr split_body(const ir::GraphPtr& body) {
+GraphPtr split_body(const GraphPtr& body) {
   if (!has_complex(body)) return body;
   return ir::build_graph(split_types(body->param_types()), [&](const Arrays& pieces) {
     Splitter splitter;
@@ -287,7 +283,7 @@ ir::GraphPtr split_body(const ir::GraphPtr& body) {
 
 }  // namespace
 
-ir::GraphPtr split_complex(const ir::GraphPtr& graph) {
+GraphPtr split_complex(const GraphPtr& graph) {
   if (!has_complex(graph)) return graph;
   return ir::build_graph(graph->param_types(), [&](const Arrays& arguments) {
     return Splitter().run(*graph, arguments);

@@ -13,10 +13,6 @@
 namespace weft::backends {
 namespace {
 
-using ir::Arrays;
-using ir::Var;
-using ir::Vars;
-
 /// Runs a fissioned scan for one chunk of steps.
 class Chunk {
  public:
@@ -32,7 +28,7 @@ class Chunk {
     if (!ahead.empty()) add_stacks(ahead, step_by_step(true, ahead));
     add_stacks(fission_.prepared, all_at_once(fission_.prepared));
 
-    const ir::Mask late = ir::pick(fission_.is_late, fission_.ys);
+    const Mask late = ir::pick(fission_.is_late, fission_.ys);
     const Arrays stepped =
         step_by_step(false, ir::join(ir::filter(fission_.ys, late, false), fission_.saved));
     add_stacks(fission_.saved, ir::sublist(stepped, stepped.size() - fission_.saved.size()));
@@ -48,7 +44,7 @@ class Chunk {
     for (const DeferredSum& sum : fission_.sums) {
       const Arrays operands(next_after, next_after + ir::count(sum.operands));
       next_after += ir::count(sum.operands);
-      carry_[sum.carry] = ir::map(ir::ScalarOp::kAdd, {carry_[sum.carry], total(sum, operands)});
+      carry_[sum.carry] = ir::map(ScalarOp::kAdd, {carry_[sum.carry], total(sum, operands)});
     }
     return ir::join(carry_, ys);
   }
@@ -63,11 +59,11 @@ class Chunk {
   Arrays step_by_step(bool ahead, const Vars& outputs) {
     const auto own = [&](const auto& list) { return ir::filter(list, fission_.runs_ahead, ahead); };
     const std::vector<int> positions = own(ir::range(0, ir::count(carry_)));
-    const ir::GraphPtr body =
+    const GraphPtr body =
         ir::subgraph(fission_.body, ir::join(fission_.consts, own(fission_.carry), stacked_),
                      ir::join(own(fission_.next_carry), outputs));
     const ir::ScanAttrs attrs{steps_, ir::count(consts_), ir::count(positions), reverse_};
-    const Arrays results = ir::bind({ir::Op::kScan, attrs, {body}},
+    const Arrays results = ir::bind({Op::kScan, attrs, {body}},
                                     ir::join(consts_, own(carry_), ir::pick(stacks_, stacked_)));
     for (int i = 0; i < ir::count(positions); ++i) carry_[positions[i]] = results[i];
     return ir::sublist(results, positions.size());
@@ -85,8 +81,8 @@ class Chunk {
 
   /// The sum of a term over the steps. For a product, the steps are one more axis to contract.
   static Array total(const DeferredSum& sum, const Arrays& operands) {
-    if (sum.product.empty()) return ir::reduce(ir::ScalarOp::kAdd, operands[0], {0});
-    const auto shifted = [](const ir::AxisList& axes) {
+    if (sum.product.empty()) return ir::reduce(ScalarOp::kAdd, operands[0], {0});
+    const auto shifted = [](const AxisList& axes) {
       return ir::each(axes, [](int axis) { return axis + 1; });
     };
     const auto& one_step = sum.product[0].as<ir::DotAttrs>();
@@ -95,7 +91,7 @@ class Chunk {
                 {shifted(one_step.lhs_batch), shifted(one_step.rhs_batch),
                  ir::inserted(shifted(one_step.lhs_contract), 0, 0),
                  ir::inserted(shifted(one_step.rhs_contract), 0, 0), one_step.zero_wins});
-    for (const ir::Equation& view : ir::sublist(sum.product, 1)) {
+    for (const Equation& view : ir::sublist(sum.product, 1)) {
       result = ir::bind_one(view, {result});
     }
     return result;
@@ -114,41 +110,16 @@ Arrays scan_in_chunks(const Fission& fission, const ir::ScanAttrs& scan, std::in
   const int first_x = scan.num_consts + scan.num_carry;
   const Arrays consts = ir::sublist(inputs, 0, scan.num_consts);
   const Arrays xs = ir::sublist(inputs, first_x);
-  Arrays carry = ir::sublist(inputs, scan.num_consts, first_x);
-  if (scan.length < 2 * chunk) {
-    return Chunk(fission, scan.length, scan.reverse).run(consts, carry, xs);
-  }
-
-  chunk = even_chunk(scan.length, chunk);
-  const std::int64_t chunks = scan.length / chunk;
-  const std::int64_t left = scan.length % chunk;
-  const auto keep_carry = [&](const Arrays& results) {
-    carry = ir::sublist(results, 0, scan.num_carry);
-    return ir::sublist(results, scan.num_carry);
+  const Arrays carry = ir::sublist(inputs, scan.num_consts, first_x);
+  const auto run = [&](std::int64_t steps, const Arrays& state) {
+    return Chunk(fission, steps, scan.reverse)
+        .run(consts, ir::sublist(state, 0, scan.num_carry), ir::sublist(state, scan.num_carry));
   };
-  const auto run_last_steps = [&] {
-    const Arrays last =
-        ir::each(xs, [&](const Array& x) { return ir::slice_axis(x, 0, chunks * chunk, left); });
-    return keep_carry(Chunk(fission, left, scan.reverse).run(consts, carry, last));
-  };
-  const auto run_chunk = [&](const Arrays& args) {
-    return Chunk(fission, chunk, scan.reverse)
-        .run(consts, ir::sublist(args, 0, scan.num_carry), ir::sublist(args, scan.num_carry));
-  };
-
-  Arrays last_ys = left > 0 && scan.reverse ? run_last_steps() : Arrays{};
-  const Arrays chunked =
-      ir::each(xs, [&](const Array& x) { return split_chunks(x, 0, chunks, chunk); });
-  Arrays ys = keep_carry(ir::scan(chunks, carry, chunked, run_chunk, scan.reverse));
-  if (left > 0 && !scan.reverse) last_ys = run_last_steps();
-  for (int i = 0; i < ir::count(ys); ++i) {
-    ys[i] = join_chunks(ys[i], 0);
-    if (left > 0) ys[i] = ir::concat({ys[i], last_ys[i]}, 0);
-  }
-  return ir::join(carry, ys);
+  if (scan.length < 2 * chunk) return run(scan.length, ir::join(carry, xs));
+  return ir::Chunks{scan.length, even_chunk(scan.length, chunk), scan.reverse}.scan(carry, xs, run);
 }
 
-std::int64_t chunk_bytes(const ir::Graph& step, const ir::ScanAttrs& scan,
+std::int64_t chunk_bytes(const Graph& step, const ir::ScanAttrs& scan,
                          const FissionLimits& limits) {
   std::int64_t stacked = 0;
   for (const Type& row : ir::join(ir::sublist(step.param_types(), scan.num_consts + scan.num_carry),
@@ -158,10 +129,10 @@ std::int64_t chunk_bytes(const ir::Graph& step, const ir::ScanAttrs& scan,
   return limits.stages_like_stacks ? std::max(limits.chunk_bytes, stacked) : limits.chunk_bytes;
 }
 
-Arrays split_loop(const ir::Equation& equation, const Arrays& inputs, const FissionLimits& limits) {
-  const ir::Primitive loop =
-      with_bodies(equation, [&](const ir::GraphPtr& body) { return split_loops(body, limits); });
-  if (loop.op != ir::Op::kScan) return ir::bind(loop, inputs);
+Arrays split_loop(const Equation& equation, const Arrays& inputs, const FissionLimits& limits) {
+  const Primitive loop =
+      with_bodies(equation, [&](const GraphPtr& body) { return split_loops(body, limits); });
+  if (loop.op != Op::kScan) return ir::bind(loop, inputs);
   const auto& scan = loop.as<ir::ScanAttrs>();
   if (scan.parallel || scan.length < limits.min_steps || !can_chunk(loop.bodies[0]->types)) {
     return ir::bind(loop, inputs);
@@ -176,10 +147,10 @@ Arrays split_loop(const ir::Equation& equation, const Arrays& inputs, const Fiss
 
 }  // namespace
 
-ir::GraphPtr split_loops(const ir::GraphPtr& graph, const FissionLimits& limits) {
+GraphPtr split_loops(const GraphPtr& graph, const FissionLimits& limits) {
   if (!has_bodies(*graph)) return graph;
   return ir::build_graph(graph->param_types(), [&](const Arrays& arguments) {
-    return ir::rewrite(*graph, arguments, [&](const ir::Equation& equation, const Arrays& inputs) {
+    return ir::rewrite(*graph, arguments, [&](const Equation& equation, const Arrays& inputs) {
       return split_loop(equation, inputs, limits);
     });
   });

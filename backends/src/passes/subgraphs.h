@@ -3,24 +3,21 @@
 
 #include <absl/functional/function_ref.h>
 
-#include "ir/src/array/value.h"
-#include "ir/src/core/graph.h"
+#include "backends/src/machine/vocabulary.h"
 
 namespace weft::backends {
 
 /// The primitive with `pass` applied to each of its bodies.
-ir::Primitive with_bodies(ir::Primitive primitive,
-                          absl::FunctionRef<ir::GraphPtr(const ir::GraphPtr&)> pass);
+Primitive with_bodies(Primitive primitive, absl::FunctionRef<GraphPtr(const GraphPtr&)> pass);
 
 /// The graph with `rule` in place of each equation of that op, at every depth. It is the same graph
 /// if it has none.
-ir::GraphPtr replace_op(
-    const ir::GraphPtr& graph, ir::Op op,
-    absl::FunctionRef<ir::Arrays(const ir::Primitive&, const ir::Arrays&)> rule);
+GraphPtr replace_op(const GraphPtr& graph, Op op,
+                    absl::FunctionRef<Arrays(const Primitive&, const Arrays&)> rule);
 
-bool has_bodies(const ir::Graph& graph);
+bool has_bodies(const Graph& graph);
 
 /// Whether it converts f32 to f64, which a sum may as well do after adding as before.
-bool widens(const ir::Graph& graph, const ir::Equation& equation);
+bool widens(const Graph& graph, const Equation& equation);
 
 }  // namespace weft::backends

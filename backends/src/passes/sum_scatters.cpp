@@ -13,19 +13,13 @@
 namespace weft::backends {
 namespace {
 
-using ir::Arrays;
-using ir::AxisList;
-
-/// An element may look in this many windows for each one that holds something for it.
-constexpr std::int64_t kMaxLooks = 16;
-
 bool has_wide_windows(const ir::IndexAttrs& attrs, const Type& operand, const Type& positions) {
   const auto is_run = [&](int axis) { return attrs.sizes[axis] > 1; };
   return attrs.add && !attrs.unique && attrs.operand_batch.empty() && positions.size() > 1 &&
          operand.size() > 0 && operand.dtype != boolean &&
          1 + ir::count(attrs.axes) + operand.rank() <= ir::kMaxRank &&
          std::any_of(attrs.axes.begin(), attrs.axes.end(), is_run) &&
-         operand.size() / kMaxLooks <= Type{f32, attrs.sizes}.size();
+         !ir::is_thin(product(attrs.sizes) + 1, operand.size());
 }
 
 Array summed_scatter(const ir::IndexAttrs& attrs, const Array& operand, const Array& windows,
@@ -53,8 +47,8 @@ Array summed_scatter(const ir::IndexAttrs& attrs, const Array& operand, const Ar
 
 }  // namespace
 
-ir::GraphPtr sum_scatters(const ir::GraphPtr& graph) {
-  return replace_op(graph, ir::Op::kScatter, [](const ir::Primitive& scatter, const Arrays& in) {
+GraphPtr sum_scatters(const GraphPtr& graph) {
+  return replace_op(graph, Op::kScatter, [](const Primitive& scatter, const Arrays& in) {
     const auto& attrs = scatter.as<ir::IndexAttrs>();
     if (!has_wide_windows(attrs, in[0].type(), in[2].type())) return ir::bind(scatter, in);
     return Arrays{summed_scatter(attrs, in[0], in[1], ir::sublist(in, 2))};

@@ -2,15 +2,11 @@
 
 #include <algorithm>
 
-#include "backends/src/machine/extents.h"
 #include "backends/src/machine/work.h"
 
 namespace weft::backends {
 namespace {
 
-using ir::Equation;
-using ir::Op;
-using ir::Var;
 using Scope = Dimensions::Scope;
 
 struct Surveyor {
@@ -26,17 +22,17 @@ struct Surveyor {
 
   /// The scope runs `runs` times.
   void add(const Scope& scope, bool in_loop, double runs) const {
-    const ir::Graph& graph = *scope.graph;
+    const Graph& graph = *scope.graph;
     for (int i = 0; i < ir::count(graph.equations); ++i) {
       const Equation& equation = graph.equations[i];
       for (const Scope& body : scope.bodies[i]) {
         add(body, in_loop || equation.op != Op::kCond, runs * trips(equation));
       }
-      const ir::Vars vars = ir::join(equation.inputs, equation.outputs);
+      const Vars vars = ir::join(equation.inputs, equation.outputs);
       const auto is_cut = [&](Var v) { return dimensions.axis_of(scope, v, dimension) >= 0; };
       // Additions are left out: they are how a loop keeps a partial sum.
       if (std::ranges::none_of(vars, is_cut) && equation.bodies.empty() &&
-          !equation.is(ir::ScalarOp::kAdd)) {
+          !equation.is(ScalarOp::kAdd)) {
         survey.repeated_work += runs * work(graph, equation);
       }
       if (ir::contains(std::vector{Op::kMap, Op::kReduce, Op::kDot, Op::kArgsort}, equation.op)) {
@@ -55,7 +51,7 @@ struct Surveyor {
   }
 
   void add_product(const Scope& scope, const Equation& dot, bool in_loop) const {
-    const ir::Graph& graph = *scope.graph;
+    const Graph& graph = *scope.graph;
     const std::int64_t left = width(scope, dot.inputs[0]);
     const std::int64_t right = width(scope, dot.inputs[1]);
     const std::int64_t result = width(scope, dot.outputs[0]);

@@ -18,7 +18,7 @@ struct Survey {
     std::int64_t terms_per_entry;
   };
 
-  const ir::Graph& graph;
+  const Graph& graph;
   std::int64_t widest_in_loop = 0, widest_outside = 1;
   std::int64_t widest_strided = 0;  ///< Of the values whose last axis it is.
   bool has_matrix_product = false;

@@ -1,29 +1,19 @@
 #include "backends/src/passes/tile.h"
 
-#include <algorithm>
 #include <utility>
 
 #include "backends/src/passes/lane_loops.h"
 #include "backends/src/passes/subgraphs.h"
+#include "backends/src/passes/tile_policy.h"
 #include "ir/src/trace/build.h"
 
 namespace weft::backends {
 namespace {
 
-using ir::Equation;
-using ir::Mask;
-using ir::Op;
-using ir::ScalarOp;
-using ir::Var;
-
 /// Where a loop's carry starts among its inputs, and its length.
 std::pair<int, int> carry_range(const Equation& loop) {
   if (loop.op == Op::kWhile) return {loop.as<ir::WhileAttrs>().num_consts, ir::count(loop.outputs)};
   return {loop.as<ir::ScanAttrs>().num_consts, loop.as<ir::ScanAttrs>().num_carry};
-}
-
-bool is_loop(const Equation& equation) {
-  return equation.op == Op::kScan || equation.op == Op::kWhile;
 }
 
 bool is_zero(const std::vector<const Equation*>& definitions, Var v) {
@@ -36,7 +26,7 @@ bool is_zero(const std::vector<const Equation*>& definitions, Var v) {
 }
 
 /// Whether it only moves, widens or adds its operands.
-bool is_additive(const ir::Graph& graph, const Equation& equation) {
+bool is_additive(const Graph& graph, const Equation& equation) {
   return widens(graph, equation) || equation.is(ScalarOp::kAdd) || equation.is(ScalarOp::kSub) ||
          equation.is(ScalarOp::kNeg) || equation.op == Op::kReshape ||
          equation.op == Op::kTranspose || equation.op == Op::kConcat;
@@ -52,7 +42,7 @@ Tile::Tile(const Dimensions& dimensions, int dimension)
 }
 
 Mask Tile::propagate(const Scope& scope, const Mask& params) {
-  const ir::Graph& graph = *scope.graph;
+  const Graph& graph = *scope.graph;
   // What an earlier round found still holds. A body is visited again only for a parameter that has
   // begun to vary, or each level of nested loops would double the visits.
   Mask varies = varies_[&scope];
@@ -113,7 +103,7 @@ Mask Tile::addends(const Scope& scope, int position) const {
 }
 
 bool Tile::check(const Scope& scope) {
-  const ir::Graph& graph = *scope.graph;
+  const Graph& graph = *scope.graph;
   for (Var v = 0; v < ir::count(graph.types); ++v) {
     // Rounding each tile's sum to a half type would lose what accumulating in f32 keeps.
     if (is_partial(scope, v) && ir::is_half(graph.types[v].dtype)) return false;
@@ -142,7 +132,7 @@ bool Tile::check_bodies(const Scope& scope, int position) {
   const std::vector<Scope>& bodies = scope.bodies[position];
   for (const Scope& body : bodies) {
     if (!check(body)) return false;
-    const ir::Vars& results = body.graph->results;
+    const Vars& results = body.graph->results;
     if (equation.op == Op::kWhile && &body == bodies.data()) {
       if (is_partial(body, results[0]) && !stops_lane_by_lane(equation)) return false;
       continue;
@@ -162,9 +152,9 @@ Type Tile::resized(const Scope& scope, Var v, std::int64_t length) const {
   return type;
 }
 
-ir::Primitive Tile::resized_primitive(const Scope& scope, int position, std::int64_t length) const {
+Primitive Tile::resized_primitive(const Scope& scope, int position, std::int64_t length) const {
   const Equation& equation = scope.graph->equations[position];
-  ir::Primitive primitive{equation.op, equation.attrs};
+  Primitive primitive{equation.op, equation.attrs};
   const Shape shape = resized(scope, equation.outputs[0], length).shape;
   if (auto* attrs = std::get_if<ir::BroadcastAttrs>(&primitive.attrs)) attrs->shape = shape;
   if (auto* attrs = std::get_if<ir::ReshapeAttrs>(&primitive.attrs)) attrs->shape = shape;
@@ -174,23 +164,22 @@ ir::Primitive Tile::resized_primitive(const Scope& scope, int position, std::int
     if (along >= 0 && !ir::contains(attrs->operand_batch, along)) attrs->sizes[along] = length;
   }
   for (const Scope& body : scope.bodies[position]) {
-    const ir::Types params = ir::each(ir::range(0, body.graph->num_params),
-                                      [&](Var v) { return resized(body, v, length); });
-    primitive.bodies.push_back(ir::build_graph(
-        params, [&](const ir::Arrays& args) { return apply(body, length, args, {}); }));
+    const Types params = ir::each(ir::range(0, body.graph->num_params),
+                                  [&](Var v) { return resized(body, v, length); });
+    primitive.bodies.push_back(
+        ir::build_graph(params, [&](const Arrays& args) { return apply(body, length, args, {}); }));
   }
   return primitive;
 }
 
-ir::Arrays Tile::apply(std::int64_t length, const ir::Arrays& arguments,
-                       const Array& is_first) const {
+Arrays Tile::apply(std::int64_t length, const Arrays& arguments, const Array& is_first) const {
   return apply(dimensions_.root(), length, arguments, is_first);
 }
 
-ir::Arrays Tile::apply(const Scope& scope, std::int64_t length, const ir::Arrays& arguments,
-                       const Array& is_first) const {
+Arrays Tile::apply(const Scope& scope, std::int64_t length, const Arrays& arguments,
+                   const Array& is_first) const {
   int position = -1;
-  return ir::rewrite(*scope.graph, arguments, [&](const Equation& equation, ir::Arrays inputs) {
+  return ir::rewrite(*scope.graph, arguments, [&](const Equation& equation, Arrays inputs) {
     const Mask added = addends(scope, ++position);
     for (int k = 0; k < ir::count(inputs) && ir::has_value(is_first); ++k) {
       if (!added[k] || is_partial(scope, equation.inputs[k])) continue;

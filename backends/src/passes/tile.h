@@ -23,37 +23,34 @@ class Tile {
   bool is_valid() const { return valid_; }
 
   /// Of the root graph's values: where the dimension is, or -1.
-  int axis(ir::Var v) const { return axis(dimensions_.root(), v); }
-  bool is_partial(ir::Var v) const { return is_partial(dimensions_.root(), v); }
+  int axis(Var v) const { return axis(dimensions_.root(), v); }
+  bool is_partial(Var v) const { return is_partial(dimensions_.root(), v); }
 
   /// Traces the graph for `length` entries. `is_first`, a bool, must be set in exactly one tile.
-  ir::Arrays apply(std::int64_t length, const ir::Arrays& arguments, const Array& is_first) const;
+  Arrays apply(std::int64_t length, const Arrays& arguments, const Array& is_first) const;
 
  private:
   using Scope = Dimensions::Scope;
 
-  int axis(const Scope& scope, ir::Var v) const {
-    return dimensions_.axis_of(scope, v, dimension_);
-  }
-  bool is_partial(const Scope& scope, ir::Var v) const {
+  int axis(const Scope& scope, Var v) const { return dimensions_.axis_of(scope, v, dimension_); }
+  bool is_partial(const Scope& scope, Var v) const {
     return varies_.at(&scope)[v] && axis(scope, v) < 0;
   }
 
-  ir::Mask propagate(const Scope& scope, const ir::Mask& params);
-  ir::Mask propagate(const ir::Equation& equation, const std::vector<Scope>& bodies,
-                     ir::Mask inputs);
-  ir::Mask addends(const Scope& scope, int position) const;
+  Mask propagate(const Scope& scope, const Mask& params);
+  Mask propagate(const Equation& equation, const std::vector<Scope>& bodies, Mask inputs);
+  Mask addends(const Scope& scope, int position) const;
   bool check(const Scope& scope);
   bool check_bodies(const Scope& scope, int position);
 
-  Type resized(const Scope& scope, ir::Var v, std::int64_t length) const;
-  ir::Primitive resized_primitive(const Scope& scope, int position, std::int64_t length) const;
-  ir::Arrays apply(const Scope& scope, std::int64_t length, const ir::Arrays& arguments,
-                   const Array& is_first) const;
+  Type resized(const Scope& scope, Var v, std::int64_t length) const;
+  Primitive resized_primitive(const Scope& scope, int position, std::int64_t length) const;
+  Arrays apply(const Scope& scope, std::int64_t length, const Arrays& arguments,
+               const Array& is_first) const;
 
   const Dimensions& dimensions_;
   int dimension_;
-  absl::flat_hash_map<const Scope*, ir::Mask> varies_;  // whether each Var differs between tiles
+  absl::flat_hash_map<const Scope*, Mask> varies_;  // whether each Var differs between tiles
 
   bool valid_ = false;
 };

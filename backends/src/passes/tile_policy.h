@@ -16,33 +16,29 @@ struct Fit {
   static constexpr int kShared = -1;
   static constexpr int kPartial = -2;
 
-  ir::AxisList inputs, outputs;
+  AxisList inputs, outputs;
 };
 
-inline bool is_loop(const ir::Equation& e) {
-  return e.op == ir::Op::kScan || e.op == ir::Op::kWhile;
-}
-inline bool is_sum(const ir::Equation& e) {
-  return e.op == ir::Op::kReduce || e.op == ir::Op::kDot;
-}
-inline bool is_view(const ir::Equation& e) {
-  return e.op == ir::Op::kTranspose || e.op == ir::Op::kReshape || e.op == ir::Op::kSlice;
+inline bool is_loop(const Equation& e) { return e.op == Op::kScan || e.op == Op::kWhile; }
+inline bool is_sum(const Equation& e) { return e.op == Op::kReduce || e.op == Op::kDot; }
+inline bool is_view(const Equation& e) {
+  return e.op == Op::kTranspose || e.op == Op::kReshape || e.op == Op::kSlice;
 }
 
 /// A graph in which regions are sought.
 struct Terrain {
-  const ir::Graph& graph;
+  const Graph& graph;
   bool in_parallel = false;
   /// For each value, whether a loop around has it unchanged in every trip. A product prepares such
   /// an operand once, outside the loop, which cutting it would prevent.
-  ir::Mask resident;
+  Mask resident;
   /// Whether it is stored, and too large to stay in cache between one kernel and the next.
-  ir::Mask large;
+  Mask large;
 };
 
 /// An equation that could join a region.
 struct Joining {
-  const ir::Equation& equation;
+  const Equation& equation;
   const Fit& fit;
   bool is_first;
   std::int64_t added_partial_bytes;
@@ -77,12 +73,12 @@ class TilePolicy {
   virtual bool enters_bodies(bool in_parallel) const = 0;
 
   /// Whether a region is worth starting there, and then worth growing in each direction.
-  virtual bool is_seed(const Terrain& terrain, const ir::Equation& equation) const = 0;
-  virtual bool grows_backwards(const ir::Equation& seed) const = 0;
-  virtual bool grows_forwards(const ir::Equation& seed, std::int64_t partial_bytes) const = 0;
+  virtual bool is_seed(const Terrain& terrain, const Equation& equation) const = 0;
+  virtual bool grows_backwards(const Equation& seed) const = 0;
+  virtual bool grows_forwards(const Equation& seed, std::int64_t partial_bytes) const = 0;
 
   /// Whether an equation, by itself, is no slower cut than whole. `survey` is of it alone.
-  virtual bool may_cut(const Terrain& terrain, const ir::Equation& equation, const Fit& fit,
+  virtual bool may_cut(const Terrain& terrain, const Equation& equation, const Fit& fit,
                        absl::FunctionRef<Survey()> survey) const = 0;
   virtual bool may_join(const Terrain& terrain, const Joining& joining) const = 0;
   /// What it is worth that a sum or a loop has such a value cut along `axis`.

@@ -11,14 +11,20 @@
 
 namespace weft::backends {
 
-struct LaunchNote {
-  std::string summary;          // such as "f32[8,64] dot[50] add tanh"
-  std::vector<Location> lines;  // of the ops fused into it; a plain copy has none
+/// The work and the traffic of one run of a nest.
+struct NestWork {
   /// An element that is read many times counts once, unless its address is computed.
   std::int64_t bytes_read = 0;
   std::int64_t bytes_written = 0;
   /// Each elementwise op is one for each element, however long it takes. A product's term is two.
   std::int64_t operations = 0;
+  double instructions = 0;  // if each point were computed by itself
+};
+
+struct LaunchNote {
+  std::string summary;          // such as "f32[8,64] dot[50] add tanh"
+  std::vector<Location> lines;  // of the ops fused into it; a plain copy has none
+  NestWork work;
   Block inside;  // on a GPU, the steps that one kernel runs, if it is more than a nest
 };
 

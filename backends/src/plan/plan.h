@@ -46,6 +46,7 @@ struct Launch {
   int kernel = -1;
   std::vector<Address> arguments;
   std::shared_ptr<const LaunchNote> note;  // only if the options ask to annotate
+  std::vector<int> written;                // which of the arguments, while it stands for a nest
 };
 
 /// Runs `body` `trips` times, at least once. Its depth is the number of Loops around it.

@@ -60,7 +60,7 @@ class PlanHasher {
   }
 
   void add(const Launch& launch) {
-    const auto& [kernel, arguments, note] = launch;
+    const auto& [kernel, arguments, note, written] = launch;
     add_all(kernel, arguments);
   }
 

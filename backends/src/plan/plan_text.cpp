@@ -19,8 +19,9 @@ std::string details_of(const std::vector<std::string>& sharing, const Launch& la
   const LaunchNote& note = *launch.note;
   if (!note.inside.empty()) return ir::cat(": ", sharing[launch.kernel]);
   const bool is_shared = launch.kernel >= 0 && !sharing[launch.kernel].empty();
-  return ir::cat(": ", note.summary, "; reads ", bytes_text(note.bytes_read), ", writes ",
-                 bytes_text(note.bytes_written), is_shared ? "; " + sharing[launch.kernel] : "");
+  return ir::cat(": ", note.summary, "; reads ", bytes_text(note.work.bytes_read), ", writes ",
+                 bytes_text(note.work.bytes_written),
+                 is_shared ? "; " + sharing[launch.kernel] : "");
 }
 
 /// Nothing for the only block of a Loop.

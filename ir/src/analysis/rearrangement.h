@@ -6,6 +6,7 @@
 
 #include "ir/src/core/lists.h"
 #include "ir/src/core/primitive.h"
+#include "ir/src/core/thresholds.h"
 
 namespace weft::ir {
 
@@ -18,7 +19,7 @@ class Rearrangement {
 
   bool is_identity() const { return moves_.empty(); }
   /// Whether a pass should follow it no further, so as to stay linear in the program's length.
-  bool is_long() const { return count(moves_) > kMaxMoves; }
+  bool is_long() const { return count(moves_) > kShortSearch; }
 
   Rearrangement then(const Rearrangement& next) const;
   Rearrangement inverse() const;
@@ -28,8 +29,6 @@ class Rearrangement {
   bool operator==(const Rearrangement&) const = default;
 
  private:
-  static constexpr int kMaxMoves = 8;
-
   /// Without `axes`, a reshape. With them, result axis i is operand axis `axes[i]`, backwards if
   /// `flipped[i]`.
   struct Move {

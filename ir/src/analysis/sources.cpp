@@ -47,6 +47,7 @@ Sources output_sources(const Graph& graph, const Equation& equation) {
       return {view ? Source{0, Change::kNone, *view} : Source{}};
     }
     case Op::kCall:
+    case Op::kComposite:
     case Op::kRemat: return sources(*equation.bodies[0]);
     case Op::kCustom:
       return each(sources(*equation.bodies[0]), [](const Source& source) {

@@ -6,7 +6,6 @@
 #include <cstring>
 #include <mutex>
 #include <optional>
-#include <string>
 
 #include "ir/src/core/diagnostics.h"
 #include "ir/src/core/lists.h"

@@ -9,6 +9,7 @@
 #include "ir/src/control/effect_call.h"
 #include "ir/src/core/origin.h"
 #include "ir/src/trace/build.h"
+#include "ir/src/trace/chunks.h"
 #include "ir/src/trace/effects.h"
 
 namespace weft {
@@ -84,77 +85,6 @@ SharedCheckpoints share_checkpoints(const ScanAttrs& whole, std::int64_t piece) 
   return {.outer = {.steps = steps / piece}};
 }
 
-class PiecewiseScan {
- public:
-  PiecewiseScan(const ScanAttrs& attrs, const Traced& step, const Watch& watch)
-      : attrs_(attrs),
-        step_(step),
-        piece_(piece_length(watch.progress.every, attrs.length)),
-        checkpoints_(share_checkpoints(attrs, piece_)),
-        report_(watch, attrs.length) {}
-
-  Arrays run(const Arrays& carry, const Arrays& xs) const {
-    const std::int64_t left = attrs_.length % piece_;
-    const std::int64_t covered = attrs_.length - left;
-    Arrays whole = run_whole_pieces(carry, xs, attrs_.reverse ? left : 0, covered);
-    if (left == 0) return whole;
-
-    const std::int64_t start = attrs_.reverse ? 0 : covered;
-    const Arrays rest = each(xs, [&](const Array& x) { return slice_axis(x, 0, start, left); });
-    const OriginScope origin(Role::kSteps, 1, start);
-    Arrays out = run_steps(left, join(carry_of(whole), rest), checkpoints_.inner);
-    report(constant(i64, attrs_.length), out);
-    for (int i = attrs_.num_carry; i < count(out); ++i) {
-      out[i] = ir::concat(attrs_.reverse ? Arrays{out[i], whole[i]} : Arrays{whole[i], out[i]}, 0);
-    }
-    return out;
-  }
-
- private:
-  Arrays carry_of(const Arrays& state) const { return sublist(state, 0, attrs_.num_carry); }
-
-  void report(const Array& done, const Arrays& state) const {
-    report_(done, done == attrs_.length, carry_of(state));
-  }
-
-  Arrays run_steps(std::int64_t length, const Arrays& state,
-                   const Checkpointing& checkpoint) const {
-    ScanAttrs attrs = attrs_;
-    attrs.length = length;
-    attrs.checkpoint = checkpoint;
-    return ir::bind({Op::kScan, attrs, {step_.graph}}, join(step_.captures, state));
-  }
-
-  Arrays run_whole_pieces(const Arrays& carry, const Arrays& xs, std::int64_t start,
-                          std::int64_t steps) const {
-    const Shape grouped{steps / piece_, piece_};
-    const Arrays pieces = each(xs, [&](const Array& x) {
-      return ir::reshape(slice_axis(x, 0, start, steps), join(grouped, sublist(x.shape(), 1)));
-    });
-    const auto run_piece = [&](const Arrays& state) {
-      const OriginScope origin(Role::kSteps, 1);
-      const Arrays out = run_steps(piece_, sublist(state, 1), checkpoints_.inner);
-      const Array done = state[0] + piece_;
-      report(done, out);
-      return inserted(out, 0, done);
-    };
-    const OriginScope origin(Role::kPieces, piece_, start);
-    Arrays out = sublist(ir::scan(grouped[0], inserted(carry, 0, constant(i64, 0)), pieces,
-                                  run_piece, attrs_.reverse, checkpoints_.outer),
-                         1);
-    for (int i = attrs_.num_carry; i < count(out); ++i) {
-      out[i] = ir::reshape(out[i], inserted(sublist(out[i].shape(), 2), 0, steps));
-    }
-    return out;
-  }
-
-  const ScanAttrs& attrs_;
-  const Traced& step_;
-  std::int64_t piece_;
-  SharedCheckpoints checkpoints_;
-  Reporter report_;
-};
-
 }  // namespace
 
 Arrays bind_watched_scan(const ScanAttrs& attrs, const Traced& step, const Arrays& state,
@@ -162,8 +92,26 @@ Arrays bind_watched_scan(const ScanAttrs& attrs, const Traced& step, const Array
   if (!watch.progress.callback || attrs.length == 0) {
     return ir::bind({Op::kScan, attrs, {step.graph}}, join(step.captures, state));
   }
-  return PiecewiseScan(attrs, step, watch)
-      .run(sublist(state, 0, attrs.num_carry), sublist(state, attrs.num_carry));
+  const Chunks pieces{attrs.length, piece_length(watch.progress.every, attrs.length),
+                      attrs.reverse};
+  const SharedCheckpoints checkpoints = share_checkpoints(attrs, pieces.length);
+  const Reporter report(watch, attrs.length);
+  // The first carry counts the steps.
+  const auto run_piece = [&](std::int64_t steps, const Arrays& in) {
+    const OriginScope origin(Role::kSteps, 1, steps == pieces.length ? 0 : pieces.rest_start());
+    ScanAttrs own = attrs;
+    own.length = steps;
+    own.checkpoint = checkpoints.inner;
+    const Arrays out =
+        ir::bind({Op::kScan, own, {step.graph}}, join(step.captures, sublist(in, 1)));
+    const Array done = in[0] + steps;
+    report(done, done == attrs.length, sublist(out, 0, attrs.num_carry));
+    return inserted(out, 0, done);
+  };
+  const OriginScope origin(Role::kPieces, pieces.length, pieces.start());
+  const Arrays carry = inserted(sublist(state, 0, attrs.num_carry), 0, constant(i64, 0));
+  return sublist(pieces.scan(carry, sublist(state, attrs.num_carry), run_piece, checkpoints.outer),
+                 1);
 }
 
 // Both loops carry the test's result and the count of steps, so the test runs once for each step.

@@ -8,10 +8,10 @@ namespace weft::ir {
 
 const char* name(Op op) {
   static constexpr std::array kNames = {
-      "constant", "iota",       "map",    "broadcast", "reshape", "transpose",
-      "slice",    "concat",     "reduce", "dot",       "argsort", "gather",
-      "scatter",  "collective", "scan",   "while",     "cond",    "associative_scan",
-      "call",     "remat",      "custom", "self",      "effect",  "extension"};
+      "constant", "iota",   "map",    "broadcast",        "reshape", "transpose", "slice",
+      "concat",   "reduce", "dot",    "argsort",          "gather",  "scatter",   "collective",
+      "scan",     "while",  "cond",   "associative_scan", "call",    "composite", "remat",
+      "custom",   "self",   "effect", "extension"};
   static_assert(kNames.size() == kOpCount);
   return kNames.at(static_cast<std::size_t>(op));
 }

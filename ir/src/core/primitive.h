@@ -14,6 +14,7 @@
 #include <variant>
 #include <vector>
 
+#include <utility>
 #include "ir/src/core/dtype.h"
 #include "ir/src/core/scalar_op.h"
 
@@ -44,6 +45,7 @@ enum class Op : std::uint8_t {
   kCond,             // (i32 index, operands...); runs bodies[clamp(index)](operands...)
   kAssociativeScan,  // AssociativeScanAttrs
   kCall,             // runs bodies[0](inputs...)
+  kComposite,        // CompositeAttrs
   kRemat,            // as kCall, but reverse mode recomputes its inside instead of saving it
   kCustom,           // CustomAttrs
   kSelf,             // SelfAttrs
@@ -293,6 +295,22 @@ struct AssociativeScanAttrs {
   }
 };
 
+/// Note [Composites]
+///
+/// A call with a name. Its body defines it, so it needs no rules: a transform uses the body, and
+/// the name is lost. Where the name survives, a back end may put a better kernel in its place.
+///
+/// Further leading axes on every operand and result are batch axes, and an attribute counts axes
+/// from the end. So the name survives a vmap of all the operands.
+struct CompositeAttrs {
+  std::string name;
+  Shape attributes;
+  void visit(auto&& field) const {
+    field("name", name);
+    field("attributes", attributes);
+  }
+};
+
 /// Note [Custom rules]
 ///
 /// bodies[0] takes all the inputs, (consts..., args...), and computes the outputs. The other bodies
@@ -418,8 +436,8 @@ struct ExtensionAttrs {
 using Attrs =
     std::variant<NoAttrs, ConstantAttrs, IotaAttrs, MapAttrs, BroadcastAttrs, ReshapeAttrs,
                  TransposeAttrs, SliceAttrs, AxisAttrs, ReduceAttrs, DotAttrs, IndexAttrs,
-                 CollectiveAttrs, ScanAttrs, WhileAttrs, AssociativeScanAttrs, CustomAttrs,
-                 SelfAttrs, EffectAttrs, ExtensionAttrs>;
+                 CollectiveAttrs, ScanAttrs, WhileAttrs, AssociativeScanAttrs, CompositeAttrs,
+                 CustomAttrs, SelfAttrs, EffectAttrs, ExtensionAttrs>;
 
 /// An op with everything but its operands.
 struct Primitive {
@@ -430,6 +448,11 @@ struct Primitive {
   template <class A>
   const A& as() const {
     return std::get<A>(attrs);
+  }
+  bool is_call() const { return op == Op::kCall || op == Op::kComposite; }
+  /// A call or a remat, like this one, of another function.
+  Primitive around(GraphPtr body) const {
+    return {is_call() ? Op::kCall : op, {}, {std::move(body)}};
   }
   bool is(ScalarOp scalar) const { return op == Op::kMap && as<MapAttrs>().op == scalar; }
 };

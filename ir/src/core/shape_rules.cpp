@@ -348,6 +348,7 @@ Types infer_unchecked(const Primitive& p, const Types& in) {
     case Op::kCond: return infer_cond(p, in);
     case Op::kAssociativeScan: return infer_associative_scan(p, in);
     case Op::kCall:
+    case Op::kComposite:
     case Op::kRemat: return infer_call(*p.bodies.at(0), in);
     case Op::kCustom: return infer_custom(p, in);
     case Op::kSelf:

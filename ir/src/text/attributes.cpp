@@ -4,7 +4,6 @@
 #include <array>
 #include <concepts>
 #include <type_traits>
-#include <utility>
 #include <variant>
 
 #include "ir/src/array/table.h"

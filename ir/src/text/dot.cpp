@@ -4,7 +4,6 @@
 #include <absl/strings/str_replace.h>
 
 #include <string>
-#include <utility>
 #include <vector>
 
 #include "ir/src/core/diagnostics.h"

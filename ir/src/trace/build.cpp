@@ -2,6 +2,7 @@
 
 #include <utility>
 
+#include "ir/src/array/open_trace.h"
 #include "ir/src/trace/number.h"
 
 namespace weft::ir {
@@ -102,6 +103,12 @@ Arrays scan(std::int64_t length, const Arrays& carry, const Arrays& xs, ArrayFn 
   const Traced body = trace(join(types_of(carry), each(types_of(xs), unstacked)), step);
   const ScanAttrs attrs{length, count(body.captures), count(carry), reverse, false, checkpoint};
   return ir::bind({Op::kScan, attrs, {body.graph}}, join(body.captures, carry, xs));
+}
+
+Arrays composite(CompositeAttrs attrs, const Arrays& operands, ArrayFn body) {
+  if (!is_tracing()) return body(operands);
+  return ir::bind({Op::kComposite, std::move(attrs), {build_graph(types_of(operands), body)}},
+                  operands);
 }
 
 }  // namespace weft::ir

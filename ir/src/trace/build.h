@@ -42,6 +42,9 @@ Array dot(const Array& lhs, const Array& rhs, DotAttrs attrs);
 Array gather(const Array& operand, const Arrays& indices, IndexAttrs attrs);
 Array scatter(const Array& operand, const Array& windows, const Arrays& indices, IndexAttrs attrs);
 
+/// `body(operands)`, under a name; see Note [Composites]. It may capture no array.
+Arrays composite(CompositeAttrs attrs, const Arrays& operands, ArrayFn body);
+
 /// Traces `step(carry..., x...) -> (carry..., y...)` and scans it. What it captures becomes the
 /// consts. Returns the last carry, then the ys.
 Arrays scan(std::int64_t length, const Arrays& carry, const Arrays& xs, ArrayFn step,

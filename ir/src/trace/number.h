@@ -12,9 +12,7 @@
 // that trace only for arguments that give the same answers.
 #pragma once
 
-#include <memory>
 #include <optional>
-#include <vector>
 
 #include "ir/src/array/value.h"
 

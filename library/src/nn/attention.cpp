@@ -8,6 +8,7 @@
 
 #include "ir/src/ops/einsum.h"
 #include "ir/src/ops/operands.h"
+#include "ir/src/trace/chunks.h"
 
 namespace weft {
 namespace {
@@ -47,17 +48,17 @@ struct Attention {
                        dtype);
   }
 
-  Arrays recomputed(const Array& query, const Array& times) const {
+  Array recomputed(const Array& query, const Array& times) const {
     const ir::Traced block =
         ir::trace({}, [&](const Arrays& /*none*/) { return Arrays{at_once(query, times)}; });
-    return ir::bind({ir::Op::kRemat, {}, {block.graph}}, block.captures);
+    return ir::bind({ir::Op::kRemat, {}, {block.graph}}, block.captures)[0];
   }
 
   /// A causal mask hides the keys after a query, so each band of queries is given fewer of them.
   Array in_bands(const Array& query, const Array& times) const {
     const std::int64_t length = times.size();
-    const std::int64_t blocks = (length - 1) / kBlockQueries + 1;
-    const std::int64_t band = ((blocks - 1) / (causal ? kCausalBands : 1) + 1) * kBlockQueries;
+    const std::int64_t blocks = ir::ceil_div(length, kBlockQueries);
+    const std::int64_t band = ir::ceil_div(blocks, causal ? kCausalBands : 1) * kBlockQueries;
     const auto during = [](const Array& x, std::int64_t begin, std::int64_t end) {
       return ir::slice_axis(x, x.rank() - 3, begin, std::min(end, x.shape(-3)) - begin);
     };
@@ -66,34 +67,23 @@ struct Attention {
       const std::int64_t end = std::min(begin + band, length);
       const Attention visible =
           causal ? Attention{during(key, 0, end), during(value, 0, end), dtype, true} : *this;
-      parts = ir::join(parts, visible.in_blocks(during(query, begin, end),
-                                                ir::slice_axis(times, 0, begin, end - begin)));
+      parts.push_back(visible.in_blocks(during(query, begin, end),
+                                        ir::slice_axis(times, 0, begin, end - begin)));
     }
     return ir::concat(parts, parts[0].rank() - 3);
   }
 
-  /// The results of the whole blocks, and of what is left.
-  Arrays in_blocks(const Array& query, const Array& times) const {
+  Array in_blocks(const Array& query, const Array& times) const {
     if (times.size() <= kBlockQueries) return recomputed(query, times);
     const int axis = query.rank() - 3;
-    const std::int64_t blocks = times.size() / kBlockQueries;
-    const std::int64_t covered = blocks * kBlockQueries;
-    const auto split = [&](const Array& x, int along) {
-      Shape shape = ir::inserted(x.shape(), along, blocks);
-      shape[along + 1] = kBlockQueries;
-      return ir::move_axis(ir::reshape(ir::slice_axis(x, along, 0, covered), shape), along, 0);
-    };
-    const Array stacked = ir::scan(blocks, {}, {split(query, axis), split(times, 0)},
-                                   [&](const Arrays& in) { return recomputed(in[0], in[1]); })[0];
-    const int time = stacked.rank() - 4;
-    Shape shape = ir::erased(stacked.shape(), 0);
-    shape[time] = covered;
-    const Array joined = ir::reshape(ir::move_axis(stacked, 0, time), shape);
-    const std::int64_t left = times.size() - covered;
-    if (left == 0) return {joined};
-    const Arrays last = recomputed(ir::slice_axis(query, axis, covered, left),
-                                   ir::slice_axis(times, 0, covered, left));
-    return {joined, last[0]};
+    const ir::Chunks blocks{times.size(), kBlockQueries};
+    const Array most =
+        ir::scan(blocks.count, {}, {blocks.split(query, axis), blocks.split(times)},
+                 [&](const Arrays& in) { return Arrays{recomputed(in[0], in[1])}; })[0];
+    const Array last = blocks.rest() > 0
+                           ? recomputed(blocks.rest_of(query, axis), blocks.rest_of(times))
+                           : Array();
+    return blocks.join(most, last, most.rank() - 4);
   }
 };
 
@@ -102,12 +92,14 @@ struct Attention {
 Array attention(const Operand& query, const Operand& key, const Operand& value, bool causal) {
   const ir::OpScope scope("attention", query.where());
   const DType dtype = ir::real_float(ir::common_dtype({query, key, value}));
-  const Array q = ir::cast(query, dtype);
-  const Attention over{ir::cast(key, dtype), ir::cast(value, dtype), dtype, causal};
-  check_attention(q.type(), over.key.type(), over.value.type());
-  const Array times = ir::iota(i32, q.shape(-3));
-  const bool is_long = times.size() > kBlockQueries && over.key.shape(-3) > kBlockQueries;
-  return is_long ? over.in_bands(q, times) : over.at_once(q, times);
+  const Arrays operands = {ir::cast(query, dtype), ir::cast(key, dtype), ir::cast(value, dtype)};
+  check_attention(operands[0].type(), operands[1].type(), operands[2].type());
+  return ir::composite({"attention", {causal ? 1 : 0}}, operands, [&](const Arrays& in) {
+    const Attention over{in[1], in[2], dtype, causal};
+    const Array times = ir::iota(i32, in[0].shape(-3));
+    const bool is_long = std::min(times.size(), over.key.shape(-3)) > kBlockQueries;
+    return Arrays{is_long ? over.in_bands(in[0], times) : over.at_once(in[0], times)};
+  })[0];
 }
 
 }  // namespace weft

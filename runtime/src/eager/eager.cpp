@@ -70,6 +70,7 @@ bool is_heavy(const Primitive& p, const Types& in, const Types& out) {
     case Op::kCond:
       return std::ranges::any_of(p.bodies, [](const auto& branch) { return is_heavy(*branch); });
     case Op::kCall:
+    case Op::kComposite:
     case Op::kRemat:
     case Op::kCustom: return is_heavy(*p.bodies[0]);
   }

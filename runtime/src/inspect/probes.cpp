@@ -35,8 +35,8 @@ struct Work {
 Work work_of(const Step& step) {
   if (const auto* launch = std::get_if<Launch>(&step.action)) {
     const LaunchNote& note = *launch->note;
-    return {.operations = static_cast<double>(note.operations),
-            .bytes = static_cast<double>(note.bytes_read + note.bytes_written),
+    return {.operations = static_cast<double>(note.work.operations),
+            .bytes = static_cast<double>(note.work.bytes_read + note.work.bytes_written),
             .is_one_probe = true};
   }
   if (std::holds_alternative<HostCall>(step.action) ||

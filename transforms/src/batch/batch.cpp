@@ -2,6 +2,7 @@
 #include "ir/src/analysis/holds.h"
 #include "ir/src/core/memo.h"
 #include "ir/src/core/origin.h"
+#include "ir/src/trace/build.h"
 #include "ir/src/trace/named_axes.h"
 #include "transforms/src/batch/rules.h"
 #include "transforms/src/carries/views.h"
@@ -11,6 +12,17 @@ namespace weft::transforms {
 using namespace ir;
 
 namespace {
+
+/// See Note [Composites].
+LanesList batch_composite(const Batch& batch, const Primitive& p, const LanesList& in) {
+  if (batch.masked() || contains(axes_of(in), kShared))
+    return inline_batched(batch, p.bodies[0], in);
+  const auto in_front = [&](const Lanes& x) { return batch.at(x, 0); };
+  const auto all_in_front = [](const Arrays& xs) { return with_axes(xs, BatchAxes(xs.size(), 0)); };
+  return all_in_front(composite(p.as<CompositeAttrs>(), each(in, in_front), [&](const Arrays& xs) {
+    return each(inline_batched(batch, p.bodies[0], all_in_front(xs)), in_front);
+  }));
+}
 
 LanesList apply_rule(const Batch& batch, const Primitive& p, const LanesList& in) {
   switch (p.op) {
@@ -32,6 +44,7 @@ LanesList apply_rule(const Batch& batch, const Primitive& p, const LanesList& in
     case Op::kWhile: return batch_while(batch, p, in);
     case Op::kCond: return batch_cond(batch, p, in);
     case Op::kAssociativeScan: return batch_associative_scan(batch, p, in);
+    case Op::kComposite: return batch_composite(batch, p, in);
     case Op::kCall:
     case Op::kRemat: return batch_call(batch, p, in);
     case Op::kCustom:
@@ -149,7 +162,7 @@ LanesList inline_batched(const Batch& batch, const GraphPtr& body, const LanesLi
 
 LanesList batch_call(const Batch& batch, const Primitive& call, const LanesList& in) {
   const auto [graph, out_axes] = batch_body(batch, call.bodies[0], axes_of(in));
-  return with_axes(ir::bind({call.op, {}, {graph}}, body_arguments(batch, in)), out_axes);
+  return with_axes(ir::bind(call.around(graph), body_arguments(batch, in)), out_axes);
 }
 
 }  // namespace weft::transforms

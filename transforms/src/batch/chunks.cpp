@@ -3,6 +3,7 @@
 #include <limits>
 
 #include "ir/src/core/origin.h"
+#include "ir/src/trace/chunks.h"
 #include "transforms/src/batch/rules.h"
 
 namespace weft::transforms {
@@ -66,11 +67,11 @@ Arrays for_each_chunk(std::int64_t size, std::int64_t chunk_size, const Arrays& 
       return step({state.back(), each_size, chunks == 1}, sublist(state, 0, so_far.size()));
     });
   };
-  const std::int64_t left_over = size % chunk_size;
-  const Arrays done = loop(outputs, 0, size / chunk_size, chunk_size);
+  const Chunks chunks{size, chunk_size};
+  const Arrays done = loop(outputs, 0, chunks.count, chunk_size);
   // A loop of one step, because only a loop's origin numbers the lanes of what later passes put in
   // it, as when a derivative batches a custom rule.
-  return left_over == 0 ? done : loop(done, size - left_over, 1, left_over);
+  return chunks.rest() == 0 ? done : loop(done, chunks.rest_start(), 1, chunks.rest());
 }
 
 }  // namespace weft::transforms

@@ -1,15 +1,11 @@
 #include "transforms/src/batch/lanes.h"
+#include "ir/src/core/thresholds.h"
 
 namespace weft::transforms {
 
 using namespace ir;
 
-namespace {
-
-/// Selecting a smaller array whole costs little, and unlike a branch it lets the batch be tiled.
-constexpr std::int64_t kMinGuardedBytes = 2048;
-
-}  // namespace
+namespace {}  // namespace
 
 Shape Lanes::example_shape() const {
   return batched() ? erased(array.shape(), axis) : array.shape();
@@ -44,7 +40,7 @@ int leading_axis(const LanesList& values) {
 }
 
 bool keeps_idle_lanes(const Source& source, const Type& example) {
-  const Change most = example.bytes() < kMinGuardedBytes ? Change::kWindows : Change::kAll;
+  const Change most = example.bytes() < kBytesWorthABranch ? Change::kWindows : Change::kAll;
   return source.param >= 0 && source.change <= most;
 }
 

@@ -63,7 +63,7 @@ Outcome check_cond(const Visit& visit, const MarkedList& in) {
 Outcome check_call(const Visit& visit, const MarkedList& in) {
   const Layout params = Layout::of(in);
   const Instrumented body = instrument(visit.timeline, *visit.equation.bodies[0], params);
-  return body.unpack(ir::bind({visit.equation.op, visit.equation.attrs, {body.graph}},
+  return body.unpack(ir::bind(visit.equation.around(body.graph),
                               inserted(params.pack(in), 0, visit.body_start(0).mark())));
 }
 

@@ -2,6 +2,7 @@
 // as much as the windows do, so a loop that updates a large array in place stays linear.
 #include "ir/src/ops/ops.h"
 
+#include "ir/src/core/thresholds.h"
 #include "transforms/src/check/rules.h"
 
 namespace weft::transforms {
@@ -9,9 +10,6 @@ namespace weft::transforms {
 using namespace ir;
 
 namespace {
-
-/// Work on a whole operand is put under a cond if that is this many times larger than the windows.
-constexpr std::int64_t kLargeOperandRatio = 4;
 
 /// For each position, the mark of its indices: their own, or a new one if its window does not fit.
 Array position_marks(const Visit& visit, const Array& operand, const MarkedList& indices) {
@@ -56,8 +54,7 @@ class Scatter {
       return Arrays{earlier(old[0], earlier(landed(terms), in_its_example(strays)))};
     };
     const Arrays old = {Marked{y_, marks}.dense_marks()};
-    if (y_.size() <= kLargeOperandRatio * updates_.value.size())
-      return {y_, spoil(old)[0], lasting};
+    if (y_.size() <= kClearGain * updates_.value.size()) return {y_, spoil(old)[0], lasting};
     return {y_, if_faulty(earliest(earlier(strays, terms)), old[0], spoil), lasting};
   }
 

@@ -53,6 +53,7 @@ Outcome apply_rule(const Visit& visit, const MarkedList& in) {
     case Op::kCond: return check_cond(visit, in);
     case Op::kAssociativeScan: return check_associative_scan(visit, in);
     case Op::kCall:
+    case Op::kComposite:
     case Op::kRemat: return check_call(visit, in);
     case Op::kCustom: return check_custom(visit, in);
     case Op::kEffect: return {{}, check_effect(visit, in)};

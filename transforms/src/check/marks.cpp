@@ -3,17 +3,13 @@
 #include "ir/src/ops/ops.h"
 
 #include "ir/src/control/bind.h"
+#include "ir/src/core/thresholds.h"
 
 namespace weft::transforms {
 
 using namespace ir;
 
-namespace {
-
-/// Fewer marks than this are gone through faster than a branch is taken.
-constexpr std::int64_t kMinGuardedSize = 256;
-
-}  // namespace
+namespace {}  // namespace
 
 Array Marked::dense_marks() const { return is_marked() ? marks : filled({u64, value.shape()}, 0); }
 
@@ -26,7 +22,7 @@ Marked Marked::tainted(const Array& more) const {
   const auto spoil = [&](const Arrays& old) {
     return Arrays{earlier(old[0], broadcast_to(more, value.shape()))};
   };
-  if (!is_marked() || more.rank() > 0 || value.size() < kMinGuardedSize) {
+  if (!is_marked() || more.rank() > 0 || value.size() < kBytesWorthABranch / byte_width(u64)) {
     return {value, spoil({marks})[0], true};
   }
   return {value, if_faulty(more, marks, spoil), true};

@@ -61,6 +61,7 @@ Duals apply_rule(const Primitive& p, const Duals& in, Purpose purpose) {
     case Op::kWhile: return jvp_while(p, in, purpose);
     case Op::kCond: return jvp_cond(p, in, purpose);
     case Op::kAssociativeScan: return jvp_associative_scan(p, in, purpose);
+    case Op::kComposite: return inline_jvp(p.bodies[0], in, purpose);
     case Op::kCall:
     case Op::kRemat: return call_jvp(p.op, p.bodies[0], in, purpose);
     case Op::kCustom: return jvp_custom(p, in, purpose);

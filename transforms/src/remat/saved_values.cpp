@@ -62,7 +62,7 @@ class Origins {
     if (equation.op == Op::kConstant || equation.op == Op::kIota) return std::nullopt;
     const int result = v - equation.outputs[0];
     const bool from_body =
-        equation.op == Op::kCall || equation.op == Op::kRemat || equation.op == Op::kCond ||
+        equation.is_call() || equation.op == Op::kRemat || equation.op == Op::kCond ||
         (equation.op == Op::kScan && result >= equation.as<ScanAttrs>().num_carry);
     if (!from_body) return describe(graph_, equation, v);
     for (Origins& body : bodies_of(equation)) {

@@ -4,16 +4,13 @@
 
 #include "ir/src/analysis/holds.h"
 #include "ir/src/core/origin.h"
+#include "ir/src/core/thresholds.h"
 
 namespace weft::transforms {
 
 using namespace ir;
 
 namespace {
-
-/// A slice is followed back through this many views. An array that grows by one concat at a time
-/// has as many behind it as the program is long.
-constexpr int kMaxSliceDepth = 16;
 
 Fingerprint key_of(const Primitive& primitive, const Arrays& inputs) {
   Vars operands = each(inputs, var_of);
@@ -82,6 +79,7 @@ Arrays Folder::fold(const Primitive& p, const Arrays& in) {
     case Op::kCall: return fold_call(p, in);
     case Op::kRemat: return fold_remat(*this, p, in);
     case Op::kAssociativeScan:
+    case Op::kComposite:
     case Op::kCustom: return fold_inside(p, in);
     case Op::kReduce:
     case Op::kArgsort:
@@ -117,7 +115,7 @@ Array Folder::transpose(const Array& x, const AxisList& axes) {
 }
 
 Array Folder::slice(const Array& x, const SliceAttrs& attrs) {
-  if (slice_depth_ == kMaxSliceDepth) return record({Op::kSlice, attrs}, {x});
+  if (slice_depth_ == kShortSearch) return record({Op::kSlice, attrs}, {x});
   ++slice_depth_;
   Array result = emit({Op::kSlice, attrs}, {x})[0];
   --slice_depth_;

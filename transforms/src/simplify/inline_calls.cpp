@@ -9,7 +9,7 @@ using namespace ir;
 namespace {
 
 Arrays inline_equation(const Equation& equation, const Arrays& in) {
-  if (equation.op == Op::kCall || equation.op == Op::kRemat || equation.op == Op::kCustom) {
+  if (equation.is_call() || equation.op == Op::kRemat || equation.op == Op::kCustom) {
     return rewrite(*equation.bodies[0], in, inline_equation);
   }
   if (equation.is(ScalarOp::kStopGradient)) return in;

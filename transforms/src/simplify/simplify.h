@@ -10,8 +10,8 @@ namespace weft::transforms {
 /// It works inside bodies too, and keeps the signature and every derivative.
 ir::GraphPtr simplify(const ir::GraphPtr& graph);
 
-/// Inlines every kCall, kRemat and kCustom at any depth and drops kStopGradient, labels and
-/// checkpoints, for a graph that will only be run and not transformed again.
+/// Inlines every call, composite, kRemat and kCustom at any depth and drops kStopGradient, labels
+/// and checkpoints, for a graph that will only be run and not transformed again.
 ir::GraphPtr inline_calls(const ir::GraphPtr& graph);
 
 }  // namespace weft::transforms

@@ -2,6 +2,7 @@
 //
 // The outer one may be large, and a loop that copied it out and back at each step would be
 // quadratic. So the inner one is read or written where it lies in the whole array.
+#include "ir/src/core/thresholds.h"
 #include "transforms/src/simplify/folder.h"
 
 namespace weft::transforms {
@@ -9,11 +10,6 @@ namespace weft::transforms {
 using namespace ir;
 
 namespace {
-
-/// Windows that cover more than this part of what they are read from are left as they are.
-constexpr std::int64_t kThinness = 16;
-/// How many scatters are looked through between a part's read and its write.
-constexpr int kMaxWrites = 8;
 
 /// A gather or a scatter without its operand and windows.
 struct Access {
@@ -107,7 +103,7 @@ Shape windows_shape(const Access& access) {
 Replacement gather_from_whole(Folder& folder, const IndexAttrs& attrs, const Arrays& in) {
   const Access inner{attrs, sublist(in, 1)};
   const Type result{in[0].dtype(), windows_shape(inner)};
-  if (attrs.drop || result.size() > in[0].size() / kThinness) return std::nullopt;
+  if (attrs.drop || !is_thin(result.size(), in[0].size())) return std::nullopt;
   if (folder.made_by(Op::kGather, unsqueezed(folder, in[0])) == nullptr) return std::nullopt;
   const std::optional<Part> part = Part::of(folder, in[0]);
   const auto both = part ? part->compose(folder, in[0], inner) : std::nullopt;
@@ -121,7 +117,7 @@ Replacement fold_scatter(Folder& folder, const IndexAttrs& attrs, const Arrays& 
   std::vector<const Definition*> writes;  // the first on top
   Array x = unsqueezed(folder, in[1]);
   while (const Definition* write = folder.made_by(Op::kScatter, x)) {
-    if (count(writes) == kMaxWrites) return std::nullopt;
+    if (count(writes) == kShortSearch) return std::nullopt;
     writes.push_back(write);
     x = write->inputs[0];
   }

@@ -4,6 +4,7 @@
 // and derivatives of higher order keep the same checkpoints.
 #include "ir/src/control/bind.h"
 #include "ir/src/core/origin.h"
+#include "ir/src/trace/chunks.h"
 #include "transforms/src/split/budget.h"
 #include "transforms/src/split/rules.h"
 #include "transforms/src/split/schedule.h"
@@ -48,13 +49,6 @@ class Nest {
   Arrays carry_of(const Arrays& state) const { return sublist(state, 0, attrs_.num_carry); }
   Arrays stacks_of(const Arrays& state) const { return sublist(state, attrs_.num_carry); }
 
-  /// With the first `old_axes` axes of each stack reshaped to `axes`.
-  Arrays regrouped(const Arrays& state, int old_axes, const Shape& axes) const {
-    return join(carry_of(state), each(stacks_of(state), [&](const Array& x) {
-                  return ir::reshape(x, join(axes, sublist(x.shape(), old_axes)));
-                }));
-  }
-
   /// `first` is what the loops around have yet to add to the steps' numbers; see Note [Origins].
   Arrays run_tree(const Shape& tree, const Arrays& state, std::int64_t first) const {
     const Shape lower = sublist(tree, 1);
@@ -62,21 +56,19 @@ class Nest {
     const auto step = [&](const Arrays& in) { return inline_graph(body_, join(consts_, in)); };
     if (steps == 1) {
       const OriginScope origin(origin_.role, origin_.size, first);
-      return loop(tree[0], state,
-                  [&](const Arrays& in) { return lower.empty() ? step(in) : remat(in, step); });
+      return ir::scan(
+          tree[0], carry_of(state), stacks_of(state),
+          [&](const Arrays& in) { return lower.empty() ? step(in) : remat(in, step); },
+          attrs_.reverse);
     }
     const auto segment = [&](const Arrays& in, std::int64_t offset) {
       return remat(in, [&](const Arrays& own) { return run_tree(lower, own, offset); });
     };
     if (tree[0] == 1) return segment(state, first);
     const OriginScope origin(Role::kPieces, origin_.size * steps, first);
-    const Arrays out = loop(tree[0], regrouped(state, 1, {tree[0], steps}),
-                            [&](const Arrays& in) { return segment(in, 0); });
-    return regrouped(out, 2, {steps_in(tree)});
-  }
-
-  Arrays loop(std::int64_t length, const Arrays& state, ArrayFn step) const {
-    return ir::scan(length, carry_of(state), stacks_of(state), step, attrs_.reverse);
+    return Chunks{steps_in(tree), steps, attrs_.reverse}.scan(
+        carry_of(state), stacks_of(state),
+        [&](std::int64_t, const Arrays& in) { return segment(in, 0); });
   }
 
   static Arrays remat(const Arrays& in, ArrayFn f) {

@@ -2,6 +2,7 @@
 #include <absl/container/flat_hash_map.h>
 
 #include "ir/src/analysis/subgraph.h"
+#include "ir/src/core/thresholds.h"
 #include "transforms/src/split/rules.h"
 
 namespace weft::transforms {
@@ -9,9 +10,6 @@ namespace weft::transforms {
 using namespace ir;
 
 namespace {
-
-/// With no more elements than this for each step, a const is not worth a second split.
-constexpr std::int64_t kLeastPartlyRead = 4;
 
 /// Scans `body` for its carry and these `ys`, stacking no value twice.
 Arrays scan_for(const Graph& body, const ScanAttrs& attrs, const Arrays& in, const Vars& ys) {
@@ -63,7 +61,7 @@ Split saving_parts_read(const Primitive& loop, const Staged& in, const SplitBody
   };
   const Mask dropped = read_in_part(*loop.bodies[0], each(range(0, attrs.num_consts), [&](int i) {
     return in.stages[i] == Stage::kKnown && plain.passed[i] &&
-           consts[i].size() > kLeastPartlyRead * attrs.length;
+           consts[i].size() > kClearGain * attrs.length;
   }));
   if (!contains(dropped, true)) return plain;
   Stages params = plain.params;

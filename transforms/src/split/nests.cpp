@@ -4,6 +4,7 @@
 #include "ir/src/analysis/silence.h"
 #include "ir/src/analysis/sources.h"
 #include "ir/src/core/memo.h"
+#include "ir/src/core/thresholds.h"
 #include "ir/src/trace/named_axes.h"
 #include "transforms/src/simplify/prune.h"
 #include "transforms/src/split/flatten.h"
@@ -20,8 +21,6 @@ namespace {
 constexpr std::int64_t kManyVisits = 16;
 /// Saving a carry smaller than this costs less than replaying the steps around the while loop.
 constexpr std::int64_t kMinCarryBytes = 256;
-/// A flat trip must save at most this share of the carry, or its blocks would be too short to help.
-constexpr std::int64_t kMinTripsPerCarry = 4;
 
 std::int64_t visits_inside(const Primitive& p);
 
@@ -80,7 +79,7 @@ GraphPtr flat_replay(const Primitive& loop, const Staged& in, const SplitBody& s
     return filter(ir::bind(without_effects(loop), arguments), step.linear);
   });
   GraphPtr flat = memoize("flatten", *nest, [&] { return flatten(prune(nest)); });
-  return saved_by_trip(*flat, in.stages) * kMinTripsPerCarry <= carry ? flat : nullptr;
+  return saved_by_trip(*flat, in.stages) * kClearGain <= carry ? flat : nullptr;
 }
 
 }  // namespace weft::transforms

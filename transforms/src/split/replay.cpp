@@ -17,7 +17,9 @@ namespace {
 bool is_saved_label(const Primitive& p) { return p.op == Op::kMap && p.as<MapAttrs>().saved; }
 
 /// The labels inside a remat are for that remat, and a while loop has no room to save anything.
-bool passes_labels(Op op) { return op == Op::kScan || op == Op::kCond || op == Op::kCall; }
+bool passes_labels(const Primitive& p) {
+  return p.op == Op::kScan || p.op == Op::kCond || p.is_call();
+}
 
 bool holds_saved_label(const Equation& equation) {
   const auto inside = [](const GraphPtr& body) {
@@ -25,7 +27,7 @@ bool holds_saved_label(const Equation& equation) {
                    [&] { return std::ranges::any_of(body->equations, holds_saved_label); });
   };
   return is_saved_label(equation) ||
-         (passes_labels(equation.op) && std::ranges::any_of(equation.bodies, inside));
+         (passes_labels(equation) && std::ranges::any_of(equation.bodies, inside));
 }
 
 /// The two forms of a body.

@@ -1,5 +1,6 @@
 // The save policies: which known values cross from the first half to the second.
 #include "ir/src/analysis/networks.h"
+#include "ir/src/core/thresholds.h"
 #include "transforms/src/split/rules.h"
 
 namespace weft::transforms {
@@ -8,12 +9,9 @@ using namespace ir;
 
 namespace {
 
-// In ScalarOpInfo's units. Arithmetic, division and square roots cost less than a store and a load
-// that miss the cache; transcendental functions cost more.
-constexpr int kCheapOp = 8;
 constexpr int kTooDear = INT32_MAX;
-/// What it costs to save a byte and fetch it again, in the same units.
-constexpr std::int64_t kByteCost = 8;
+/// What it costs to save a byte and fetch it again, in ScalarOpInfo's units.
+constexpr std::int64_t kByteCost = kCheapCost;
 /// Larger arrays count as this large, so that no sum of capacities overflows.
 constexpr std::int64_t kMaxCounted = std::int64_t{1} << 40;
 
@@ -29,7 +27,7 @@ int cost_to_repeat(const Equation& equation) {
     case Op::kGather: return 1;
     case Op::kMap: {
       const int cost = info(equation.as<MapAttrs>().op).cost;
-      return cost <= kCheapOp ? cost : kTooDear;
+      return cost <= kCheapCost ? cost : kTooDear;
     }
     case Op::kReduce:
     case Op::kDot:
@@ -40,6 +38,7 @@ int cost_to_repeat(const Equation& equation) {
     case Op::kCond:
     case Op::kAssociativeScan:
     case Op::kCall:
+    case Op::kComposite:
     case Op::kRemat:
     case Op::kCustom:
     case Op::kCollective:

@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "ir/src/core/lists.h"
+#include "ir/src/core/thresholds.h"
 
 namespace weft::transforms {
 
@@ -14,7 +15,6 @@ namespace {
 /// A length may stray this far from the ideal one to divide the steps more evenly. Memory is flat
 /// around the ideal, whereas a remainder is one more copy of the step to compile.
 constexpr double kMaxStray = 0.25;
-constexpr std::int64_t kMaxLengthsTried = 64;
 /// A leaner schedule is worth its extra passes if it keeps at most this share of the memory.
 constexpr double kMaxShareKept = 0.9;
 
@@ -34,7 +34,7 @@ std::int64_t length_near(double ideal, std::int64_t total) {
   const std::int64_t centre =
       ideal < static_cast<double>(total) ? std::max<std::int64_t>(std::llround(ideal), 1) : total;
   const auto reach = std::min<std::int64_t>(
-      kMaxLengthsTried, static_cast<std::int64_t>(kMaxStray * static_cast<double>(centre)));
+      ir::kLongSearch, static_cast<std::int64_t>(kMaxStray * static_cast<double>(centre)));
   std::int64_t best = centre;
   for (std::int64_t distance = 1; distance <= reach; ++distance) {
     for (const std::int64_t length : {centre - distance, centre + distance}) {

@@ -41,7 +41,7 @@ Staged split_call(Op op, const GraphPtr& body, const Staged& in, Policy outer) {
 }
 
 Staged apply_rule(const Primitive& p, const Staged& in, Policy policy) {
-  if (p.op == Op::kCall && policy != Policy::kSave) return separate(*p.bodies[0], in, policy);
+  if (p.is_call() && policy != Policy::kSave) return separate(*p.bodies[0], in, policy);
   if (!contains(in.stages, Stage::kLinear)) return keep_whole(p, in);
   switch (p.op) {
     case Op::kConstant:
@@ -70,6 +70,7 @@ Staged apply_rule(const Primitive& p, const Staged& in, Policy policy) {
     case Op::kWhile: return split_while(p, in);
     case Op::kCond: return split_cond(p, in, policy);
     case Op::kAssociativeScan: return split_associative_scan(p, in);
+    case Op::kComposite: return separate(*p.bodies[0], in, policy);
     case Op::kCall:
     case Op::kRemat: return split_call(p.op, p.bodies[0], in, policy);
     case Op::kCustom:

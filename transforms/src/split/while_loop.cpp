@@ -7,6 +7,7 @@
 #include "ir/src/analysis/sources.h"
 #include "ir/src/control/bind.h"
 #include "ir/src/core/origin.h"
+#include "ir/src/core/thresholds.h"
 #include "ir/src/trace/named_axes.h"
 #include "transforms/src/batch/lanes.h"
 #include "transforms/src/split/rules.h"
@@ -16,9 +17,6 @@ namespace weft::transforms {
 using namespace ir;
 
 namespace {
-
-/// Fewer trips than this would not repay a block's branch and inner loop.
-constexpr std::int64_t kMinBlock = 4;
 
 /// The bodies that an idle trip may have to run. Even under vmap it skips a branch that replaces an
 /// array which the others update, unless that is small; see Note [Idle lanes].
@@ -84,7 +82,7 @@ Arrays replay(const Primitive& loop, const Staged& in, const SplitBody& step, co
   const Arrays consts = sublist(in.values, 0, num_consts);
   const std::int64_t trips = trips_per_carry(loop, step, types_of(in.values));
   const SplitBody block =
-      trips < kMinBlock ? step : split_while_body(loop, block_of(loop, trips), in.stages);
+      trips < kClearGain ? step : split_while_body(loop, block_of(loop, trips), in.stages);
   const auto second_test = [&](const Arrays& carry) {
     return inline_graph(*without_effects(test.first),
                         Staged{join(consts, carry), step.params}.known());

@@ -3,6 +3,7 @@
 
 #include "ir/src/control/bind.h"
 #include "ir/src/core/memo.h"
+#include "ir/src/core/thresholds.h"
 #include "ir/src/trace/accumulation.h"
 #include "transforms/src/transpose/rules.h"
 
@@ -14,7 +15,7 @@ namespace {
 
 /// After this many rounds a fixed point assumes the worst, so that a long chain of carries does not
 /// take one round for each link. The price is some cotangents that are zero but not known to be.
-constexpr int kMaxRounds = 8;
+constexpr int kMaxRounds = kShortSearch;
 
 /// How many times a primitive may run its innermost bodies. Past kMaxChain it stops counting.
 std::int64_t repeats(const Primitive& p) {
@@ -121,7 +122,7 @@ Passed carried_cotangents(const Primitive& loop, const Mask& linear, const Input
 void transpose_call(const Primitive& call, const Inputs& in, const Arrays& cts) {
   const Pullback pullback{call.bodies[0], in.values, in.take_sums(in.linear()), cts};
   const DerivativeGraph body = pullback.transposed();
-  in.add(spread(ir::bind({call.op, {}, {body.graph}}, pullback.arguments()), body.nonzero));
+  in.add(spread(ir::bind(call.around(body.graph), pullback.arguments()), body.nonzero));
 }
 
 void transpose_cond(const Primitive& cond, const Inputs& in, const Arrays& cts) {

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "ir/src/core/thresholds.h"
 #include "ir/src/trace/accumulation.h"
 
 namespace weft::transforms {
@@ -9,13 +10,6 @@ namespace weft::transforms {
 using namespace ir;
 
 namespace {
-
-/// A patch that has gone through this many reads becomes dense, so that a long chain of them is not
-/// replayed for each patch.
-constexpr int kMaxReads = 8;
-/// Patches go element by element through a slice or gather only if they cover less than this part
-/// of its result. Above that, a dense pass at a vector's width is no slower.
-constexpr std::int64_t kThinness = 16;
 
 /// Flips `part` until the slice's steps are positive, and 1 where they do not matter.
 void make_ascending(SliceAttrs& slice, Array& part) {
@@ -100,10 +94,10 @@ bool Cotangent::stays_sparse_through(const Read& read) const {
   if (!is_sparse()) return false;
   std::int64_t covered = 0;
   for (const Patch& patch : patches_) {
-    if (count(patch.reads) == kMaxReads) return false;
+    if (count(patch.reads) == kShortSearch) return false;
     covered += patch.values.size();
   }
-  return read.is_rearrangement() || covered < type_.size() / kThinness;
+  return read.is_rearrangement() || is_thin(covered + 1, type_.size());
 }
 
 /// The axis along which the patches are slices that cut the value into pieces, as a split does, or

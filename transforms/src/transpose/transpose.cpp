@@ -87,6 +87,7 @@ void apply_rule(const Primitive& p, const Inputs& in, const std::vector<Cotangen
     case Op::kCond: return transpose_cond(p, in, cts());
     case Op::kAssociativeScan: return transpose_associative_scan(p, in, cts());
     case Op::kCall:
+    case Op::kComposite:
     case Op::kRemat: return transpose_call(p, in, cts());
     case Op::kCustom: return transpose_custom(p, in, cts());
     case Op::kExtension: return transpose_extension(p, in, cts());

@@ -8,8 +8,6 @@
 namespace weft::backends::cpu {
 namespace {
 
-constexpr int kCacheLineBytes = 64;
-
 Term lane_offsets(KernelBuilder& builder, DType dtype, int lanes, std::int64_t stride) {
   return builder.emit({Opcode::kLaneIndex, dtype, lanes}) * stride;
 }
@@ -96,7 +94,8 @@ void Evaluator::prefetch(const Node& load, Site site) {
       load.strides[schedule_.vector_axis] != 1)
     return;
   const int end = site.column + schedule_.width;
-  for (; site.column < end; site.column += kCacheLineBytes / ir::byte_width(load.dtype)) {
+  for (; site.column < end;
+       site.column += static_cast<int>(kCpu.line_bytes) / ir::byte_width(load.dtype)) {
     builder_.prefetch(load.pointer, load.dtype, locate(load, site).offset);
   }
 }

@@ -6,8 +6,6 @@
 namespace weft::backends::cpu {
 namespace {
 
-using ir::ScalarOp;
-
 /// Whether a NaN operand makes it NaN, and the sign of a zero operand matters only to a zero.
 bool passes_nan_on(const Node& node) {
   return node.kind == Expr::Kind::kApply && ir::is_float(node.dtype) &&
@@ -27,7 +25,7 @@ bool waits_for_memory(const FlatNest& nest, const Node& sum) {
 /// Makes plain the products whose NaN would reach node `sum`, and says if there were any.
 bool drop_care(FlatNest& nest, int sum) {
   bool dropped = std::exchange(nest.nodes[sum].zero_wins, false);
-  ir::Mask hidden(sum);
+  Mask hidden(sum);
   for (int i = sum - 1; i >= 0; --i) {
     Node& node = nest.nodes[i];
     if (node.reduction != nest.nodes[sum].reduction) continue;

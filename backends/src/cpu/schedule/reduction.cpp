@@ -12,7 +12,6 @@ namespace {
 /// A float sum's error grows with the number of terms that one accumulator takes. Past kMaxChain,
 /// the accumulators are emptied into f64 totals at least that often.
 using ir::kMaxChain;
-constexpr std::int64_t kBlockChain = 256;
 
 class ReductionEmitter {
  public:
@@ -59,7 +58,7 @@ class ReductionEmitter {
   int innermost() const { return ir::count(node_.extents) - 1; }
 
   void choose_flush_level() {
-    if (node_.op != ir::ScalarOp::kAdd || !ir::is_float(node_.dtype)) return;
+    if (node_.op != ScalarOp::kAdd || !ir::is_float(node_.dtype)) return;
     std::int64_t chain = steps_ / schedule_.groups + 1;
     in_blocks_ = chain > kMaxChain + 1;
     flush_level_ = innermost();
@@ -87,7 +86,7 @@ class ReductionEmitter {
     const auto run_trips = [&](Term first, std::int64_t count) {
       builder_.loop(count, [&](Term i) { take_steps((first + i) * span, span, false); });
     };
-    const std::int64_t block = std::max<std::int64_t>(kBlockChain / schedule_.repeat, 1);
+    const std::int64_t block = std::max<std::int64_t>(kCpu.long_run / schedule_.repeat, 1);
     const std::int64_t blocks = in_blocks_ ? trips / block : 0;
     builder_.loop(blocks, [&](Term b) {
       run_trips(b * block, block);

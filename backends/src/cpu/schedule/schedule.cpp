@@ -6,29 +6,22 @@
 #include <cstdlib>
 #include <limits>
 
-#include "backends/src/passes/chunks.h"
-
 namespace weft::backends::cpu {
 namespace {
 
-/// Two pipes of latency four or five need this many independent multiply-adds.
-constexpr int kChainsToFillPipes = 8;
-/// The most instructions that unrolling may put in the innermost loop.
-constexpr int kMaxLoopCost = 160;
 /// Short trips are unrolled up to this, which also helps to predict the loop's exit.
-constexpr int kMinLoopCost = 48;
-constexpr int kMaxTileRows = 8;
+constexpr int kMinLoopCost = 3 * kCpu.call_instructions;
+constexpr int kMaxTileRows = 2 * kCpu.register_rows;
 constexpr int kMaxTileVectors = 12;
-constexpr int kHorizontalCost = 8;
+constexpr int kHorizontalCost = kCpu.lanes;
 constexpr int kInterleavingCost = 3;
-constexpr int kMaxInterleavedRows = 4;
-constexpr int kMaxTransposingCost = 48;
+constexpr int kMaxInterleavedRows = kCpu.lanes / 2;
+constexpr int kMaxTransposingCost = kMinLoopCost;
 /// Below about 30 microseconds, waking a second thread costs what it saves.
 constexpr double kMinThreadedCost = 2e5;
-constexpr int kTasksPerThread = 4;
-constexpr int kCachedElements = 32 << 10;
+constexpr int kCachedElements = kCpu.far_bytes / 4 / sizeof(float);
 constexpr double kMinTermsToPrefetch = 32;
-constexpr std::int64_t kMinStreamedTranspose = 1 << 19;
+constexpr std::int64_t kMinStreamedTranspose = 4 * kCpu.far_bytes / sizeof(float);
 constexpr std::int64_t kBandElements = 48 << 10;
 constexpr std::int64_t kMinBandRows = 96;
 
@@ -117,7 +110,7 @@ class Scheduler {
 
   std::int64_t length_of(int axis) const { return axis == kScalar ? 1 : nest_.shape[axis]; }
   static double terms(const Node& reduction) {
-    return static_cast<double>(Type{f32, reduction.extents}.size());
+    return static_cast<double>(product(reduction.extents));
   }
 
   double cost_across(const Node& reduction, int axis) const {
@@ -149,7 +142,7 @@ class Scheduler {
     const int lanes = schedule_.lanes;
     if (nest_.reductions.empty()) {
       const int cost = vector_cost(-1, schedule_.vector_axis, length_of(schedule_.vector_axis));
-      schedule_.width = schedule_.piece = lanes * (cost <= kMaxLoopCost ? 4 : 2);
+      schedule_.width = schedule_.piece = lanes * (cost <= kCpu.loop_instructions ? 4 : 2);
       const auto interleaved = [&](const Node& node) {
         return is_interleaved_store(node, schedule_.vector_axis);
       };
@@ -169,9 +162,9 @@ class Scheduler {
       cost = std::max(cost, term_cost(nest_.nodes[r]));
       along |= schedule_.reductions[nest_.nodes[r].reduction].lanes > 1;
     }
-    const int most = std::max(kMaxLoopCost / cost, 1);
+    const int most = std::max(kCpu.loop_instructions / cost, 1);
     if (along) {
-      const auto results = static_cast<unsigned>(std::min({most, lanes, kChainsToFillPipes}));
+      const auto results = static_cast<unsigned>(std::min({most, lanes, kCpu.chains}));
       schedule_.width = schedule_.piece = static_cast<int>(std::bit_floor(results));
     } else {
       schedule_.piece = 4 * lanes;
@@ -194,7 +187,7 @@ class Scheduler {
       schedule_.rows = kMaxTileRows;
       schedule_.width = schedule_.piece = std::min(schedule_.lanes, kMaxTileRows);
     }
-    if (schedule_.row_axis < 0 || Type{f32, nest_.shape}.size() < kMinStreamedTranspose) return;
+    if (schedule_.row_axis < 0 || product(nest_.shape) < kMinStreamedTranspose) return;
     // From memory, the loads run on along their rows, and the lines to be stored are fetched ahead.
     if (schedule_.row_axis < schedule_.vector_axis) {
       std::swap(schedule_.order[schedule_.row_axis], schedule_.order[schedule_.vector_axis]);
@@ -225,7 +218,7 @@ class Scheduler {
     const auto tile_cost = [](std::int64_t rows, std::int64_t vectors) {
       // Bound by multiply-adds, by loads or by latency; and of equals, fewer loads are better.
       const std::int64_t bound =
-          std::max({rows * vectors, rows + vectors, std::int64_t{kChainsToFillPipes}});
+          std::max({rows * vectors, rows + vectors, std::int64_t{kCpu.chains}});
       return rows * vectors == 0 ? 0 : 8 * bound + rows + vectors;
     };
     std::int64_t best = std::numeric_limits<std::int64_t>::max();
@@ -269,7 +262,7 @@ class Scheduler {
         schedule_.rows * (mine.lanes > 1 ? width : ceil_div(width, schedule_.lanes)));
     const int cost = chains * term_cost(reduction);
     const std::int64_t steps = std::max<std::int64_t>(reduction.extents.back() / mine.lanes, 1);
-    mine.groups = std::max(std::min(kChainsToFillPipes / chains, kMaxLoopCost / cost), 1);
+    mine.groups = std::max(std::min(kCpu.chains / chains, kCpu.loop_instructions / cost), 1);
     mine.groups = static_cast<int>(std::min<std::int64_t>(mine.groups, ceil_div(steps, 2)));
     mine.repeat = std::max(kMinLoopCost / (cost * mine.groups), 1);
   }
@@ -282,13 +275,12 @@ class Scheduler {
             ir::position(schedule_.order, schedule_.vector_axis)) {
       return 1;
     }
-    const std::int64_t depth = Type{f32, nest_.nodes[nest_.reductions[0]].extents}.size();
+    const std::int64_t depth = product(nest_.nodes[nest_.reductions[0]].extents);
     return length_of(schedule_.row_axis) / std::max(kBandElements / depth, kMinBandRows);
   }
 
   void choose_tasks(int threads) {
-    double cost =
-        static_cast<double>(Type{f32, nest_.shape}.size()) * point_cost(schedule_.vector_axis);
+    double cost = static_cast<double>(product(nest_.shape)) * point_cost(schedule_.vector_axis);
     if (!nest_.reductions.empty())
       cost /= std::min(schedule_.rows, 3);  // the rows share their loads
     if (threads == 1 || ir::contains(nest_.serial, true) || cost < kMinThreadedCost) return;
@@ -302,7 +294,8 @@ class Scheduler {
       const std::int64_t tiles = nest_.shape[axis] / schedule_.tile_length(axis);
       if (tiles <= schedule_.tasks) continue;
       schedule_.task_axis = axis;
-      schedule_.tasks = std::min<std::int64_t>(tiles, std::int64_t{kTasksPerThread} * threads);
+      schedule_.tasks =
+          std::min<std::int64_t>(tiles, std::int64_t{kCpu.tasks_per_worker} * threads);
       if (tiles % threads == 0 || schedule_.tasks < tiles) return;  // even enough
     }
   }

@@ -34,7 +34,7 @@ struct Schedule {
   /// Before each tile's sums, a large product fetches what it will read and write after them.
   bool prefetches_tile = false;
   int rows_ahead = 0;  // a large transpose fetches a later tile instead
-  ir::AxisList order;  // of the loops, from the outermost
+  AxisList order;      // of the loops, from the outermost
   int task_axis = -1;  // its tiles are dealt out to the tasks
   std::int64_t tasks = 1;
   std::vector<ReductionSchedule> reductions;

@@ -1,7 +1,5 @@
 #include "backends/src/cuda/codegen/device_plan.h"
 
-#include <utility>
-
 #include "backends/src/cuda/codegen/form_kernels.h"
 #include "backends/src/cuda/codegen/policy.h"
 #include "backends/src/cuda/codegen/print_code.h"

@@ -23,15 +23,14 @@ constexpr double kCardRate = kBlockRate * kCard.workers;
 
 /// A multiprocessor holds this many blocks of the smaller sizes.
 constexpr double kResidentBlocks = 8 * kCard.workers;
-constexpr double kResidentThreads = kCard.workers * kCard.threads_per_worker;
 
 /// The time to compile a kernel grows faster than its size.
-constexpr int kMaxNests = 1024;
+constexpr int kMaxNests = kCard.graph_launches;
 
 constexpr double kNever = std::numeric_limits<double>::infinity();
 
 Estimate estimate(const FlatNest& nest) {
-  const double work = instructions(nest);
+  const double work = backends::work(nest).instructions;
   const std::int64_t threads = parallelism(nest);
   const double one_share = work / static_cast<double>(threads) / kThreadRate;
   return {work / kThreadRate, kBarrier + std::max(work / kBlockRate, one_share),
@@ -55,7 +54,7 @@ double in_waves(std::int64_t tiles, double at_once) {
 bool Estimate::can_stay_on_device() const { return on_a_block < kNever && nests <= kMaxNests; }
 
 bool suits_threads(const Estimate& tile, std::int64_t tiles) {
-  return tile.on_a_thread * in_waves(tiles, kResidentThreads) <
+  return tile.on_a_thread * in_waves(tiles, kCard.threads()) <
              tile.on_a_block * in_waves(tiles, kResidentBlocks) &&
          tile.parallelism < kWarpThreads;
 }

@@ -3,13 +3,11 @@
 // to ride with a kernel that is launched anyway.
 #include "backends/src/cuda/codegen/group_steps.h"
 
-#include <absl/container/flat_hash_set.h>
-
 #include <algorithm>
 #include <utility>
 
 #include "backends/src/cuda/codegen/estimates.h"
-#include "backends/src/plan/steps.h"
+#include "backends/src/plan/footprint.h"
 
 namespace weft::backends::cuda {
 namespace {
@@ -17,31 +15,10 @@ namespace {
 using Kind = Group::Kind;
 
 /// Steps stop joining a row here: one more launch is then a few percent of their time.
-constexpr int kMaxNestsInRow = 256;
-constexpr int kMaxRidingNests = 32;
+constexpr int kMaxNestsInRow = kCard.long_run;
+constexpr int kMaxRidingNests = kMaxNestsInRow / 8;
 /// In microseconds. What takes longer has results too large to keep for longer than need be.
 constexpr double kBrief = 1;
-/// How many groups a step may pass. It keeps the pass linear.
-constexpr int kMaxDistance = 32;
-
-/// What some steps read and write, and how many nests they have.
-struct Footprint {
-  absl::flat_hash_set<int> touched, written;
-  int nests = 0;
-
-  void add(const Footprint& other) {
-    touched.insert(other.touched.begin(), other.touched.end());
-    written.insert(other.written.begin(), other.written.end());
-    nests += other.nests;
-  }
-
-  bool conflicts_with(const Footprint& other) const {
-    return std::ranges::any_of(touched, [&](int buffer) {
-      return written.contains(buffer) ? other.touched.contains(buffer)
-                                      : other.written.contains(buffer);
-    });
-  }
-};
 
 class Grouper {
  public:
@@ -49,8 +26,8 @@ class Grouper {
 
   void add(Step step) {
     const Estimate time = estimate(step, nests_);
-    Open next{{kind_of(step, time), {std::move(step)}}};
-    next.own = footprint(next.group.steps);
+    Open next{.own = Footprint(step), .nests = time.nests};
+    next.group = {kind_of(step, time), {std::move(step)}};
     next.is_brief = time.on_a_block <= kBrief;
     if (next.group.kind == Kind::kRow) {
       if (Open* host = find_host(next)) return join(*host, std::move(next));
@@ -73,6 +50,7 @@ class Grouper {
   struct Open {
     Group group;
     Footprint own, riding;
+    int nests = 0, riding_nests = 0;
     bool is_brief = false;  // each of its steps is
   };
 
@@ -86,27 +64,9 @@ class Grouper {
     return time.is_light() && !is_forced ? Kind::kRow : heavy;
   }
 
-  Footprint footprint(const Block& steps) const {
-    Footprint all;
-    for_each_step(steps, [&](const Step& step) {
-      for (const Address& address : addresses_of(step)) all.touched.insert(address.buffer);
-      if (const auto* call = std::get_if<LibraryCall>(&step.action)) {
-        for (const Address& address : call->writes) all.written.insert(address.buffer);
-      }
-      const auto* launch = std::get_if<Launch>(&step.action);
-      if (launch == nullptr) return;
-      ++all.nests;
-      const FlatNest& nest = nests_[launch->kernel];
-      for (const FlatNest::Store& store : nest.stores) {
-        all.written.insert(launch->arguments[nest.nodes[store.target].pointer].buffer);
-      }
-    });
-    return all;
-  }
-
   static bool can_join(const Open& host, const Open& row) {
-    if (host.group.kind == Kind::kRow) return host.own.nests + row.own.nests <= kMaxNestsInRow;
-    return host.group.kind != Kind::kHost && host.riding.nests + row.own.nests <= kMaxRidingNests &&
+    if (host.group.kind == Kind::kRow) return host.nests + row.nests <= kMaxNestsInRow;
+    return host.group.kind != Kind::kHost && host.riding_nests + row.nests <= kMaxRidingNests &&
            !row.own.conflicts_with(host.own);
   }
 
@@ -115,6 +75,7 @@ class Grouper {
     Block& steps = rides ? host.group.riders : host.group.steps;
     for (Step& step : row.group.steps) steps.push_back(std::move(step));
     (rides ? host.riding : host.own).add(row.own);
+    (rides ? host.riding_nests : host.nests) += row.nests;
     host.is_brief &= row.is_brief;
   }
 
@@ -123,7 +84,7 @@ class Grouper {
     if (open_.empty()) return nullptr;
     if (open_.back().group.kind == Kind::kRow && can_join(open_.back(), row)) return &open_.back();
     Open* found = nullptr;
-    const int first = std::max(ir::count(open_) - kMaxDistance, 0);
+    const int first = std::max(ir::count(open_) - ir::kLongSearch, 0);
     for (int i = ir::count(open_) - 1; i >= first && row.is_brief; --i) {
       if (can_join(open_[i], row)) found = &open_[i];
       if (row.own.conflicts_with(open_[i].own) || row.own.conflicts_with(open_[i].riding)) break;

@@ -1,5 +1,3 @@
-// The sizes here come from the shape of NVIDIA's hardware (warps of 32, 32-byte sectors, 16-byte
-// loads, about a hundred multiprocessors), not from tuning.
 #include "backends/src/cuda/codegen/mapping.h"
 
 #include <algorithm>
@@ -7,7 +5,6 @@
 #include <cstdlib>
 
 #include "backends/src/cuda/codegen/device_plan.h"
-#include "backends/src/machine/extents.h"
 #include "backends/src/machine/machine.h"
 
 namespace weft::backends::cuda {
@@ -15,13 +12,11 @@ namespace {
 
 using Kind = Expr::Kind;
 
-constexpr std::int64_t kThreadsToFillACard = kCard.workers * kCard.threads_per_worker;
-constexpr std::int64_t kMinVectorPoints = 1 << 14;
+constexpr std::int64_t kMinVectorPoints = kCard.workers * kCard.small_block();
 /// Joining members' sums costs about as much as this many terms.
-constexpr std::int64_t kMinTermsPerMember = 4;
+constexpr std::int64_t kMinTermsPerMember = ir::kClearGain;
 /// Neighbouring threads must cover at least a sector.
-constexpr std::int64_t kMinAdjacentResults = 8;
-constexpr double kLoadCost = 2;
+constexpr std::int64_t kMinAdjacentResults = kCard.lanes;
 
 std::int64_t round_down(std::int64_t n) {
   return static_cast<std::int64_t>(std::bit_floor<std::uint64_t>(std::max<std::int64_t>(n, 1)));
@@ -51,7 +46,7 @@ bool terms_are_adjacent(const FlatNest& nest) {
 }
 
 void choose_members(const FlatNest& nest, const Team& team, Mapping& mapping) {
-  const std::int64_t busy = team.is_grid ? kThreadsToFillACard : team.threads;
+  const std::int64_t busy = team.is_grid ? kCard.threads() : team.threads;
   std::int64_t members = round_down(busy / round_up(mapping.points));
   mapping.members_adjacent = terms_are_adjacent(nest);
   if (mapping.members_adjacent) {
@@ -134,20 +129,6 @@ Mapping choose_mapping(const FlatNest& nest, const Team& team, const Shape& alig
   const std::int64_t in_a_round = team.threads / mapping.members;
   mapping.rounds = (mapping.points + in_a_round - 1) / in_a_round;
   return mapping;
-}
-
-double instructions(const FlatNest& nest) {
-  double each_point = 0;
-  for (const Node& node : nest.nodes) {
-    const double cost = node.kind == Kind::kApply  ? ir::info(node.op).cost
-                        : node.kind == Kind::kLoad ? kLoadCost
-                        : node.is_reduction()      ? 1
-                                                   : 0;
-    const std::int64_t terms =
-        node.reduction < 0 ? 1 : product(nest.nodes[nest.reductions[node.reduction]].extents);
-    each_point += cost * static_cast<double>(terms);
-  }
-  return each_point * static_cast<double>(product(nest.shape));
 }
 
 std::int64_t parallelism(const FlatNest& nest) {

@@ -9,10 +9,11 @@
 #include <vector>
 
 #include "backends/src/lower/flat_nest.h"
+#include "backends/src/machine/machine.h"
 
 namespace weft::backends::cuda {
 
-inline constexpr int kWarpThreads = 32;
+inline constexpr int kWarpThreads = kCard.warp_threads;
 
 /// The threads that run a nest: one, a block, or a block for each round.
 struct Team {
@@ -43,8 +44,6 @@ Mapping choose_mapping(const FlatNest& nest, const Team& team, const Shape& alig
 /// Whether `vector` elements of the leaf along the last axis are adjacent, and aligned as a whole.
 bool is_vector_access(const Node& leaf, int vector, const Shape& alignments);
 
-/// Roughly, the instructions that the nest takes in all.
-double instructions(const FlatNest& nest);
 /// How many threads it can keep busy.
 std::int64_t parallelism(const FlatNest& nest);
 

@@ -9,8 +9,6 @@
 
 #include "backends/src/kernel/builder.h"
 #include "backends/src/kernel/scalar_code.h"
-#include "backends/src/machine/extents.h"
-#include "backends/src/passes/chunks.h"
 #include "ir/src/core/diagnostics.h"
 #include "ir/src/trace/accumulation.h"
 
@@ -22,8 +20,8 @@ using Terms = std::vector<Term>;
 
 /// NVRTC issues several trips' loads at once only where no test or exit lies between them. So a
 /// loop too long to be unrolled whole runs a multiple of this many trips, and then the rest.
-constexpr std::int64_t kTripsAtOnce = 16;
-constexpr std::int64_t kMaxUnrolledTrips = 32;
+constexpr std::int64_t kTripsAtOnce = kCard.chains;
+constexpr std::int64_t kMaxUnrolledTrips = 2 * kTripsAtOnce;
 
 /// A GPU divides and multiplies 32-bit integers several times faster. The margin is a block.
 DType counter_dtype(std::int64_t count) { return count < INT32_MAX / 2 ? u32 : i64; }

@@ -4,40 +4,31 @@
 
 #include "backends/src/machine/machine.h"
 #include "backends/src/machine/work.h"
-#include "backends/src/passes/chunks.h"
 #include "backends/src/passes/subgraphs.h"
 
 namespace weft::backends::cuda {
 namespace {
 
-using ir::Equation;
-using ir::Op;
-
-/// The threads of a small block, and enough blocks to keep every multiprocessor busy.
-constexpr std::int64_t kSmallBlock = kCard.threads_per_worker / 4;
-constexpr std::int64_t kBusyBlocks = 4 * kCard.workers;
-/// What the blocks' partial sums, and what fission stages, may take of the card's memory.
-constexpr std::int64_t kSpareBytes = 32 << 20;
 /// How often separate kernels would take a softmax or a norm through memory.
 constexpr double kUnfusedPasses = 3;
 
 /// Roughly, how many kernels the graph would take if each had the whole card.
-double launches(const ir::Graph& graph) {
+double launches(const Graph& graph) {
   double total = 1;
   for (const Equation& equation : graph.equations) {
-    for (const ir::GraphPtr& body : equation.bodies) total += trips(equation) * launches(*body);
+    for (const GraphPtr& body : equation.bodies) total += trips(equation) * launches(*body);
     total += is_sum(equation) || equation.op == Op::kScatter ? 1 : 0;
   }
   return total;
 }
 
 /// Whether some reduction is spread again over the elements, which takes a second pass over them.
-bool reuses_a_sum(const ir::Graph& graph) {
-  ir::Mask summed(graph.types.size());
+bool reuses_a_sum(const Graph& graph) {
+  Mask summed(graph.types.size());
   for (const Equation& equation : graph.equations) {
     const bool follows = ir::contains(ir::pick(summed, equation.inputs), true);
     if (follows && equation.op == Op::kBroadcast) return true;
-    for (const ir::Var v : equation.outputs) summed[v] = follows || is_sum(equation);
+    for (const Var v : equation.outputs) summed[v] = follows || is_sum(equation);
   }
   return false;
 }
@@ -81,7 +72,7 @@ class BlockTiles final : public TilePolicy {
     const bool all_cut =
         std::ranges::all_of(joining.fit.outputs, [](int axis) { return axis >= 0; });
     return (all_cut || !terrain.in_parallel) && (joining.is_first || !is_loop(joining.equation)) &&
-           joining.partial_bytes <= kSpareBytes / (kCard.workers / 4);
+           joining.partial_bytes <= kCard.cache_bytes / (kCard.workers / 4);
   }
 
   // A dimension too short to fill the card counts for less.
@@ -101,7 +92,7 @@ class BlockTiles final : public TilePolicy {
   // Tiles within tiles cannot join the grid if there are sums to keep.
   Arrangement arrange(const Tiles& tiles) const override {
     return {.most_groups = busy_blocks(),
-            .most_grouped_bytes = kSpareBytes,
+            .most_grouped_bytes = kCard.cache_bytes,
             .is_parallel = true,
             .cuts_tiles = tiles.length == 1 && !tiles.has_sums,
             .rest_is_apart = true};
@@ -109,18 +100,18 @@ class BlockTiles final : public TilePolicy {
 
  private:
   std::int64_t lanes() const { return eager_ ? 1 : kCard.lanes; }
-  std::int64_t busy_blocks() const { return eager_ ? 8 : kBusyBlocks; }
+  std::int64_t busy_blocks() const { return eager_ ? 8 : kCard.busy_tasks(); }
 
   /// One example, unless there are very many, too wide for a thread and too narrow for a block.
   std::int64_t for_a_loop(const Survey& survey, std::int64_t total) const {
-    if (total <= 4 * kBusyBlocks || survey.widest_in_loop <= lanes()) return 1;
-    return (eager_ ? 4 : kSmallBlock) / survey.widest_in_loop;
+    if (total <= 4 * kCard.busy_tasks() || survey.widest_in_loop <= lanes()) return 1;
+    return (eager_ ? 4 : kCard.small_block()) / survey.widest_in_loop;
   }
 
   /// A few elements for each thread; and of columns, enough for adjacent threads to read together.
   std::int64_t for_rows(const Survey& survey) const {
     const std::int64_t length = (eager_ ? 4 : 4 * kCard.threads_per_worker) / survey.widest_outside;
-    return survey.widest_strided >= kSmallBlock ? std::max(length, lanes()) : length;
+    return survey.widest_strided >= kCard.small_block() ? std::max(length, lanes()) : length;
   }
 
   bool eager_;
@@ -138,15 +129,15 @@ FissionLimits fission_limits(bool eager) {
                              .lanes = kCard.lanes,
                              .max_thin_rows = kThin,
                              .max_thin_terms = kThin,
-                             .max_staged_bytes = kSpareBytes / 32,
-                             .chunk_bytes = 2 * kSpareBytes,
+                             .max_staged_bytes = kCard.cache_bytes / 32,
+                             .chunk_bytes = 2 * kCard.cache_bytes,
                              .max_chunk_steps = INT64_MAX / 2,
                              .stages_like_stacks = true};
   return eager ? limits.eager() : limits;
 }
 
 SerialLimits serial_limits(bool eager) {
-  constexpr std::int64_t kMany = kSmallBlock * kCard.workers;
+  constexpr std::int64_t kMany = kCard.small_block() * kCard.workers;
   if (eager) return {.windows = 1, .elements = 2, .comparisons = 2, .many_threads = kMany};
   return {.windows = 256, .elements = 64, .comparisons = 128, .many_threads = kMany};
 }

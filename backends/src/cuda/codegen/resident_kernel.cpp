@@ -11,6 +11,7 @@
 #include "backends/src/cuda/codegen/print_code.h"
 #include "backends/src/cuda/codegen/tile_memory.h"
 #include "backends/src/machine/machine.h"
+#include "backends/src/plan/footprint.h"
 #include "backends/src/plan/steps.h"
 #include "ir/src/core/diagnostics.h"
 
@@ -22,16 +23,14 @@ using ir::cat;
 /// With more, a thread would have under 128 registers.
 constexpr std::int64_t kMaxBlockThreads = kCard.threads_per_worker;
 /// Once there are this many tiles they hide each other's latency, and fewer threads each do.
-constexpr std::int64_t kManyTiles = 512;
-constexpr std::int64_t kPointsPerThreadOfMany = 16;
-constexpr std::int64_t kMinThreadsOfMany = 128;
+constexpr std::int64_t kManyTiles = kCard.busy_tasks();
 /// Tiles beyond these take turns, so that private global memory stays in the second-level cache.
-constexpr std::int64_t kMaxScratchBytes = 32 << 20;
-constexpr std::int64_t kMinBlocksWithScratch = kCard.workers;
+constexpr std::int64_t kMaxScratchBytes = kCard.cache_bytes;
 constexpr std::int64_t kMaxBlocks = 1 << 20;
-/// Every card gives a block 48 KB without being asked. The rest of that is for their two exchanges.
-constexpr std::int64_t kMaxSharedBytes = 36 << 10;
-constexpr std::int64_t kMaxRidersSharedBytes = 4 << 10;
+/// A kernel and its riders each have an exchange, and the riders as much again for their buffers.
+constexpr std::int64_t kExchangeBytes = kCard.threads_per_worker * sizeof(double);
+constexpr std::int64_t kMaxSharedBytes = kCard.shared_bytes - 3 * kExchangeBytes;
+constexpr std::int64_t kMaxRidersSharedBytes = kExchangeBytes;
 
 /// The independent loops that are wrapped directly around a tile.
 struct Tiling {
@@ -47,20 +46,14 @@ struct Tiling {
     }
   }
 
-  std::int64_t tiles() const { return Type{f32, trips}.size(); }
+  std::int64_t tiles() const { return product(trips); }
 };
-
-bool writes(const FlatNest& nest, int pointer) {
-  return std::ranges::any_of(nest.stores, [&](const FlatNest::Store& store) {
-    return nest.nodes[store.target].pointer == pointer;
-  });
-}
 
 int block_threads(const Estimate& tile, std::int64_t tiles) {
   const std::int64_t wanted = tiles < kManyTiles
                                   ? tile.parallelism
-                                  : std::max(tile.parallelism / kPointsPerThreadOfMany,
-                                             std::min(tile.parallelism, kMinThreadsOfMany));
+                                  : std::max(tile.parallelism / kCard.chains,
+                                             std::min(tile.parallelism, kCard.small_block()));
   return static_cast<int>(std::bit_ceil<std::uint64_t>(
       std::clamp<std::int64_t>(wanted, kWarpThreads, kMaxBlockThreads)));
 }
@@ -91,7 +84,7 @@ class ResidentKernel {
     std::int64_t blocks = std::min((tiling_.tiles() - 1) / teams_in_block + 1, kMaxBlocks);
     if (memory_.scratch_bytes > 0) {
       const std::int64_t fitting = kMaxScratchBytes / (memory_.scratch_bytes * teams_in_block);
-      blocks = std::min(blocks, std::max(fitting, kMinBlocksWithScratch));
+      blocks = std::min(blocks, std::max(fitting, kCard.workers));
     }
     const std::int64_t teams = std::min(blocks * teams_in_block, tiling_.tiles());
     Lines head(rides_ ? 2 : 1);
@@ -107,12 +100,6 @@ class ResidentKernel {
   }
 
  private:
-  /// Memory that some step has touched since the last barrier.
-  struct Touch {
-    int buffer;
-    bool written;
-  };
-
   void declare_memory(std::int64_t teams, Lines& head) {
     if (memory_.shared_bytes > 0) {
       head.add(cat("__shared__ __align__(16) u8 shared[", memory_.shared_bytes, "];"));
@@ -121,7 +108,7 @@ class ResidentKernel {
       std::vector<Buffer>& buffers = plan_.plan.buffers;
       buffers.push_back({memory_.scratch_bytes * teams});
       arguments_.push_back({ir::count(buffers) - 1});
-      written_.push_back(ir::count(buffers) - 1);
+      all_.add(ir::count(buffers) - 1, true);
       head.add(
           cat("u8* const scratch = p", first_parameter_, " + team * ", memory_.scratch_bytes, ";"));
     }
@@ -133,8 +120,7 @@ class ResidentKernel {
 
   /// Threads talk through the memory that they write, which `restrict` would let a compiler cache.
   ir::Mask restricted() const {
-    return ir::each(arguments_,
-                    [&](const Address& x) { return !ir::contains(written_, x.buffer); });
+    return ir::each(arguments_, [&](const Address& x) { return !all_.writes(x.buffer); });
   }
 
   void emit_tiles(std::int64_t teams) {
@@ -192,14 +178,10 @@ class ResidentKernel {
   }
 
   /// Waits for whatever the next step must follow.
-  void touch(const std::vector<Touch>& next) {
-    const auto must_wait = [&](const Touch& now) {
-      return std::ranges::any_of(touched_, [&](const Touch& before) {
-        return (now.written || before.written) && overlap(now.buffer, before.buffer);
-      });
-    };
-    if (std::ranges::any_of(next, must_wait)) settle();
-    touched_ = ir::join(std::move(touched_), next);
+  void touch(const Footprint& next) {
+    if (next.conflicts_with(touched_, [&](int a, int b) { return overlap(a, b); })) settle();
+    touched_.add(next);
+    all_.add(next);
   }
 
   void emit(const Block& block) {
@@ -216,14 +198,10 @@ class ResidentKernel {
 
   void emit(const Launch& launch) {
     const FlatNest& nest = plan_.nests[launch.kernel];
-    const std::vector<int> numbers = ir::range(0, ir::count(launch.arguments));
-    const std::vector<Touch> touches = ir::each(
-        numbers, [&](int i) { return Touch{launch.arguments[i].buffer, writes(nest, i)}; });
-    touch(touches);
+    touch(Footprint(Step{launch}));
     out_.open("");
     std::vector<std::string> pointers;
-    for (const int i : numbers) {
-      if (touches[i].written) written_.push_back(touches[i].buffer);
+    for (int i = 0; i < ir::count(launch.arguments); ++i) {
       pointers.push_back(cat("a", i));
       out_.add(cat("u8* const a", i, " = ", pointer(launch.arguments[i]), ";"));
     }
@@ -247,7 +225,7 @@ class ResidentKernel {
 
   /// Reads a value that steers the block into a variable. No thread goes on until all have it.
   std::string read_for_all(const char* type, const Address& address) {
-    touch({{address.buffer, false}});
+    touch(Footprint(Step{Branch{address}}));
     std::string name = cat("choice", choices_++);
     out_.add(cat("const ", type, " ", name, " = *(", type, "*)(", pointer(address), ");"));
     settle();
@@ -287,8 +265,7 @@ class ResidentKernel {
 
   Lines out_;
   std::vector<Address> arguments_;
-  std::vector<int> written_;
-  std::vector<Touch> touched_;
+  Footprint all_, touched_;  // so far, and since the last barrier
   int choices_ = 0;
   bool exchanges_ = false;
 };

@@ -1,8 +1,8 @@
 #include "backends/src/cuda/codegen/tile_memory.h"
 
 #include <algorithm>
-#include <utility>
 
+#include "backends/src/machine/machine.h"
 #include "backends/src/plan/assign_buffers.h"
 #include "backends/src/plan/steps.h"
 #include "ir/src/core/lists.h"
@@ -11,7 +11,7 @@ namespace weft::backends::cuda {
 namespace {
 
 /// Half of a thread's registers.
-constexpr std::int64_t kMaxLocalBytes = 512;
+constexpr std::int64_t kMaxLocalBytes = kCard.thread_bytes / 2;
 
 /// Gives `chosen` their places in one space, by liveness, and returns the bytes that they take.
 std::int64_t lay_out(const Block& tile, const std::vector<Buffer>& buffers,

@@ -9,8 +9,6 @@
 
 #include <cstdint>
 #include <optional>
-#include <string>
-#include <vector>
 
 #include "backends/src/machine/code_store.h"
 
