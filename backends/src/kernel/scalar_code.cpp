@@ -6,6 +6,7 @@
 #include "backends/src/kernel/scalar/idioms.h"
 #include "backends/src/kernel/scalar/transcendental.h"
 #include "ir/src/core/diagnostics.h"
+#include "backends/src/kernel/wide/wide.h"
 
 namespace weft::backends {
 namespace scalar {
@@ -26,18 +27,6 @@ Term extremum(Term wins, Term x, Term y) {
   return is_float(x) ? choose(x != x, x, winner) : winner;
 }
 
-/// Inline for f32; the C library's for f64.
-template <class... Terms>
-Term transcendental(Term (*inline_f32)(Term, Terms...), LibmFunction function, Term x,
-                    Terms... rest) {
-  return x.dtype() == f32 ? inline_f32(x, rest...) : call_libm(function, x, rest...);
-}
-
-Term sigmoid_f64(Term x) {
-  const Term decay = call_libm(LibmFunction::kExp, -magnitude(x));
-  return choose(x < 0, decay, 1) / (1 + decay);
-}
-
 Term pack_complex(Term real, Term imag) {
   return cast(bits_of(real), u64) | (cast(bits_of(imag), u64) << 32);
 }
@@ -55,6 +44,7 @@ Term emit(ScalarOp op, std::span<const Term> operands, DType to) {
   const Term x = operands.front();
   const Term y = operands[operands.size() > 1 ? 1 : 0];
   const Term z = operands.back();
+  const bool is_wide = x.dtype() == f64;
   switch (op) {
     case ScalarOp::kNeg: return -x;
     case ScalarOp::kSign: return sign(x);
@@ -64,17 +54,17 @@ Term emit(ScalarOp op, std::span<const Term> operands, DType to) {
     case ScalarOp::kRound: return round_to_even(x);
     case ScalarOp::kSqrt: return square_root(x);
     case ScalarOp::kRsqrt: return 1 / square_root(x);
-    case ScalarOp::kExp: return transcendental(exp, LibmFunction::kExp, x);
-    case ScalarOp::kExpm1: return transcendental(expm1, LibmFunction::kExpm1, x);
-    case ScalarOp::kLog: return transcendental(log, LibmFunction::kLog, x);
-    case ScalarOp::kLog1p: return transcendental(log1p, LibmFunction::kLog1p, x);
-    case ScalarOp::kSin: return transcendental(sin, LibmFunction::kSin, x);
-    case ScalarOp::kCos: return transcendental(cos, LibmFunction::kCos, x);
-    case ScalarOp::kTan: return transcendental(tan, LibmFunction::kTan, x);
-    case ScalarOp::kTanh: return transcendental(tanh, LibmFunction::kTanh, x);
-    case ScalarOp::kSigmoid: return x.dtype() == f32 ? sigmoid(x) : sigmoid_f64(x);
-    case ScalarOp::kErf: return transcendental(erf, LibmFunction::kErf, x);
-    case ScalarOp::kErfInv: return transcendental(erf_inv, LibmFunction::kErfInv, x);
+    case ScalarOp::kExp: return (is_wide ? wide::exp : exp)(x);
+    case ScalarOp::kExpm1: return (is_wide ? wide::expm1 : expm1)(x);
+    case ScalarOp::kLog: return (is_wide ? wide::log : log)(x);
+    case ScalarOp::kLog1p: return (is_wide ? wide::log1p : log1p)(x);
+    case ScalarOp::kSin: return (is_wide ? wide::sin : sin)(x);
+    case ScalarOp::kCos: return (is_wide ? wide::cos : cos)(x);
+    case ScalarOp::kTan: return (is_wide ? wide::tan : tan)(x);
+    case ScalarOp::kTanh: return (is_wide ? wide::tanh : tanh)(x);
+    case ScalarOp::kSigmoid: return (is_wide ? wide::sigmoid : sigmoid)(x);
+    case ScalarOp::kErf: return (is_wide ? wide::erf : erf)(x);
+    case ScalarOp::kErfInv: return (is_wide ? wide::erf_inv : erf_inv)(x);
     case ScalarOp::kReal: return reinterpret(cast(x, u32), f32);
     case ScalarOp::kImag: return reinterpret(cast(x >> 32, u32), f32);
     case ScalarOp::kConj: ir::unreachable("complex arithmetic in a kernel");
@@ -88,10 +78,10 @@ Term emit(ScalarOp op, std::span<const Term> operands, DType to) {
     case ScalarOp::kFloorDiv: return floor_divide(x, y).quotient;
     case ScalarOp::kRemainder: return floor_divide(x, y).remainder;
     case ScalarOp::kPow:
-      return is_float(x) ? transcendental(pow, LibmFunction::kPow, x, y) : integer_power(x, y);
+      return is_float(x) ? (is_wide ? wide::pow : pow)(x, y) : integer_power(x, y);
     case ScalarOp::kMax: return extremum(y < x, x, y);
     case ScalarOp::kMin: return extremum(x < y, x, y);
-    case ScalarOp::kAtan2: return transcendental(atan2, LibmFunction::kAtan2, x, y);
+    case ScalarOp::kAtan2: return (is_wide ? wide::atan2 : atan2)(x, y);
     case ScalarOp::kComplex: return pack_complex(x, y);
     case ScalarOp::kAnd: return x & y;
     case ScalarOp::kOr: return x | y;

@@ -72,22 +72,8 @@ enum class Opcode : std::uint8_t {
   kEnd,
 };
 
-/// What kLibm can call: functions of the C library, and the inverse of erf.
-enum class LibmFunction : std::uint8_t {
-  kExp,
-  kExpm1,
-  kLog,
-  kLog1p,
-  kSin,
-  kCos,
-  kTan,
-  kTanh,
-  kErf,
-  kErfInv,
-  kPow,  // this and the rest take two operands
-  kAtan2,
-  kFmod,
-};
+/// What kLibm can call: the C library's functions, for arguments that inline code cannot take.
+enum class LibmFunction : std::uint8_t { kSin, kCos, kTan, kFmod };
 
 /// Operands are positions of earlier instructions.
 struct Instruction {

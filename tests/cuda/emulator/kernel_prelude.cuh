@@ -24,9 +24,7 @@ void* weft_shared(int site, unsigned long bytes, unsigned long alignment);
 float fmaf(float, float, float), fabsf(float), sqrtf(float), floorf(float), ceilf(float),
     rintf(float);
 double fma(double, double, double), fabs(double), sqrt(double), floor(double), ceil(double),
-    rint(double), exp(double), expm1(double), log(double), log1p(double), sin(double), cos(double),
-    tan(double), tanh(double), erf(double), erfinv(double), pow(double, double),
-    atan2(double, double), fmod(double, double);
+    rint(double), sin(double), cos(double), tan(double), fmod(double, double);
 }
 
 #define threadIdx (weft_thread_index())

@@ -4,7 +4,6 @@
 
 #include <algorithm>
 #include <bit>
-#include <boost/math/special_functions/erf.hpp>
 #include <cmath>
 #include <cstdlib>
 #include <cstring>
@@ -224,12 +223,6 @@ unsigned long long weft_shuffle_xor(unsigned mask, unsigned long long bits, int 
 
 void* weft_shared(int site, std::size_t bytes, std::size_t alignment) {
   return running->shared.variable(site, bytes, alignment);
-}
-
-double erfinv(double x) {
-  if (std::fabs(x) < 1) return boost::math::erf_inv(x);
-  using Limits = std::numeric_limits<double>;
-  return std::fabs(x) == 1 ? x * Limits::infinity() : Limits::quiet_NaN();
 }
 
 // NOLINTBEGIN(readability-identifier-naming)

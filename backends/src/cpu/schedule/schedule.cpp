@@ -36,6 +36,10 @@ class Scheduler {
     for (const int r : nest.reductions) {
       widest = std::max(widest, ir::byte_width(nest.nodes[r].dtype));
     }
+    for (const Node& node : nest.nodes) {
+      // A long formula in f64 would not fit in the registers at twice their width.
+      if (node.kind == Expr::Kind::kApply && node.dtype == f64 && !ir::info(node.op).exact) widest = sizeof(double);
+    }
     schedule_.lanes = machine.vector_bytes / widest;
     schedule_.order = ir::range(0, ir::count(nest.shape));
   }

@@ -23,18 +23,9 @@ bool is_arithmetic_float(DType dtype) { return dtype == f32 || dtype == f64; }
 
 const char* libm_name(LibmFunction function) {
   switch (function) {
-    case LibmFunction::kExp: return "exp";
-    case LibmFunction::kExpm1: return "expm1";
-    case LibmFunction::kLog: return "log";
-    case LibmFunction::kLog1p: return "log1p";
     case LibmFunction::kSin: return "far_sin";
     case LibmFunction::kCos: return "far_cos";
     case LibmFunction::kTan: return "far_tan";
-    case LibmFunction::kTanh: return "tanh";
-    case LibmFunction::kErf: return "erf";
-    case LibmFunction::kErfInv: return "erfinv";
-    case LibmFunction::kPow: return "pow";
-    case LibmFunction::kAtan2: return "atan2";
     case LibmFunction::kFmod: return "far_fmod";
   }
   ir::unreachable("libm function");

@@ -40,12 +40,12 @@ Term at_least(Term x, double limit) { return choose(x < limit, limit, x); }
 
 Rounded round_product(Term x, double factor, int bias) {
   // Around 1.5 * 2^23 the floats are the integers, so the sum itself does the rounding.
-  const double shift = 0x1.8p23 + bias;
+  const double shift = (x.dtype() == f32 ? 0x1.8p23 : 0x1.8p52) + bias;
   const Term shifted = mul_add(x, factor, shift);
   return {shifted - shift, bits_of(shifted)};
 }
 
-Term float_with_exponent(Term bits) { return reinterpret(bits << 23, f32); }
+Term float_with_exponent(Term bits) { return bits.dtype() == u32 ? reinterpret(bits << 23, f32) : reinterpret(bits << 52, f64); }
 
 Term horner(Term x, Coefficients coefficients) {
   auto next = std::rbegin(coefficients);
@@ -71,6 +71,20 @@ Term odd_polynomial(Term x, Coefficients coefficients) {
   // At x = -0 the correction must be -0 too. If P(0) is negative, that takes a cube of +0.
   const Term cube = *coefficients.begin() < 0 ? mul_add(x, square, 0) : x * square;
   return mul_add(cube, horner(square, coefficients), x);
+}
+
+Term with_log_limits(Term x, Term usual) {
+  return choose(x > 0, choose(x < kInfinity, usual, x),
+                choose(x == 0, constant(x, -kInfinity), kNaN));
+}
+
+Term with_power_limits(Term x, Term y, Term power) {
+  const Term is_whole = round_down(y) == y;
+  const Term is_odd = is_whole & (round_down(y * 0.5) * 2 != y);
+  const Term is_complex = (x < 0) & (x > -kInfinity) & (round_down(y) != y);
+  const Term is_one = (y == 0) | (x == 1) | ((x == -1) & (magnitude(y) == kInfinity));
+  const Term signed_power = choose(is_odd, with_sign_of(power, x), power);
+  return choose(is_one, 1, choose(is_complex, kNaN, signed_power));
 }
 
 Term call_libm(LibmFunction function, Term x) {

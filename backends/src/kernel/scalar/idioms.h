@@ -28,14 +28,14 @@ Term with_sign_of(Term size, Term sign);
 Term at_most(Term x, double limit);
 Term at_least(Term x, double limit);
 
-/// The nearest integer to a product, both as a float and in the low bits of a u32.
+/// The nearest integer to a product, both as a float and in the low bits of its bits.
 struct Rounded {
   Term value;
-  Term bits;  // 0x4b400000 + value + bias
+  Term bits;  // value + bias, after a run of zeros
 };
-/// For an f32 product below 2^21 in size.
+/// For a product below 2^21 in size.
 Rounded round_product(Term x, double factor, int bias = 0);
-/// 2^(e - 127) for the e in the low nine bits, which must be in [1, 254].
+/// The power of two whose biased exponent is in the low bits. It must be normal.
 Term float_with_exponent(Term bits);
 
 /// Coefficients start with the constant term.
@@ -46,6 +46,11 @@ Term horner(Term x, Coefficients coefficients);
 Term estrin(Term x, Coefficients coefficients);
 /// x + x^3 P(x^2), which keeps the sign of a zero.
 Term odd_polynomial(Term x, Coefficients coefficients);
+
+/// `usual` where x is positive and finite, and otherwise the logarithm of x.
+Term with_log_limits(Term x, Term usual);
+/// x^y, given |x|^y.
+Term with_power_limits(Term x, Term y, Term power);
 
 /// Computes in f64 and rounds to the operands' dtype.
 Term call_libm(LibmFunction function, Term x);

@@ -41,12 +41,6 @@ Term log_of(const Split& x) {
   return mul_add(x.e, ln2, mul_add(x.f * x.f, curve, x.f));
 }
 
-/// `usual` where x is positive and finite, and otherwise the logarithm of x.
-Term with_limits(Term x, Term usual) {
-  return choose(x > 0, choose(x < kInfinity, usual, x),
-                choose(x == 0, constant(x, -kInfinity), kNaN));
-}
-
 /// As an f64, good to 35 bits: log(1 + f) = 2 atanh(f / (2 + f)), by its Taylor series.
 Term wide_log2(const Split& x) {
   const Term f = cast(x.f, f64);
@@ -68,7 +62,7 @@ Term wide_exp2(Term x) {
 
 }  // namespace
 
-Term log(Term x) { return with_limits(x, log_of(split(x))); }
+Term log(Term x) { return with_log_limits(x, log_of(split(x))); }
 
 Term log_of_normal(Term x) { return log_of(split_normal(x)); }
 
@@ -77,7 +71,7 @@ Term log1p(Term x) {
   const Term sum = x + 1;
   const Term e = exponent_of(sum);
   const Term offset = mul_add(scale_down(constant(x, 4), e), 0.25, -1);  // 1 / 2^128 is subnormal
-  return choose(x == 0, x, with_limits(sum, log_of({cast(e, f32), scale_down(x, e) + offset})));
+  return choose(x == 0, x, with_log_limits(sum, log_of({cast(e, f32), scale_down(x, e) + offset})));
 }
 
 // The exponential magnifies the error of y log x a hundredfold, so both are computed in f64. A
@@ -85,15 +79,9 @@ Term log1p(Term x) {
 Term pow(Term x, Term y) {
   const Term size = magnitude(x);
   Split parts = split(size);
-  parts.e = with_limits(size, parts.e);
-  const Term power = cast(wide_exp2(wide_log2(parts) * cast(y, f64)), f32);
+  parts.e = with_log_limits(size, parts.e);
+  return with_power_limits(x, y, cast(wide_exp2(wide_log2(parts) * cast(y, f64)), f32));
 
-  const Term is_whole = round_down(y) == y;
-  const Term is_odd = is_whole & (round_down(y * 0.5) * 2 != y);
-  const Term is_complex = (x < 0) & (x > -kInfinity) & (round_down(y) != y);
-  const Term is_one = (y == 0) | (x == 1) | ((x == -1) & (magnitude(y) == kInfinity));
-  const Term signed_power = choose(is_odd, with_sign_of(power, x), power);
-  return choose(is_one, 1, choose(is_complex, kNaN, signed_power));
 }
 
 }  // namespace weft::backends::scalar
