@@ -164,7 +164,7 @@ std::int64_t CodeLayout::place(const Block& block, int depth, bool is_hot) {
     const std::int64_t size = place(step, depth, is_hot);
     if (pieces.empty() || pieces.back().size + size > kMaxFunctionSize) {
       pieces.push_back(
-          {.kind = Kind::kPiece, .steps = {&step, 0}, .depth = depth, .is_hot = is_hot});
+          {.kind = Kind::kPiece, .steps = {&step, 0}, .depth = depth, .crowd = crowd_, .is_hot = is_hot});
     }
     Routine& piece = pieces.back();
     piece.steps = {piece.steps.data(), &step + 1};
@@ -191,9 +191,12 @@ std::int64_t CodeLayout::place(const Step& step, int depth, bool is_hot) {
     return place_call(call, routine_for(*call));
   const auto* loop = std::get_if<Loop>(&step.action);
   Routine own{.size = kCallSize, .depth = depth, .is_hot = is_hot || is_hot_loop(step)};
+  own.crowd = crowd_ * workers_of(step);
+  const int outer_crowd = std::exchange(crowd_, own.crowd);
   for (const Block* block : blocks_of(step)) {
     own.size += place(*block, depth + (loop != nullptr ? 1 : 0), own.is_hot);
   }
+  crowd_ = outer_crowd;
   if (loop != nullptr && workers(*loop) > 1) {
     own.kind = Kind::kParallelLoop;
     own.name = loop_regions_[loop] = ir::cat("parallel_loop", routines_.size());

@@ -34,6 +34,7 @@ struct Routine {
   Steps steps;
   int kernel = -1;
   int depth = 0;  // how many Loops are around it
+  int crowd = 1;  // how many workers may be running it
   /// Whether it is, or is inside, a loop of steps so short that the code between them matters.
   bool is_hot = false;
 
@@ -86,6 +87,7 @@ class CodeLayout {
 
   const Plan& plan_;
   int threads_;
+  int crowd_ = 1;  // of what is being placed
   std::vector<double> work_;   // for each kernel
   std::vector<bool> inlines_;  // likewise
   std::vector<Routine> routines_;

@@ -18,7 +18,7 @@ void collect_buffers(Steps block, std::vector<int>& buffers) {
 
 /// Offsets can be compared only within one space. Workers' buffers with different strides are in
 /// different spaces: if they met, two workers would race.
-auto space(const Buffer& buffer) { return std::pair(buffer.external, buffer.worker_stride); }
+auto space(const Buffer& buffer) { return std::pair(buffer.external, buffer.copies); }
 
 }  // namespace
 

@@ -14,7 +14,7 @@ constexpr double kLoopShare = 0.3;
 /// How much tiling may add to a region's work, by repeating in each tile what they all share.
 constexpr double kMaxRepeatedShare = 1.0 / ir::kClearGain;
 /// A step of this many dispatches' work can be shared among threads by itself.
-constexpr double kHeavyStep = 30;
+constexpr double kHeavyStep = 75;
 /// A product that uses each element this often is worth blocking for the caches.
 constexpr double kMinBlockedReuse = 32;
 
@@ -90,8 +90,11 @@ class CacheTiles final : public TilePolicy {
     const std::int64_t for_sums = length_for_sums(survey);
     const std::int64_t wanted = std::max(
         {fitting(survey, for_steps, width), for_sums, ceil_div(good_rows(survey), survey.rows)});
-    const std::int64_t sharing =
-        std::max(total / (machine_.workers / 2), std::min(for_sums, total / 2));
+    // A loop's tiles are all that threads can share, while a large kernel is shared as it is.
+    const std::int64_t few = total / machine_.tasks_per_worker;
+    const std::int64_t busy_step = ceil_div(machine_.line_elements() * machine_.workers, width);
+    const std::int64_t sharing = std::max(
+        for_steps ? std::min(few, std::max(total / machine_.workers, busy_step)) : few, std::min(for_sums, total / 2));
     const std::int64_t length = even_chunk(total, std::max(least, std::min(wanted, sharing)));
 
     const double repeated = survey.repeated_work * static_cast<double>(ceil_div(total, length) - 1);
@@ -101,9 +104,13 @@ class CacheTiles final : public TilePolicy {
   // A tile is cut further only if it was sized for a loop's step, or could be no smaller and is
   // more than one large sum.
   Arrangement arrange(const Tiles& tiles) const override {
-    return {.most_groups = machine_.workers,
-            .most_grouped_bytes = machine_.workers * machine_.far_bytes,
-            .is_parallel = !tiles.in_parallel,
+    // Each group writes its sums and the join reads them, which must be a small part of the work.
+    const auto cheap = static_cast<std::int64_t>(std::min(tiles.work / static_cast<double>(machine_.long_run), 1e15));
+    const std::int64_t few = 2 * machine_.tasks_per_worker;
+    const bool is_parallel = !tiles.in_parallel || eager_ || tiles.work >= machine_.dispatch_work();
+    return {.most_groups = !is_parallel ? 1 : tiles.in_parallel ? few : machine_.workers,
+            .most_grouped_bytes = tiles.in_parallel ? machine_.near_bytes : std::clamp(cheap, few * std::min(tiles.partial_bytes, machine_.far_bytes), few * machine_.far_bytes),
+            .is_parallel = is_parallel,
             .cuts_tiles = tiles.has_bodies || (tiles.length == 1 && !tiles.has_only_sums)};
   }
 

@@ -34,9 +34,9 @@ class SharedRange {
     }
   }
 
-  void work(std::int64_t worker) {
+  void work(std::int64_t share, std::int64_t worker) {
     for (std::size_t i = 0; i < shares_.size(); ++i) {
-      drain(shares_[(worker + i) % shares_.size()], worker);
+      drain(shares_[(share + i) % shares_.size()], worker);
     }
   }
 
@@ -82,14 +82,15 @@ HostFunction routine_for(const LibraryCall& call) {
 }
 
 Status parallel_for(Run* run, Region region, void* frame, std::int64_t count,
-                    std::int64_t workers) noexcept {
+                    std::int64_t workers, std::int64_t caller, std::int64_t crowd) noexcept {
   try {
     SharedRange range(region, frame, count, workers);
-    const int probe = run->recorder != nullptr ? run->recorder->open_probe(0) : -1;
-    on_workers(workers, run->threads, [&](std::int64_t worker) {
-      const bool helps_timed_step = probe >= 0 && worker > 0;
+    const int probe = run->recorder != nullptr ? run->recorder->open_probe(static_cast<int>(caller)) : -1;
+    on_workers(workers, run->threads, [&](std::int64_t share) {
+      const std::int64_t worker = caller + crowd * share;
+      const bool helps_timed_step = probe >= 0 && share > 0;
       if (helps_timed_step) enter_probe(run, probe, worker);
-      range.work(worker);
+      range.work(share, worker);
       if (helps_timed_step) leave_probe(run, worker);
     });
     return range.status();

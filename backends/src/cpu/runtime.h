@@ -39,10 +39,11 @@ using Entry = Status (*)(Run* run, std::byte* const* buffers, std::byte* arena);
 /// Runs the trips or tasks in [begin, end), which is not empty. `frame` holds what it captured.
 using Region = Status (*)(void* frame, std::int64_t begin, std::int64_t end, std::int64_t worker);
 
-/// Covers [0, count) with calls of `region`. Concurrent calls have different `worker`s, each below
-/// `workers`, and all compute in the caller's floating-point mode.
-Status parallel_for(Run* run, Region region, void* frame, std::int64_t count,
-                    std::int64_t workers) noexcept;
+/// Covers [0, count) with calls of `region`, in the caller's floating-point mode. The caller is
+/// number `caller` of a `crowd`, and its helpers are `caller + crowd * i` for i below `workers`. So
+/// a worker's number has a digit for each parallel loop around it, and no two at work share one.
+Status parallel_for(Run* run, Region region, void* frame, std::int64_t count, std::int64_t workers,
+                    std::int64_t caller, std::int64_t crowd) noexcept;
 
 Status call_host(Run* run, std::int64_t function, std::byte* const* arguments,
                  std::int64_t count) noexcept;

@@ -100,10 +100,8 @@ void lower_scan(Frame& frame, const Equation& equation) {
   }
   if (scan.length == 0) return;
 
-  const bool parallel = scan.parallel && !plan.in_parallel_loop();
-  const auto workers =
-      parallel ? static_cast<int>(std::min<std::int64_t>(plan.options().threads, scan.length)) : 1;
-  Block body = plan.nested({scan.length, true, parallel, buffers_of(destinations)},
+  const auto workers = static_cast<int>(std::min<std::int64_t>(scan.parallel ? plan.threads() : 1, scan.length));
+  Block body = plan.nested({scan.length, true, scan.parallel, buffers_of(destinations), workers},
                            [&] { lower_body(plan, *equation.bodies[0], arguments, destinations); });
   plan.emit({Loop{scan.length, workers, std::move(body), scan.parallel}});
 }

@@ -74,10 +74,10 @@ class Flattener {
   absl::flat_hash_map<ir::Fingerprint, int> by_content_;
 };
 
-/// Puts axes in order of falling `weight`, drops those of length one, and merges neighbours that
+/// Puts axes in order of falling `weight`, drops those of length one, and merges neighbours of one kind that
 /// every one of `leaves` steps through as one. Returns the old number of each axis that is left.
 AxisList arrange(Shape& lengths, const Shape& weight, const std::vector<Shape*>& leaves,
-                 const Mask& serial) {
+                 const std::vector<int>& kinds) {
   AxisList order = ir::range(0, ir::count(lengths));
   std::erase_if(order, [&](int axis) { return lengths[axis] == 1; });
   std::stable_sort(order.begin(), order.end(), [&](int a, int b) { return weight[a] > weight[b]; });
@@ -86,7 +86,7 @@ AxisList arrange(Shape& lengths, const Shape& weight, const std::vector<Shape*>&
     const auto continues = [&](const Shape* strides) {
       return (*strides)[kept.back()] == (*strides)[axis] * lengths[axis];
     };
-    if (!kept.empty() && serial[kept.back()] == serial[axis] &&
+    if (!kept.empty() && kinds[kept.back()] == kinds[axis] &&
         std::all_of(leaves.begin(), leaves.end(), continues)) {
       lengths[axis] *= lengths[kept.back()];
       kept.pop_back();
@@ -110,7 +110,12 @@ void arrange_kept_axes(FlatNest& nest) {
   for (Node& node : nest.nodes) {
     if (node.is_leaf()) leaves.push_back(&node.strides);
   }
-  nest.serial = ir::pick(nest.serial, arrange(nest.shape, weight, leaves, nest.serial));
+  const auto kinds = ir::each(ir::range(0, ir::count(weight)), [&](int axis) {
+    return nest.serial[axis] ? 2 : nest.may_collide[axis] ? 1 : 0;
+  });
+  const AxisList kept = arrange(nest.shape, weight, leaves, kinds);
+  nest.serial = ir::pick(nest.serial, kept);
+  nest.may_collide = ir::pick(nest.may_collide, kept);
 }
 
 void arrange_reduced_axes(FlatNest& nest, Node& reduction) {
@@ -123,7 +128,7 @@ void arrange_reduced_axes(FlatNest& nest, Node& reduction) {
       weight[axis] += std::abs(node.reduced_strides[axis]);
     }
   }
-  arrange(reduction.extents, weight, leaves, Mask(weight.size()));
+  arrange(reduction.extents, weight, leaves, std::vector<int>(weight.size()));
 }
 
 void find_dependences(FlatNest& nest) {
@@ -142,7 +147,7 @@ void find_dependences(FlatNest& nest) {
 }  // namespace
 
 FlatNest flatten(const Nest& nest, std::vector<Address>& arguments) {
-  FlatNest flat{.shape = nest.shape, .serial = nest.serial, .mends = nest.mends};
+  FlatNest flat{.shape = nest.shape, .serial = nest.serial, .may_collide = nest.may_collide, .mends = nest.mends};
   Flattener flattener(flat, arguments);
   for (const Store& store : nest.stores) {
     flat.stores.push_back({flattener.add(store.target), flattener.add(store.value)});
@@ -160,7 +165,7 @@ FlatNest flatten(const Nest& nest, std::vector<Address>& arguments) {
 ir::Fingerprint fingerprint(const FlatNest& nest) {
   ir::Fingerprint hash;
   hash.mix(nest.shape);
-  hash.mix(std::vector{nest.serial, nest.may_alias, Mask{nest.mends}});
+  hash.mix(std::vector{nest.serial, nest.may_collide, nest.may_alias, Mask{nest.mends}});
   for (const Node& node : nest.nodes) mix(hash, node);
   for (const auto& [target, value] : nest.stores) hash.mix(std::vector{target, value});
   return hash;

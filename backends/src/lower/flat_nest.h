@@ -40,6 +40,7 @@ struct FlatNest {
 
   Shape shape;
   Mask serial;  // such axes come first
+  Mask may_collide;
   std::vector<Node> nodes;
   std::vector<int> reductions;  // their nodes
   std::vector<Store> stores;

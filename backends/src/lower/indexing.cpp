@@ -107,10 +107,13 @@ void lower_scatter(Frame& frame, const Equation& equation) {
   const View memory = frame.define_as_update(equation.outputs[0], operand);
   const Windows windows =
       locate(frame, attrs, frame.type(operand).shape, memory, indices, type.shape);
+  // Even among unique windows, one that is dropped writes back what it found.
+  ir::IndexAttrs colliding = attrs;
+  colliding.unique = false;
   ExprPtr value = frame[update].expr;
   if (attrs.add) value = apply(ScalarOp::kAdd, type.dtype, {windows.elements, value});
   frame.plan().emit(type.shape, {windows.elements, if_it_fits(windows, value, windows.elements)},
-                    serial);
+                    serial, serial_axes(colliding, type.shape, /*has_threads=*/true));
 }
 
 }  // namespace weft::backends

@@ -24,10 +24,12 @@ struct Nest {
   Mask serial;
   /// On a GPU: it has one store, and skips every point where that would not replace a NaN.
   bool mends = false;
+  /// They also may along these, if two threads do not keep pace along the serial ones.
+  Mask may_collide;
 };
 
 /// A nest of one store, without the axes of length one.
-Nest make_nest(const Shape& shape, const Store& store, const Mask& serial = {});
+Nest make_nest(const Shape& shape, const Store& store, const Mask& serial = {}, const Mask& may_collide = {});
 
 Footprint footprint(const Nest& nest);
 

@@ -7,23 +7,20 @@
 namespace weft::backends {
 namespace {
 
-/// A reduction to fewer results than this is split into partial results, for threads to share,
-/// if it has at least kMinSplitTerms terms. The split depends on the shape alone.
-constexpr std::int64_t kMaxSplitResults = 64;
-constexpr std::int64_t kMinSplitTerms = 1 << 17;
-constexpr std::int64_t kMaxParts = 32;
 /// On a GPU it is split if it takes longer than a launch, until there are blocks to fill a card.
 constexpr std::int64_t kMinGpuSplitWork = kCard.threads() * kCard.lanes;
 constexpr std::int64_t kWantedBlocks = kCard.busy_tasks();
 constexpr std::int64_t kMinTermsInPart = ir::kMaxChain;
-constexpr std::int64_t kMinGpuParts = ir::kClearGain;
+constexpr std::int64_t kMinParts = ir::kClearGain;
 
-/// Into how many parts to cut `extents[0]`, for a CPU.
+/// Into how many parts to cut `extents[0]` on a CPU: enough for each worker to have a register tile
+/// of results. That depends on the shape alone.
 std::int64_t parts_for_threads(const Shape& kept, const Shape& extents) {
-  const bool split = product(kept) < kMaxSplitResults && product(extents) >= kMinSplitTerms;
-  std::int64_t parts = split ? kMaxParts : 1;
-  while (parts > 1 && extents[0] % parts != 0) --parts;
-  return parts;
+  const std::int64_t results = product(kept), terms = product(extents);
+  if (static_cast<double>(results) * static_cast<double>(terms) < kCpu.dispatch_work()) return 1;
+  const std::int64_t tile = kCpu.lanes * (results == 1 ? 1 : kCpu.chains);
+  const std::int64_t parts = std::min({kCpu.workers * tile / results, terms / ir::kMaxChain, extents[0]});
+  return parts < kMinParts ? 1 : even_chunk(extents[0], parts);
 }
 
 /// The same for a GPU, where one block computes at least one result.
@@ -39,7 +36,7 @@ std::int64_t parts_for_blocks(const Shape& kept, const Shape& extents, const Exp
   const std::int64_t blocks = terms_are_adjacent ? results : (results + 7) / 8;
   const std::int64_t parts =
       std::min({kWantedBlocks / blocks, product(extents) / kMinTermsInPart, extents[0]});
-  return parts < kMinGpuParts ? 1 : even_chunk(extents[0], parts);
+  return parts < kMinParts ? 1 : even_chunk(extents[0], parts);
 }
 
 /// The terms from `begin` to `end` along the first reduced axis.
@@ -80,16 +77,14 @@ ExprPtr reduce_whole(ScalarOp op, const Shape& kept, const Shape& extents, Exprs
 ExprPtr reduce_in_parts(PlanBuilder& plan, ScalarOp op, const Shape& kept, Shape extents,
                         Exprs operands) {
   std::int64_t parts = 1;
-  if (plan.machine().threads_per_worker == 1) {
-    parts = parts_for_threads(kept, extents);
-  } else if (!plan.in_parallel_loop() && !extents.empty()) {
+  if (!plan.in_parallel_loop() && !extents.empty()) {
     const int rank = ir::count(kept);
     const auto longest = static_cast<int>(std::ranges::max_element(extents) - extents.begin());
     AxisList places = ir::range(0, rank + ir::count(extents));
     std::swap(places[rank], places[rank + longest]);
     std::swap(extents[0], extents[longest]);
     for (ExprPtr& x : operands) x = move_axes(x, places, ir::count(places));
-    parts = parts_for_blocks(kept, extents, operands);
+    parts = plan.machine().threads_per_worker == 1 ? parts_for_threads(kept, extents) : parts_for_blocks(kept, extents, operands);
   }
   if (parts == 1) return reduce_whole(op, kept, extents, std::move(operands));
 

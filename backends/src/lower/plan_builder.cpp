@@ -58,8 +58,8 @@ View PlanBuilder::allocate_for_vectors(const Type& type, int fixed) {
       ->view;
 }
 
-void PlanBuilder::emit(const Shape& shape, const Store& store, const Mask& serial) {
-  if (!ir::contains(shape, 0)) append(open_.back().steps, make_nest(shape, store, serial));
+void PlanBuilder::emit(const Shape& shape, const Store& store, const Mask& serial, const Mask& may_collide) {
+  if (!ir::contains(shape, 0)) append(open_.back().steps, make_nest(shape, store, serial, may_collide));
 }
 
 void PlanBuilder::emit_mending(const Shape& shape, const Store& store) {
@@ -132,6 +132,12 @@ int PlanBuilder::loop_depth() const {
 bool PlanBuilder::in_parallel_loop() const {
   return std::any_of(open_.begin(), open_.end(),
                      [](const OpenBlock& block) { return block.nesting.parallel; });
+}
+
+int PlanBuilder::threads() const {
+  int left = options_.threads;
+  for (const OpenBlock& block : open_) left /= block.nesting.workers;
+  return left;
 }
 
 void PlanBuilder::note_copy(std::int64_t bytes) {

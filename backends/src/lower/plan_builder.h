@@ -18,6 +18,7 @@ struct Nesting {
   bool counted = false;    // it is a Loop's body, so addresses may depend on its trip
   bool parallel = false;
   std::vector<int> written;  // the buffers from outside that it may write
+  int workers = 1;
 };
 
 /// Whether `allocate_for_vectors` departs from row-major order.
@@ -37,7 +38,7 @@ class PlanBuilder {
   View allocate_for_vectors(const Type& type, int fixed = 0);
   bool is_scratch(int buffer) const { return plan_.buffers[buffer].external < 0; }
 
-  void emit(const Shape& shape, const Store& store, const Mask& serial = {});
+  void emit(const Shape& shape, const Store& store, const Mask& serial = {}, const Mask& may_collide = {});
   /// Makes the store only where the target holds NaN, which is rare.
   void emit_mending(const Shape& shape, const Store& store);
   void emit(Step step);
@@ -51,6 +52,8 @@ class PlanBuilder {
 
   int loop_depth() const;
   bool in_parallel_loop() const;
+  /// Those that the parallel loops around leave to each of their workers.
+  int threads() const;
   /// Records that a whole array is moved, if that happens in every trip of a sequential loop.
   void note_copy(std::int64_t bytes);
 

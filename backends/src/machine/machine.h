@@ -20,13 +20,13 @@ struct Machine {
   std::int64_t line_bytes = 64;
   std::int64_t near_bytes = 32 << 10;  ///< A worker's first level of cache,
   std::int64_t far_bytes = 512 << 10;  ///< and all that it has to itself.
-  std::int64_t workers = 8;
+  std::int64_t workers = 64;
   /// Those of one worker. They keep no order among themselves, and can share one sum.
   std::int64_t threads_per_worker = 1;
   /// Operations that a worker does in a microsecond, and the microseconds that it takes to hand
   /// work to the others and see it pay.
   double worker_rate = 4e4;
-  double dispatch_time = 25;
+  double dispatch_time = 10;
 
   std::int64_t tasks_per_worker = 4;  ///< With fewer, one slow task holds up the rest.
   int chains = 8;               ///< Independent multiply-adds, or loads, that keep a thread busy.

@@ -17,6 +17,7 @@
 #include "ir/src/core/diagnostics.h"
 #include "ir/src/trace/accumulation.h"
 #include "ir/src/trace/build.h"
+#include "backends/src/machine/work.h"
 
 namespace weft::backends {
 namespace {
@@ -54,8 +55,7 @@ class TiledRegion {
     arranged_ = policy.arrange({.length = region.length,
                                 .in_parallel = in_parallel,
                                 .has_bodies = has_bodies(region.graph),
-                                .has_sums = ir::contains(partial_, true),
-                                .has_only_sums = !ir::contains(partial_, false)});
+.has_only_sums = !ir::contains(partial_, false), .partial_bytes = partial_bytes, .work = work(region.graph)});
     groups_ = partial_bytes == 0 ? tiles_ : count_groups(partial_bytes);
     parallel_ = arranged_.is_parallel && groups_ > 1;
     tiles_ = tiles_ / groups_ * groups_;
@@ -94,7 +94,7 @@ class TiledRegion {
     const std::int64_t most =
         std::min({tiles_, arranged_.most_groups, arranged_.most_grouped_bytes / partial_bytes});
     // With one group the kernels inside are threaded instead, and there is one copy of the sums.
-    if (in_parallel_ || most < std::min<std::int64_t>(tiles_, ir::kClearGain)) return 1;
+    if (most < std::min<std::int64_t>(tiles_, ir::kClearGain)) return 1;
     return even_chunk(tiles_, most);
   }
 

@@ -49,7 +49,9 @@ struct Joining {
 struct Tiles {
   std::int64_t length;
   bool in_parallel;
-  bool has_bodies, has_sums, has_only_sums;
+  bool has_bodies, has_only_sums;
+  std::int64_t partial_bytes;
+  double work;
 };
 
 struct Arrangement {

@@ -148,7 +148,8 @@ class Assigner {
     const std::int64_t offset = arena.take(nested.bytes * workers);
     for (const int buffer : nested.placed) {
       buffers_[buffer].offset += offset;
-      if (workers > 1) buffers_[buffer].worker_stride = nested.bytes;
+      std::vector<Copies>& copies = buffers_[buffer].copies;
+      if (workers > 1) copies.insert(copies.begin(), {workers, nested.bytes});
       outer.placed.push_back(buffer);
     }
     if (reuse_) arena.give(offset, nested.bytes * workers);

@@ -13,18 +13,27 @@
 
 #include <string>
 #include "backends/src/plan/kernel.h"
+#include <compare>
 
 namespace weft::backends {
+
+/// Each worker of a Loop has its own copy of a buffer, `stride` bytes after the one before.
+struct Copies {
+  int workers = 1;
+  std::int64_t stride = 0;
+
+  auto operator<=>(const Copies&) const = default;
+};
 
 /// Inputs and outputs overlap no other buffer that is written: an output that takes over an input's
 /// memory is that input's Buffer. Buffers in the arena may overlap each other.
 struct Buffer {
   std::int64_t bytes = 0;
-  /// Its position among the program's inputs and outputs; or -1 if it is in the run's arena, at
-  /// `offset + worker * worker_stride`, where `worker` is that of the parallel loop around.
+  /// Its position among the program's inputs and outputs; or -1 if it is in the run's arena.
   int external = -1;
   std::int64_t offset = 0;
-  std::int64_t worker_stride = 0;
+  /// For each Loop around it that has several workers, from the outermost.
+  std::vector<Copies> copies;
 };
 
 /// A buffer's start, plus `offset` bytes, plus `strides[d]` bytes for each trip that the Loop at
@@ -41,7 +50,7 @@ struct LaunchNote;
 struct Step;
 using Block = std::vector<Step>;
 
-/// Runs every task of a kernel. Inside a parallel loop a kernel has one task.
+/// Runs every task of a kernel.
 struct Launch {
   int kernel = -1;
   std::vector<Address> arguments;
@@ -52,7 +61,8 @@ struct Launch {
 /// Runs `body` `trips` times, at least once. Its depth is the number of Loops around it.
 struct Loop {
   std::int64_t trips = 0;
-  /// Above 1, the trips are independent and shared among this many workers. Such loops do not nest.
+  /// Above 1, the trips are independent and shared among this many workers. Each has its
+  /// share of the threads, for the steps inside.
   int workers = 1;
   Block body;
   bool independent = false;  // the trips may run in any order, however many workers there are

@@ -33,8 +33,9 @@ class PlanHasher {
   }
 
   void add(const Buffer& buffer) {
-    const auto& [bytes, external, offset, worker_stride] = buffer;
-    add_all(bytes, external, offset, worker_stride);
+    const auto& [bytes, external, offset, copies] = buffer;
+    add_all(bytes, external, offset);
+    for (const auto& [workers, stride] : copies) add_all(workers, stride);
   }
 
   void add(const Address& address) {

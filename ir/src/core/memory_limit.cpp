@@ -10,6 +10,7 @@
 
 #include "ir/src/core/diagnostics.h"
 #include "ir/src/core/lists.h"
+#include <absl/functional/function_ref.h>
 
 namespace weft::ir {
 namespace {
@@ -24,36 +25,48 @@ std::int64_t machine_memory() {
   return static_cast<std::int64_t>((machine.totalram + machine.totalswap) * machine.mem_unit);
 }
 
-/// A container may see only the top of the path, as its mount, so missing files are passed over.
-/// So is the word "max".
-std::int64_t lowest_limit(const std::string& mount, std::string group, const char* file) {
-  std::int64_t lowest = INT64_MAX;
-  for (group += '/'; group.starts_with('/');) {
-    group.erase(group.rfind('/'));
-    std::int64_t limit = 0;
-    if (std::ifstream(cat(mount, group, "/", file)) >> limit) lowest = std::min(lowest, limit);
-  }
-  return lowest;
-}
-
-}  // namespace
-
-std::int64_t container_memory_limit(const std::string& root) {
-  const std::string mount = root + "/sys/fs/cgroup";
-  std::int64_t limit = INT64_MAX;
+/// Calls `visit` with the folder of each control group of that kind that the process is in, and of
+/// those around them. A container may see only the top of the path, so some may not exist.
+void for_each_group(const std::string& root, const char* controller, absl::FunctionRef<void(const std::string&)> visit) {
   std::ifstream groups(root + "/proc/self/cgroup");
   for (std::string line; std::getline(groups, line);) {
     // NUMBER:CONTROLLERS:PATH, where version 2 lists no controllers.
     const std::vector<std::string> fields = absl::StrSplit(line, absl::MaxSplits(':', 2));
     if (fields.size() != 3) continue;
     const std::vector<std::string> controllers = absl::StrSplit(fields[1], ',');
-    if (fields[1].empty()) {
-      limit = std::min(limit, lowest_limit(mount, fields[2], "memory.max"));
-    } else if (contains(controllers, "memory")) {
-      limit = std::min(limit, lowest_limit(mount + "/memory", fields[2], "memory.limit_in_bytes"));
+    if (!fields[1].empty() && !contains(controllers, controller)) continue;
+    for (std::string group = fields[2] + '/'; group.starts_with('/');) {
+      group.erase(group.rfind('/'));
+      visit(cat(root, "/sys/fs/cgroup/", fields[1].empty() ? "" : controller, group, "/"));
     }
   }
-  return limit;
+}
+
+}  // namespace
+
+// A limit of "max" does not read as a number.
+std::int64_t container_memory_limit(const std::string& root) {
+  std::int64_t lowest = INT64_MAX;
+  for_each_group(root, "memory", [&](const std::string& folder) {
+    for (const char* file : {"memory.max", "memory.limit_in_bytes"}) {
+      std::int64_t limit = 0;
+      if (std::ifstream(folder + file) >> limit) lowest = std::min(lowest, limit);
+    }
+  });
+  return lowest;
+}
+
+std::int64_t container_core_limit(const std::string& root) {
+  std::int64_t lowest = INT64_MAX;
+  for_each_group(root, "cpu", [&](const std::string& folder) {
+    std::int64_t quota = 0, period = 0;
+    if (!(std::ifstream(folder + "cpu.max") >> quota >> period)) {
+      std::ifstream(folder + "cpu.cfs_quota_us") >> quota;
+      std::ifstream(folder + "cpu.cfs_period_us") >> period;
+    }
+    if (quota > 0 && period > 0) lowest = std::min(lowest, (quota - 1) / period + 1);
+  });
+  return lowest;
 }
 
 std::int64_t memory_limit() {

@@ -14,6 +14,8 @@ std::int64_t memory_limit();
 /// The lowest limit on this process's control groups, of either version, and those above them;
 /// INT64_MAX if there is none. `root` is put before the paths in /proc and /sys.
 std::int64_t container_memory_limit(const std::string& root = "");
+/// Likewise the cores that their quota of processor time comes to, rounded up.
+std::int64_t container_core_limit(const std::string& root = "");
 
 /// What the whole process has touched, less its mapped files, which the kernel can drop.
 std::int64_t resident_bytes();

@@ -93,7 +93,7 @@ class ProbePlacer {
         result_.probes.push_back({add_entry(step, work), workers});
         continue;
       }
-      for (Block* inner : blocks_of(step)) place(*inner, std::max(workers, workers_of(step)));
+      for (Block* inner : blocks_of(step)) place(*inner, workers * workers_of(step));
     }
   }
 

@@ -27,7 +27,7 @@ Profile read_profile(const Probes& placed, const cpu::Recorder& recorder) {
     const cpu::Recorder::Track& track = recorder.tracks()[worker];
     for (int i = 0; i < ir::count(placed.probes); ++i) {
       const auto [entry, workers] = placed.probes[i];
-      if (worker >= workers) continue;  // it only helped worker 0, whose time covers its own
+      if (worker >= workers) continue;  // it only helped another, whose time covers its own
       profile.entries[entry].launches += track.totals[i].count;
       profile.entries[entry].seconds += recorder.seconds(track.totals[i].ticks) / workers;
     }

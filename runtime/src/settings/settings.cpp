@@ -10,6 +10,8 @@
 #include <utility>
 
 #include "ir/src/core/diagnostics.h"
+#include "ir/src/core/memory_limit.h"
+#include <algorithm>
 
 namespace weft::runtime {
 
@@ -22,7 +24,9 @@ thread_local Backend scoped_backend = Backend::kCompiled;
 thread_local std::optional<CompileOptions> scoped_options;
 
 int parse_threads(std::string_view text) {
-  if (text.empty()) return tbb::info::default_concurrency();
+  if (text.empty()) {
+    return static_cast<int>(std::min<std::int64_t>({tbb::info::default_concurrency(), ir::container_core_limit(), kMaxThreads}));
+  }
   int threads = 0;
   const char* begin = text.data();
   const char* end = begin + text.size();

@@ -27,7 +27,7 @@ class NestEmitter {
 
   Kernel run() {
     emit_level(0);
-    return {nest_.may_alias, schedule_.tasks, builder_.finish()};
+    return {nest_.may_alias, product(schedule_.parts), builder_.finish()};
   }
 
  private:
@@ -42,15 +42,15 @@ class NestEmitter {
       if (points > 0) emit_level(level + 1);
     };
     const auto edge = [&] { descend(builder_.index(tiles), nest_.shape[axis] % length); };
-    if (axis != schedule_.task_axis) {
+    const std::int64_t parts = schedule_.parts[axis];
+    if (parts == 1) {
       builder_.loop(tiles, [&](Term i) { descend(i, length); });
       return edge();
     }
-    const Term task = builder_.emit({Opcode::kTask});
-    const Term first = task * tiles / schedule_.tasks;
-    builder_.loop((task + 1) * tiles / schedule_.tasks - first,
-                  [&](Term i) { descend(first + i, length); });
-    builder_.when(task == 0, edge);  // the first task never has more tiles than another
+    const Term part = builder_.emit({Opcode::kTask}) / product(ir::sublist(schedule_.parts, axis + 1)) % parts;
+    const Term first = part * tiles / parts;
+    builder_.loop((part + 1) * tiles / parts - first, [&](Term i) { descend(first + i, length); });
+    builder_.when(part == 0, edge);  // the first part never has more tiles than another
   }
 
   int tile_length(int axis) const { return axis < 0 ? 1 : tile_[axis]; }
@@ -183,7 +183,7 @@ class KernelMaker {
       if (auto* launch = std::get_if<Launch>(&step.action)) {
         launch->kernel = make(nests_.nests[launch->kernel], threads);
       }
-      for (Block* inner : blocks_of(step)) make(*inner, workers_of(step) > 1 ? 1 : threads);
+      for (Block* inner : blocks_of(step)) make(*inner, threads / workers_of(step));
     }
   }
 

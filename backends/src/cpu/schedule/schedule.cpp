@@ -17,8 +17,9 @@ constexpr int kHorizontalCost = kCpu.lanes;
 constexpr int kInterleavingCost = 3;
 constexpr int kMaxInterleavedRows = kCpu.lanes / 2;
 constexpr int kMaxTransposingCost = kMinLoopCost;
-/// Below about 30 microseconds, waking a second thread costs what it saves.
-constexpr double kMinThreadedCost = 2e5;
+constexpr double kMinThreadedCost = kCpu.dispatch_work() / kCpu.lanes;
+/// Taking one more task from a shared counter costs far less than a dispatch.
+constexpr double kMinTaskCost = kMinThreadedCost / kCpu.call_instructions;
 constexpr int kCachedElements = kCpu.far_bytes / 4 / sizeof(float);
 constexpr double kMinTermsToPrefetch = 32;
 constexpr std::int64_t kMinStreamedTranspose = 4 * kCpu.far_bytes / sizeof(float);
@@ -285,22 +286,23 @@ class Scheduler {
 
   void choose_tasks(int threads) {
     double cost = static_cast<double>(product(nest_.shape)) * point_cost(schedule_.vector_axis);
-    if (!nest_.reductions.empty())
-      cost /= std::min(schedule_.rows, 3);  // the rows share their loads
-    if (threads == 1 || ir::contains(nest_.serial, true) || cost < kMinThreadedCost) return;
-    if (const std::int64_t bands = bands_of_rows(); bands > 1) {
-      schedule_.task_axis = schedule_.row_axis;
-      schedule_.tasks = std::min(ceil_div(bands, threads) * threads,
-                                 length_of(schedule_.row_axis) / schedule_.rows);
-      return;
-    }
+    // The rows share their loads.
+    if (!nest_.reductions.empty()) cost /= std::min(schedule_.rows, 3);
+    Shape& parts = schedule_.parts;
+    parts.assign(nest_.shape.size(), 1);
+    const auto tiles = [&](int axis) { return nest_.shape[axis] / schedule_.tile_length(axis); };
+    if (const std::int64_t bands = bands_of_rows(); bands > 1) parts[schedule_.row_axis] = bands;
+    if (threads == 1 || cost < kMinThreadedCost) return;
+    // Each part of a scatter passes over all its indices.
+    const bool scatters = ir::contains(nest_.serial, true);
+    const auto wanted = static_cast<std::int64_t>(std::min(
+        cost / kMinTaskCost, static_cast<double>(threads * (scatters ? 1 : kCpu.tasks_per_worker))));
     for (const int axis : schedule_.order) {
-      const std::int64_t tiles = nest_.shape[axis] / schedule_.tile_length(axis);
-      if (tiles <= schedule_.tasks) continue;
-      schedule_.task_axis = axis;
-      schedule_.tasks =
-          std::min<std::int64_t>(tiles, std::int64_t{kCpu.tasks_per_worker} * threads);
-      if (tiles % threads == 0 || schedule_.tasks < tiles) return;  // even enough
+      if (product(parts) >= wanted && product(parts) % threads == 0) return;
+      if (nest_.serial[axis] || nest_.may_collide[axis]) continue;
+      const std::int64_t others = product(parts) / parts[axis];
+      parts[axis] = std::clamp(ceil_div(wanted, others), parts[axis], std::max(tiles(axis), parts[axis]));
+      if (product(parts) >= wanted) return;
     }
   }
 

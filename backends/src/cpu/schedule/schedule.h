@@ -35,8 +35,7 @@ struct Schedule {
   bool prefetches_tile = false;
   int rows_ahead = 0;  // a large transpose fetches a later tile instead
   AxisList order;      // of the loops, from the outermost
-  int task_axis = -1;  // its tiles are dealt out to the tasks
-  std::int64_t tasks = 1;
+  Shape parts;  // into which each axis is cut; a task takes one part of each
   std::vector<ReductionSchedule> reductions;
 
   int tile_length(int axis) const {

@@ -91,10 +91,10 @@ class BlockTiles final : public TilePolicy {
 
   // Tiles within tiles cannot join the grid if there are sums to keep.
   Arrangement arrange(const Tiles& tiles) const override {
-    return {.most_groups = busy_blocks(),
+    return {.most_groups = tiles.in_parallel ? 1 : busy_blocks(),
             .most_grouped_bytes = kCard.cache_bytes,
             .is_parallel = true,
-            .cuts_tiles = tiles.length == 1 && !tiles.has_sums,
+            .cuts_tiles = tiles.length == 1 && tiles.partial_bytes == 0,
             .rest_is_apart = true};
   }
 
