@@ -37,8 +37,9 @@ set_target_properties(weft_objects PROPERTIES
 set_property(SOURCE runtime/src/settings/version.cpp
   PROPERTY COMPILE_DEFINITIONS WEFT_VERSION="${PROJECT_VERSION}")
 if(WEFT_SANITIZE_THREADS)
-  # The file says why.
-  set_property(SOURCE backends/src/cpu/workers.cpp PROPERTY COMPILE_OPTIONS -fno-sanitize=thread)
+  # The first says why. The second chooses its code before the sanitizer has started.
+  set_property(SOURCE backends/src/cpu/workers.cpp backends/src/cpu/sorting/network.cpp
+    PROPERTY COMPILE_OPTIONS -fno-sanitize=thread)
 endif()
 
 weft_configure(weft)

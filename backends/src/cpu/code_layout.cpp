@@ -7,6 +7,7 @@
 #include "backends/src/plan/steps.h"
 #include "ir/src/core/diagnostics.h"
 #include "ir/src/core/lists.h"
+#include "backends/src/cpu/routines.h"
 
 namespace weft::backends::cpu {
 namespace {

@@ -8,12 +8,13 @@
 #include "ir/src/core/limits.h"
 #include "transforms/src/simplify/simplify.h"
 #include "transforms/src/split/budget.h"
+#include "backends/src/cpu/routines.h"
 
 namespace weft::backends::cpu {
 
 ir::GraphPtr optimize(ir::GraphPtr graph, const CompileOptions& options) {
   const FissionLimits limits = fission_limits(kCpu);
-  graph = transforms::inline_calls(graph);
+  graph = transforms::inline_calls(graph, has_routine);
   graph = split_complex(graph);
   graph = widen_scatters(graph);
   graph = expand_associative_scans(graph);

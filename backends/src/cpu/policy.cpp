@@ -34,7 +34,7 @@ class CacheTiles final : public TilePolicy {
   bool enters_bodies(bool /*in_parallel*/) const override { return true; }
 
   bool is_seed(const Terrain& terrain, const Equation& equation) const override {
-    if (is_loop(equation) || equation.op == Op::kArgsort) {
+    if (is_loop(equation) || is_routine(equation)) {
       return !terrain.in_parallel &&
              (eager_ || work(terrain.graph, equation) >= machine_.dispatch_work());
     }

@@ -7,7 +7,6 @@
 #include <cstring>
 
 #include "backends/src/cpu/recorder.h"
-#include "backends/src/cpu/sorting.h"
 #include "backends/src/cpu/workers.h"
 
 namespace weft::backends::cpu {
@@ -74,12 +73,6 @@ Symbol symbol(const char* name, Signature* function) {
 }
 
 }  // namespace
-
-HostFunction routine_for(const LibraryCall& call) {
-  return [sort = Argsort::of(call)](std::span<std::byte* const> buffers) {
-    argsort_rows(sort, buffers[0], reinterpret_cast<std::int32_t*>(buffers[1]));
-  };
-}
 
 Status parallel_for(Run* run, Region region, void* frame, std::int64_t count,
                     std::int64_t workers, std::int64_t caller, std::int64_t crowd) noexcept {

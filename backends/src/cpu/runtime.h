@@ -21,9 +21,6 @@ inline constexpr Status kOutOfBounds = 2;
 
 using HostFunction = decltype(HostCall::function);
 
-/// The routine that a call names. It takes what the call reads, and then what it writes.
-HostFunction routine_for(const LibraryCall& call);
-
 class Recorder;
 
 /// The state of one call of a program.

@@ -20,6 +20,7 @@
 #include "backends/src/cpu/pipeline.h"
 #include "backends/src/plan/plan_fingerprint.h"
 #include "backends/src/plan/steps.h"
+#include "backends/src/cpu/routines.h"
 
 namespace weft::backends::cpu {
 namespace {

@@ -140,6 +140,7 @@ class Aligner {
   }
 
   Arrays apply(const Equation& e, const Arrays& in) {
+    if (e.op == Op::kComposite) return ir::bind(e, in);
     if (!e.bodies.empty()) return enter_bodies(e, in);
     if (in.empty() || !followed_[e.inputs[0]] || e.outputs.size() != 1) return ir::bind(e, in);
     const Viewed& x = *followed_[e.inputs[0]];

@@ -217,6 +217,14 @@ View Frame::define_empty(Var v) {
   return view;
 }
 
+View Frame::define_dense(Var v) {
+  const std::optional<Offer> offer = find_destination(v, {});
+  const bool fits = offer && offer->view.strides == dense_view(type(v), 0).strides;
+  View view = fits ? *claim(offer, {}) : plan_.allocate(type(v));
+  define(v, {load(view), true});
+  return view;
+}
+
 bool Frame::worth_taking_over(Var operand) {
   if (!values_[operand].writable || !plan_.options().reuse_buffers) return false;
   std::int64_t evicted_bytes = 0;

@@ -35,6 +35,7 @@ class Frame {
   Frame(PlanBuilder& plan, const Graph& graph, std::vector<View> destinations);
 
   PlanBuilder& plan() const { return plan_; }
+  const Graph& graph() const { return graph_; }
   const Type& type(Var v) const { return graph_.types[v]; }
   const Tensor& operator[](Var v) const { return values_[v]; }
 
@@ -57,6 +58,8 @@ class Frame {
 
   /// Defines `v` as memory that the caller will fill.
   View define_empty(Var v);
+  /// The same, in row-major order.
+  View define_dense(Var v);
   /// Defines `v` as memory that holds `operand` and that the caller will update.
   View define_as_update(Var v, Var operand);
   /// Defines a concatenation, moving those of its parts that were not computed in place.

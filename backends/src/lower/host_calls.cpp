@@ -1,20 +1,29 @@
-// Primitives that run as C++ code on row-major buffers: sorting, effects, and the user's own.
+// Primitives that run as C++ code on row-major buffers: sorts, named composites, effects, and the user's own.
 #include <algorithm>
 
 #include "backends/src/lower/rules.h"
 #include "backends/src/plan/routines.h"
 #include "ir/src/control/effect_call.h"
 #include "ir/src/core/diagnostics.h"
+#include "backends/src/machine/work.h"
 
 namespace weft::backends {
 namespace {
 
 using Buffers = std::span<std::byte* const>;
 
-/// A dtype that an Argsort takes, and that keeps every value of `dtype` and its order.
-DType sort_key_dtype(DType dtype) {
-  if (ir::byte_width(dtype) >= 4) return dtype;
-  return ir::is_float(dtype) ? f32 : i32;
+ArrayCall call_for(const Frame& frame, const Equation& equation, std::string name, Shape attributes, Types operands) {
+  const double tasks = std::clamp<double>(work(frame.graph(), equation) / kCpu.dispatch_work(), 1, frame.plan().threads());
+  return {std::move(name), frame.plan().options().threads, static_cast<int>(tasks), std::move(attributes), std::move(operands)};
+}
+
+/// New row-major memory for each output.
+std::vector<Address> define_outputs(Frame& frame, const Equation& equation) {
+  return ir::each(equation.outputs, [&](Var v) { return frame.define_dense(v).base; });
+}
+
+std::vector<Address> dense_inputs(Frame& frame, const Equation& equation) {
+  return ir::each(equation.inputs, [&](Var v) { return frame.dense(v).base; });
 }
 
 struct Ranks {
@@ -46,17 +55,22 @@ void lower_argsort(Frame& frame, const Equation& equation) {
   const Type& type = frame.type(x);
   const int axis = equation.as<ir::AxisAttrs>().axis;
   const AxisList order = ir::join(ir::other_axes(type.rank(), {axis}), AxisList{axis});
-  const Type rows{sort_key_dtype(type.dtype), ir::pick(type.shape, order)};
+  const Type rows{ir::sort_key_dtype(type.dtype), ir::pick(type.shape, order)};
   const View keys = plan.allocate(rows);
   const View sorted = plan.allocate({i32, rows.shape});
   plan.emit(type.shape,
             {move_axes(load(keys), order, type.rank()), converted(frame[x].expr, rows.dtype)});
 
   const auto [begin, end] = ranks_read(frame, equation.outputs[0], axis);
-  const Argsort sort{rows.dtype, product(ir::erased(type.shape, axis)), type.shape[axis], begin,
-                     end};
-  plan.emit({sort.call(keys.base, sorted.base)});
+  plan.emit({call_for(frame, equation, "argsort", {begin, end}, {rows}).call({keys.base}, {sorted.base})});
   frame.define(equation.outputs[0], {move_axes(load(sorted), order, type.rank()), true});
+}
+
+void lower_composite(Frame& frame, const Equation& equation) {
+  const auto& [name, attributes] = equation.as<ir::CompositeAttrs>();
+  std::vector<Address> reads = dense_inputs(frame, equation);
+  frame.plan().emit({call_for(frame, equation, name, attributes, equation.bodies[0]->param_types())
+                         .call(std::move(reads), define_outputs(frame, equation))});
 }
 
 void lower_effect(Frame& frame, const Equation& equation) {
@@ -66,7 +80,7 @@ void lower_effect(Frame& frame, const Equation& equation) {
     ir::run_effect(attrs, types, buffers);
   };
   frame.plan().emit(
-      {HostCall{run, ir::each(equation.inputs, [&](Var v) { return frame.dense(v).base; }),
+      {HostCall{run, dense_inputs(frame, equation),
                 ir::each(types, [](const Type& type) { return type.bytes(); })}});
 }
 
@@ -84,12 +98,8 @@ void lower_extension(Frame& frame, const Equation& equation) {
     const std::vector<const void*> read(all.begin(), all.begin() + ir::count(inputs));
     extension->run(inputs, read, outputs, std::span(all).subspan(inputs.size()));
   }};
-  for (const Var v : equation.inputs) call.arguments.push_back(frame.dense(v).base);
-  for (const Var v : equation.outputs) {
-    const View view = frame.plan().allocate(frame.type(v));
-    frame.define(v, {load(view), true});
-    call.arguments.push_back(view.base);
-  }
+  call.arguments = dense_inputs(frame, equation);
+  call.arguments = ir::join(std::move(call.arguments), define_outputs(frame, equation));
   frame.plan().emit({std::move(call)});
 }
 

@@ -193,10 +193,10 @@ class Dimensions::Rules {
           tie(ir::join(ir::sublist(in, 1), out), ir::join(params(body), results(body)));
         }
         return;
+      case Op::kComposite: return tie(ir::join(in, out), ir::join(params(bodies[0]), results(bodies[0])));
       case Op::kIota:
       case Op::kAssociativeScan:
       case Op::kCall:
-      case Op::kComposite:
       case Op::kRemat:
       case Op::kCustom:
       case Op::kCollective:

@@ -261,7 +261,7 @@ class Finder {
     double total = 0;
     for (const auto& [index, fit] : region.members) {
       const Equation& equation = graph_.equations[index];
-      if (!is_sum(equation) && !is_loop(equation) && equation.op != Op::kArgsort) continue;
+      if (!is_sum(equation) && !is_loop(equation) && !is_routine(equation)) continue;
       const Vars vars = ir::join(equation.inputs, equation.outputs);
       const AxisList axes = ir::join(fit.inputs, fit.outputs);
       for (int k = 0; k < ir::count(vars); ++k) {

@@ -7,6 +7,7 @@
 
 namespace weft::backends {
 Primitive with_bodies(Primitive primitive, absl::FunctionRef<GraphPtr(const GraphPtr&)> pass) {
+  if (primitive.op == Op::kComposite) return primitive;
   for (GraphPtr& body : primitive.bodies) body = pass(body);
   return primitive;
 }
@@ -25,7 +26,7 @@ GraphPtr replace_op(const GraphPtr& graph, Op op,
 
 bool has_bodies(const Graph& graph) {
   return std::any_of(graph.equations.begin(), graph.equations.end(),
-                     [](const Equation& equation) { return !equation.bodies.empty(); });
+                     [](const Equation& equation) { return !equation.bodies.empty() && equation.op != Op::kComposite; });
 }
 
 bool widens(const Graph& graph, const Equation& equation) {

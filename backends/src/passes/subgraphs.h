@@ -7,7 +7,7 @@
 
 namespace weft::backends {
 
-/// The primitive with `pass` applied to each of its bodies.
+/// The primitive with `pass` applied to each of its bodies. That of a composite is never run.
 Primitive with_bodies(Primitive primitive, absl::FunctionRef<GraphPtr(const GraphPtr&)> pass);
 
 /// The graph with `rule` in place of each equation of that op, at every depth. It is the same graph

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "backends/src/machine/work.h"
+#include "backends/src/passes/tile_policy.h"
 
 namespace weft::backends {
 namespace {
@@ -26,7 +27,7 @@ struct Surveyor {
     for (int i = 0; i < ir::count(graph.equations); ++i) {
       const Equation& equation = graph.equations[i];
       for (const Scope& body : scope.bodies[i]) {
-        add(body, in_loop || equation.op != Op::kCond, runs * trips(equation));
+        add(body, in_loop || is_loop(equation), runs * trips(equation));
       }
       const Vars vars = ir::join(equation.inputs, equation.outputs);
       const auto is_cut = [&](Var v) { return dimensions.axis_of(scope, v, dimension) >= 0; };

@@ -68,7 +68,7 @@ Mask Tile::propagate(const Equation& equation, const std::vector<Scope>& bodies,
   Mask outputs(equation.outputs.size());
   if (!is_loop(equation)) {
     for (const Scope& branch : bodies) {
-      const Mask results = propagate(branch, ir::sublist(inputs, 1));
+      const Mask results = propagate(branch, ir::sublist(inputs, equation.op == Op::kCond ? 1 : 0));
       for (int k = 0; k < ir::count(outputs); ++k) outputs[k] = outputs[k] || results[k];
     }
     return outputs;

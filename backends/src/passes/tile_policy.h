@@ -21,6 +21,7 @@ struct Fit {
 
 inline bool is_loop(const Equation& e) { return e.op == Op::kScan || e.op == Op::kWhile; }
 inline bool is_sum(const Equation& e) { return e.op == Op::kReduce || e.op == Op::kDot; }
+inline bool is_routine(const Equation& e) { return e.op == Op::kArgsort || e.op == Op::kComposite; }
 inline bool is_view(const Equation& e) {
   return e.op == Op::kTranspose || e.op == Op::kReshape || e.op == Op::kSlice;
 }

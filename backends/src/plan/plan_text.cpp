@@ -58,7 +58,10 @@ struct StepNamer {
   std::string operator()(const Branch& /*branch*/) const { return "branch"; }
   std::string operator()(const HostCall& /*call*/) const { return "host call"; }
   std::string operator()(const LibraryCall& call) const {
-    if (call.name != Gemm::kName) return "call of " + call.name;
+    if (call.name != Gemm::kName) {
+      const int tasks = ArrayCall::of(call).tasks;
+      return ir::cat("call of ", call.name, tasks > 1 ? ir::cat("; ", tasks, " tasks") : "");
+    }
     const Gemm gemm = Gemm::of(call);
     return ir::cat("cuBLAS ", gemm.factors, " product, ", gemm.batch, " of ", gemm.n, " x ", gemm.k,
                    " by ", gemm.k, " x ", gemm.m);

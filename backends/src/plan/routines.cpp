@@ -1,6 +1,8 @@
 #include "backends/src/plan/routines.h"
 
 #include "ir/src/core/diagnostics.h"
+#include "ir/src/core/lists.h"
+#include <utility>
 
 namespace weft::backends {
 
@@ -35,14 +37,26 @@ Gemm Gemm::of(const LibraryCall& call) {
           matrix(call.writes[0])};
 }
 
-LibraryCall Argsort::call(const Address& keys, const Address& order) const {
-  return {kName, {static_cast<int>(dtype), rows, length, begin, end}, {keys}, {order}};
+// Each list follows its length.
+LibraryCall ArrayCall::call(std::vector<Address> reads, std::vector<Address> writes) const {
+  Shape numbers = ir::join(Shape{threads, tasks, ir::count(attributes)}, attributes);
+  for (const Type& type : operands) {
+    numbers = ir::join(std::move(numbers), Shape{static_cast<int>(type.dtype), type.rank()}, type.shape);
+  }
+  return {name, std::move(numbers), std::move(reads), std::move(writes)};
 }
 
-Argsort Argsort::of(const LibraryCall& call) {
-  WEFT_CHECK(call.name == kName);
-  const std::vector<std::int64_t>& at = call.attributes;
-  return {static_cast<DType>(at[0]), at[1], at[2], at[3], at[4]};
+ArrayCall ArrayCall::of(const LibraryCall& call) {
+  auto next = call.attributes.begin();
+  const auto number = [&] { return static_cast<int>(*next++); };
+  const auto list = [&] {
+    const int length = number();
+    next += length;
+    return Shape(next - length, next);
+  };
+  ArrayCall made{call.name, number(), number(), list()};
+  while (next != call.attributes.end()) made.operands.push_back({static_cast<DType>(number()), list()});
+  return made;
 }
 
 }  // namespace weft::backends

@@ -6,6 +6,7 @@
 #include <cstdint>
 
 #include "backends/src/plan/plan.h"
+#include "ir/src/core/primitive.h"
 
 namespace weft::backends {
 
@@ -30,17 +31,17 @@ struct Gemm {
   static Gemm of(const LibraryCall& call);
 };
 
-/// Reads rows of keys, of a dtype of 32 or 64 bits. Writes the i32 positions of each row's entries
-/// of the ranks from `begin` to `end`, and leaves the rest as it is. Ties keep their order, NaN is
-/// last, and -0 equals +0.
-struct Argsort {
-  static constexpr const char* kName = "argsort";
+/// A routine on row-major arrays, which overlap nothing that it writes: a named composite's kernel,
+/// or an argsort.
+struct ArrayCall {
+  std::string name;
+  int threads = 1;  // of the whole program
+  int tasks = 1;  // among which the routine should share its work
+  Shape attributes;
+  ir::Types operands;
 
-  DType dtype = f32;
-  std::int64_t rows = 0, length = 0, begin = 0, end = 0;
-
-  LibraryCall call(const Address& keys, const Address& order) const;
-  static Argsort of(const LibraryCall& call);
+  LibraryCall call(std::vector<Address> reads, std::vector<Address> writes) const;
+  static ArrayCall of(const LibraryCall& call);
 };
 
 }  // namespace weft::backends

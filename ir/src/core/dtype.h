@@ -80,4 +80,10 @@ Literal highest(DType dtype);
 /// Fails unless an integer dtype holds each position along an axis of this length.
 void check_positions_fit(std::int64_t length, DType dtype);
 
+/// A dtype of 32 or 64 bits that keeps every value of an ordered `dtype`, and their order.
+inline DType sort_key_dtype(DType dtype) {
+  if (byte_width(dtype) >= 4) return dtype;
+  return is_float(dtype) ? f32 : i32;
+}
+
 }  // namespace weft::ir

@@ -155,7 +155,11 @@ Array argsort(const Operand& x, int axis) {
 Array sort(const Operand& x, int axis) {
   const OpScope scope("sort", x.where());
   const ir::Along line(x, axis);
-  return gather_lines(line.x, argsort(line.x, line.axis), line.axis);
+  const int last = line.x.rank() - 1;
+  const ir::Arrays rows = ir::composite({"sort"}, {ir::move_axis(line.x, line.axis, last)}, [&](const ir::Arrays& in) {
+    return ir::Arrays{gather_lines(in[0], argsort(in[0], last), last)};
+  });
+  return ir::move_axis(rows[0], last, line.axis);
 }
 
 std::pair<Array, Array> top_k(const Operand& x, std::int64_t k, int axis) {

@@ -15,12 +15,12 @@ namespace {
 
 /// See Note [Composites].
 LanesList batch_composite(const Batch& batch, const Primitive& p, const LanesList& in) {
-  if (batch.masked() || contains(axes_of(in), kShared))
+  if (holds(p, Op::kWhile) || contains(axes_of(in), kShared))
     return inline_batched(batch, p.bodies[0], in);
   const auto in_front = [&](const Lanes& x) { return batch.at(x, 0); };
   const auto all_in_front = [](const Arrays& xs) { return with_axes(xs, BatchAxes(xs.size(), 0)); };
   return all_in_front(composite(p.as<CompositeAttrs>(), each(in, in_front), [&](const Arrays& xs) {
-    return each(inline_batched(batch, p.bodies[0], all_in_front(xs)), in_front);
+    return each(inline_batched({batch.size}, p.bodies[0], all_in_front(xs)), in_front);
   }));
 }
 

@@ -1,0 +1,49 @@
+#include "backends/src/cpu/routines.h"
+
+#include <algorithm>
+#include <array>
+#include <string_view>
+
+#include "backends/src/cpu/sorting/sorting.h"
+#include "ir/src/core/diagnostics.h"
+#include "ir/src/core/graph.h"
+
+namespace weft::backends::cpu {
+namespace {
+
+struct Row {
+  std::string_view name;
+  /// A composite may come from stored text, so this must check all that `run` relies on.
+  bool (*takes)(const ir::Types& operands, const ir::Types& results);
+  void (*run)(const ArrayCall& call, std::span<std::byte* const> buffers);
+};
+
+bool takes_rows(const ir::Types& in, const ir::Types& out) {
+  return in.size() == 1 && in == out && in[0].rank() > 0 && in[0].shape.back() <= INT32_MAX &&
+         ir::is(in[0].dtype, ir::kOrderedKinds) && ir::sort_key_dtype(in[0].dtype) == in[0].dtype;
+}
+
+constexpr std::array<Row, 2> kRoutines = {{
+    {"argsort", nullptr, argsort_rows},  // a primitive, and no composite
+    {"sort", takes_rows, sort_rows},
+}};
+
+}  // namespace
+
+bool has_routine(const ir::Primitive& composite) {
+  const ir::Graph& body = *composite.bodies[0];
+  return !body.has_effects && std::ranges::any_of(kRoutines, [&](const Row& row) {
+    return row.name == composite.as<ir::CompositeAttrs>().name && row.takes != nullptr &&
+           row.takes(body.param_types(), body.result_types());
+  });
+}
+
+HostFunction routine_for(const LibraryCall& call) {
+  const auto* row = std::ranges::find(kRoutines, call.name, &Row::name);
+  WEFT_CHECK(row != kRoutines.end());
+  return [run = row->run, details = ArrayCall::of(call)](std::span<std::byte* const> buffers) {
+    run(details, buffers);
+  };
+}
+
+}  // namespace weft::backends::cpu
