@@ -36,10 +36,11 @@ set_target_properties(weft_objects PROPERTIES
   VISIBILITY_INLINES_HIDDEN ON)
 set_property(SOURCE runtime/src/settings/version.cpp
   PROPERTY COMPILE_DEFINITIONS WEFT_VERSION="${PROJECT_VERSION}")
+# At -O2, g++ vectorises no loop of unknown length.
+set_property(SOURCE backends/src/cpu/sorting/sorting.cpp PROPERTY COMPILE_OPTIONS -ftree-vectorize)
 if(WEFT_SANITIZE_THREADS)
-  # The first says why. The second chooses its code before the sanitizer has started.
-  set_property(SOURCE backends/src/cpu/workers.cpp backends/src/cpu/sorting/network.cpp
-    PROPERTY COMPILE_OPTIONS -fno-sanitize=thread)
+  # The file says why.
+  set_property(SOURCE backends/src/cpu/workers.cpp PROPERTY COMPILE_OPTIONS -fno-sanitize=thread)
 endif()
 
 weft_configure(weft)

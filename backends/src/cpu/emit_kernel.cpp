@@ -1,6 +1,7 @@
 #include "backends/src/cpu/emit_kernel.h"
 
 #include <llvm/Analysis/VectorUtils.h>
+#include <llvm/IR/IntrinsicsX86.h>
 #include <llvm/IR/MDBuilder.h>
 
 #include <algorithm>
@@ -76,6 +77,7 @@ class KernelEmitter {
       case Opcode::kDiv: return binary(in, by_kind(in.dtype, Op::FDiv, Op::SDiv, Op::UDiv));
       case Opcode::kRem: return binary(in, is_signed(in.dtype) ? Op::SRem : Op::URem);
       case Opcode::kMulAdd: return mul_add(arg(in, 0), arg(in, 1), arg(in, 2));
+      case Opcode::kPairsAdd: return pairs_add(in);
       case Opcode::kNeg:
         return is_real(in.dtype) ? b_.CreateFNeg(arg(in, 0)) : b_.CreateNeg(arg(in, 0));
       case Opcode::kAbs: return b_.CreateUnaryIntrinsic(intrinsic::fabs, arg(in, 0));
@@ -169,6 +171,24 @@ class KernelEmitter {
   Value* mul_add(Value* x, Value* y, Value* z) {
     return options_.has_fma ? ternary(intrinsic::fma, x, y, z)
                             : b_.CreateFAdd(b_.CreateFMul(x, y), z);
+  }
+
+  /// The instruction takes whole registers.
+  Value* pairs_add(const Instruction& in) {
+    constexpr int kLanes = 16;
+    llvm::SmallVector<Value*> sums;
+    for (int first = 0; first < in.lanes; first += kLanes) {
+      const int lanes = std::min(in.lanes - first, kLanes);
+      const auto part = [&](int i) {
+        Value* x = value(in, i);
+        if (!x->getType()->isVectorTy()) return b_.CreateVectorSplat(kLanes, x);
+        return b_.CreateShuffleVector(x, llvm::createSequentialMask(first, lanes, kLanes - lanes));
+      };
+      const auto halves = [&](int i) { return b_.CreateBitCast(part(i), with_lanes(b_.getBFloatTy(), 2 * kLanes)); };
+      sums.push_back(b_.CreateIntrinsic(intrinsic::x86_avx512bf16_dpbf16ps_512, {}, {part(2), halves(0), halves(1)}));
+    }
+    if (in.lanes == 1) return b_.CreateExtractElement(sums[0], std::uint64_t{0});
+    return b_.CreateShuffleVector(sums.size() == 1 ? sums[0] : llvm::concatenateVectors(b_, sums), llvm::createSequentialMask(0, in.lanes, 0));
   }
 
   Value* compare(const Instruction& in, CmpInst::Predicate if_real, CmpInst::Predicate if_signed,

@@ -38,7 +38,15 @@ class CacheTiles final : public TilePolicy {
       return !terrain.in_parallel &&
              (eager_ || work(terrain.graph, equation) >= machine_.dispatch_work());
     }
+    if (equation.op == Op::kScatter) {
+      return !terrain.in_parallel && is_histogram(terrain.graph, equation) && (eager_ || work(terrain.graph, equation) * kCpu.lanes >= machine_.dispatch_work());
+    }
     if (!is_sum(equation)) return false;
+    // Fission makes one product of many steps' thin ones.
+    if (terrain.is_step && equation.op == Op::kDot && !eager_ && terrain.graph.types[equation.outputs[0]].bytes() > terrain.graph.types[equation.inputs[0]].bytes() * ir::kClearGain &&
+        contracted_size(terrain.graph, equation) <= fission_limits(machine_).max_thin_terms) {
+      return false;
+    }
     for (int k = 0; k < ir::count(equation.inputs); ++k) {
       if (terrain.large[equation.inputs[k]] && !is_prepared(terrain, equation, k)) return true;
     }
@@ -81,8 +89,10 @@ class CacheTiles final : public TilePolicy {
   std::int64_t tile_length(const Survey& survey, std::int64_t total) const override {
     const bool for_steps = survey.widest_in_loop > 0 && is_mostly_loops(survey.graph);
     const std::int64_t width = for_steps ? survey.widest_in_loop : survey.widest_outside;
-    const std::int64_t least = std::max(ceil_div(least_rows(survey, for_steps), survey.rows),
+    std::int64_t least = std::max(ceil_div(least_rows(survey, for_steps), survey.rows),
                                         ceil_div(eager_ ? 1 : machine_.lanes, width));
+    // Columns are read a line at a time.
+    if (!for_steps && !eager_ && survey.widest_strided >= machine_.long_run) least = std::max(least, machine_.line_elements());
     if (2 * least > total) return 0;
 
     // As long as fits in cache, or longer if products need that; but not so long that the workers
@@ -95,7 +105,9 @@ class CacheTiles final : public TilePolicy {
     const std::int64_t busy_step = ceil_div(machine_.line_elements() * machine_.workers, width);
     const std::int64_t sharing = std::max(
         for_steps ? std::min(few, std::max(total / machine_.workers, busy_step)) : few, std::min(for_sums, total / 2));
-    const std::int64_t length = even_chunk(total, std::max(least, std::min(wanted, sharing)));
+    std::int64_t length = std::max(least, std::min(wanted, sharing));
+    // A tile that has to fill its vectors is not shortened to divide the total.
+    if (length != machine_.line_elements() || survey.widest_strided == 0) length = even_chunk(total, length);
 
     const double repeated = survey.repeated_work * static_cast<double>(ceil_div(total, length) - 1);
     return eager_ || repeated <= kMaxRepeatedShare * work(survey.graph) ? length : 0;
@@ -155,6 +167,7 @@ class CacheTiles final : public TilePolicy {
                                                            : machine_.near_bytes;
     const std::int64_t elements = eager_ ? 4 : bytes / ir::byte_width(f32);
     const auto length = static_cast<std::int64_t>(std::bit_floor<std::uint64_t>(elements / width));
+    if (for_steps && survey.turns_rows && !eager_) return machine_.line_elements();
     return for_steps ? std::min(length, kCpu.long_run) : length;
   }
 
@@ -175,7 +188,7 @@ class CacheTiles final : public TilePolicy {
 
   /// Likewise a partial sum is read and written once for each tile, which must have enough terms.
   std::int64_t length_for_sums(const Survey& survey) const {
-    std::int64_t length = 1;
+    std::int64_t length = std::max<std::int64_t>(survey.scattered * machine_.lanes, 1);
     for (const auto& [bytes, terms_per_entry] : survey.partial_products) {
       const std::int64_t terms =
           bytes <= machine_.near_bytes ? machine_.line_elements() : kCpu.long_run;

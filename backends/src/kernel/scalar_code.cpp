@@ -119,6 +119,7 @@ Term emit_scalar_op(ir::ScalarOp op, std::span<const Term> operands, DType from,
 
 Term add_product(Term total, Term x, Term y, bool zero_wins) {
   if (!ir::is_float(total.dtype())) return total + x * y;
+  if (x.dtype() == u32) return x.builder->apply(Opcode::kPairsAdd, f32, {x, y, total});
   const Term sum = mul_add(x, y, total);
   return zero_wins ? choose((x == 0) | (y == 0), total, sum) : sum;
 }

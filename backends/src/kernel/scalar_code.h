@@ -13,7 +13,7 @@ namespace weft::backends {
 /// identities: complex arithmetic has been split into real arithmetic before.
 Term emit_scalar_op(ir::ScalarOp op, std::span<const Term> operands, DType from, DType to);
 
-/// `total + x * y`, for a sum of products; see Note [Zero wins].
+/// `total + x * y`, for a sum of products; see Note [Zero wins] and Note [Pairs].
 Term add_product(Term total, Term x, Term y, bool zero_wins);
 
 }  // namespace weft::backends

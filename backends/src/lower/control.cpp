@@ -65,6 +65,14 @@ ExprPtr current_row(PlanBuilder& plan, const ExprPtr& stack, const ir::ScanAttrs
   });
 }
 
+/// Whether each step would take a vector's elements from as many lines, and a turned copy of the
+/// whole stack would stay in cache.
+bool is_better_turned(const PlanBuilder& plan, const Type& stack, const View& view) {
+  return plan.machine().register_rows > 0 && stack.rank() > 1 && view.strides[0] == 1 &&
+         stack.shape[0] >= kCpu.line_elements() && product(ir::erased(stack.shape, 0)) >= kCpu.lanes &&
+         stack.bytes() <= kCpu.far_bytes / 2;
+}
+
 /// For each result of a cond, an operand whose memory it should take over, or -1. No two are alike.
 std::vector<int> updated_operands(const Equation& cond) {
   std::vector<int> operands;
@@ -87,7 +95,10 @@ void lower_scan(Frame& frame, const Equation& equation) {
     const Expr& x = *frame[v].expr;
     if (x.cost > 0 || x.reduces || !x.buffers.empty()) frame.stored(v);
   }
-  for (const Var v : xs) frame.repeatable(v);
+  for (const Var v : xs) {
+    const Expr& x = *frame.repeatable(v);
+    if (!scan.parallel && x.is_stored() && is_better_turned(plan, frame.type(v), x.view)) frame.dense(v);
+  }
   const std::vector<View> carry =
       start_carry(frame, equation, ir::sublist(equation.inputs, scan.num_consts, first_x));
 
@@ -95,8 +106,14 @@ void lower_scan(Frame& frame, const Equation& equation) {
   Tensors arguments = ir::join(read_only(frame, consts), as_arguments(carry, true));
   for (const Var v : xs) arguments.push_back({current_row(plan, frame[v].expr, scan)});
   std::vector<View> destinations = carry;
+  std::vector<std::pair<Var, Store>> turned;
   for (const Var v : ir::sublist(equation.outputs, scan.num_carry)) {
-    destinations.push_back(current_row(frame.define_empty(v), depth, scan));
+    View stack = frame.define_empty(v);
+    if (!scan.parallel && is_better_turned(plan, frame.type(v), stack)) {
+      const View whole = std::exchange(stack, plan.allocate(frame.type(v)));
+      turned.emplace_back(v, Store{load(whole), load(stack)});
+    }
+    destinations.push_back(current_row(stack, depth, scan));
   }
   if (scan.length == 0) return;
 
@@ -104,6 +121,7 @@ void lower_scan(Frame& frame, const Equation& equation) {
   Block body = plan.nested({scan.length, true, scan.parallel, buffers_of(destinations), workers},
                            [&] { lower_body(plan, *equation.bodies[0], arguments, destinations); });
   plan.emit({Loop{scan.length, workers, std::move(body), scan.parallel}});
+  for (const auto& [v, store] : turned) plan.emit(frame.type(v).shape, store);
 }
 
 void lower_while(Frame& frame, const Equation& equation) {

@@ -43,10 +43,11 @@ std::optional<Frame::Offer> Frame::find_destination(Var v, Request request) {
     if (std::optional<Offer> offer = offer_result(slot, request)) return offer;
   }
   // The last users come first, as only they can update it in place. Further on, one path is
-  // followed.
-  const int tries = std::min(ir::count(uses.equations), request.hops++ == 0 ? ir::kShortSearch : 1);
-  for (int i = 1; i <= tries; ++i) {
+  // followed, but for concatenations, where a path ends.
+  const bool is_first_hop = request.hops++ == 0;
+  for (int i = 1; i <= std::min(ir::count(uses.equations), ir::kLongSearch); ++i) {
     const Equation& user = *order_[uses.equations[uses.equations.size() - i]];
+    if (i > (is_first_hop ? ir::kShortSearch : 1) && user.op != Op::kConcat) continue;
     if (&user == current_ || user.outputs.empty() || values_[user.outputs[0]].expr) continue;
     if (std::optional<Offer> offer = offer_through(user, v, request)) return offer;
   }

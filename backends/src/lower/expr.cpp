@@ -8,6 +8,7 @@
 
 #include "ir/src/core/diagnostics.h"
 #include "ir/src/core/lists.h"
+#include "ir/src/trace/accumulation.h"
 
 namespace weft::backends {
 namespace {
@@ -144,6 +145,12 @@ ExprPtr converted(const ExprPtr& x, DType to) {
   return x->dtype == to ? x : apply(ScalarOp::kConvert, to, {x});
 }
 
+ExprPtr narrow_source(const ExprPtr& x) {
+  const bool widens = x->kind == Expr::Kind::kApply && x->op == ScalarOp::kConvert &&
+                      x->dtype == f32 && ir::is_half(x->args[0]->dtype);
+  return widens ? x->args[0] : nullptr;
+}
+
 ExprPtr part_of(const ExprPtr& z, int part) {
   if (z->kind == Kind::kLoad) {
     View view{f64, z->view.base, ir::each(z->view.strides, [](auto stride) { return 2 * stride; })};
@@ -158,7 +165,7 @@ ExprPtr part_of(const ExprPtr& z, int part) {
 }
 
 ExprPtr reduction(ScalarOp op, int rank, const Shape& extents, Exprs args) {
-  const DType dtype = args[0]->dtype;
+  const DType dtype = ir::accumulator(args[0]->dtype);
   return make({.kind = Kind::kReduce,
                .dtype = dtype,
                .op = op,

@@ -69,6 +69,9 @@ ExprPtr linear_index(DType dtype, const View& view);
 ExprPtr load(const View& view, const ExprPtr& offset = nullptr);
 ExprPtr apply(ScalarOp op, DType result, Exprs args);
 ExprPtr converted(const ExprPtr& x, DType to);
+/// The half-precision array that `x` only widens, or null.
+ExprPtr narrow_source(const ExprPtr& x);
+
 /// Note [Parts of a c128]
 ///
 /// No register holds a c128. Its arithmetic is split before lowering, so a formula of that dtype

@@ -60,7 +60,7 @@ class Flattener {
     if (node.kind != Kind::kLoad) return;
     const auto found =
         std::find_if(arguments_.begin(), arguments_.end(), [&](const Address& address) {
-          return address.buffer == view.base.buffer && address.strides == view.base.strides;
+          return address.buffer == view.base.buffer && address.strides == view.base.strides && (address.offset - view.base.offset) % ir::byte_width(view.dtype) == 0;
         });
     node.pointer = static_cast<int>(found - arguments_.begin());
     if (found == arguments_.end()) arguments_.push_back(view.base);

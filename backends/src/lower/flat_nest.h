@@ -29,6 +29,7 @@ struct Node {
   bool varies_innermost = false;  // along the last reduced axis
 
   bool is_leaf() const { return kind == Expr::Kind::kIndex || kind == Expr::Kind::kLoad; }
+  bool is_stored() const { return kind == Expr::Kind::kLoad && args.empty(); }
   bool is_reduction() const { return kind == Expr::Kind::kReduce; }
   bool varies_along(int axis) const { return axis >= 0 && (axes >> axis & 1) != 0; }
 };

@@ -75,13 +75,6 @@ Gemm::Matrix matrix_of(const ExprPtr& x, const Shape& shape, const Groups& group
   return *matrix;
 }
 
-/// The half-precision array that `x` only widens, or null.
-ExprPtr narrow_source(const ExprPtr& x) {
-  const bool widens = x->kind == Expr::Kind::kApply && x->op == ScalarOp::kConvert &&
-                      x->dtype == f32 && ir::is_half(x->args[0]->dtype);
-  return widens ? x->args[0] : nullptr;
-}
-
 /// Products of half types are exact in f32, so factors that were only widened need not be.
 std::pair<ExprPtr, ExprPtr> factors_of(Frame& frame, Var lhs, Var rhs) {
   ExprPtr left = narrow_source(frame[lhs].expr);

@@ -53,7 +53,7 @@ Exprs some_terms(const Exprs& operands, const Shape& kept, const Shape& extents,
 ExprPtr reduce_equal_parts(PlanBuilder& plan, ScalarOp op, const Shape& kept, Shape extents,
                            Exprs operands, std::int64_t parts) {
   const Shape whole = ir::join(kept, extents);
-  const Type partial{operands[0]->dtype, ir::join(kept, Shape{parts})};
+  const Type partial{ir::accumulator(operands[0]->dtype), ir::join(kept, Shape{parts})};
   extents[0] /= parts;
   for (ExprPtr& x : operands) x = reshaped(x, whole, ir::join(partial.shape, extents));
   // The parts are outermost in memory, so that vectors run along the results.
@@ -103,7 +103,7 @@ ExprPtr multiply_in_blocks(PlanBuilder& plan, const Shape& kept, const Shape& ex
                            const Exprs& operands) {
   const std::int64_t length = extents[0];
   const std::int64_t blocks = std::min(ceil_div(product(extents), plan.machine().long_run), length);
-  const ExprPtr stored = load(plan.allocate({operands[0]->dtype, kept}));
+  const ExprPtr stored = load(plan.allocate({ir::accumulator(operands[0]->dtype), kept}));
   ExprPtr total;
   for (std::int64_t block = 0; block < blocks; ++block) {
     const std::int64_t begin = length * block / blocks;

@@ -126,6 +126,46 @@ void pack_if_reused(PlanBuilder& plan, std::array<Factor, 2>& factors) {
   }
 }
 
+/// Note [Pairs]
+///
+/// Some processors multiply two bf16s by two others and add both products to an f32 at once. The
+/// factors are then arrays of u32s, each two neighbouring terms. The reduction's operands are those
+/// relabelled as bf16, a dtype that no other reduction takes. Subnormal factors count as zero.
+bool suits_pairs(const Frame& frame, const std::array<Factor, 2>& factors) {
+  return frame.plan().machine().has_pairs && std::ranges::all_of(factors, [&](const Factor& factor) {
+    const ExprPtr& x = frame[factor.var].expr;
+    const std::int64_t terms = factor.contracted.size() == 1 ? factor.shape[factor.contracted[0]] : 1;
+    return (narrow_source(x) ? narrow_source(x) : x)->dtype == bf16 && !x->reduces && terms % 2 == 0 &&
+           terms >= kCpu.line_elements() && factor.free_size() >= kCpu.lanes;
+  });
+}
+
+/// Reads the pairs where they lie, or else makes them.
+void pair_up(PlanBuilder& plan, Factor& factor, const ExprPtr& wide_or_narrow) {
+  const ExprPtr x = wide_or_narrow->dtype == bf16 ? wide_or_narrow : narrow_source(wide_or_narrow);
+  const int axis = factor.contracted[0];
+  factor.shape[axis] /= 2;
+  const auto half = [&](int first) {
+    ir::SliceAttrs slice{Shape(factor.shape.size(), 0), factor.shape, Shape(factor.shape.size(), 1)};
+    slice.starts[axis] = first;
+    slice.steps[axis] = 2;
+    return sliced(x, slice);
+  };
+  View view = half(0)->view;
+  const auto is_aligned = [](std::int64_t bytes) { return bytes % 4 == 0; };
+  if (x->is_stored() && view.strides[axis] == 2 && is_aligned(view.base.offset) &&
+      std::ranges::all_of(view.base.strides, is_aligned) &&
+      std::ranges::all_of(view.strides, [&](std::int64_t stride) { return is_aligned(2 * stride); })) {
+    for (std::int64_t& stride : view.strides) stride /= 2;
+    view.dtype = u32;
+    factor.expr = load(view);
+    return;
+  }
+  const auto bits = [&](int first) { return converted(apply(ScalarOp::kBitcast, u16, {half(first)}), u32); };
+  factor.expr = apply(ScalarOp::kOr, u32, {bits(0), apply(ScalarOp::kShiftLeft, u32, {bits(1), literal(u32, 16)})});
+  factor.expr = pack(plan, factor, factor.longest_kept_axis(), plan.machine().vector_bytes / 4);
+}
+
 /// The operands of the reduction, over the `rank` axes of the result and then the contracted ones.
 Exprs terms_of(const std::array<Factor, 2>& factors, int rank, bool zero_wins) {
   const int joint_rank = rank + ir::count(factors[0].contracted);
@@ -168,9 +208,8 @@ void lower_dot(Frame& frame, const Equation& equation) {
   std::array<Factor, 2> factors = {
       Factor(frame, equation.inputs[0], attrs.lhs_batch, attrs.lhs_contract),
       Factor(frame, equation.inputs[1], attrs.rhs_batch, attrs.rhs_contract)};
-  const Shape extents = ir::pick(factors[0].shape, factors[0].contracted);
+  Shape extents = ir::pick(factors[0].shape, factors[0].contracted);
   if (product(extents) == 0) return frame.define(result, {literal(type.dtype, 0)});
-
   const Machine& machine = frame.plan().machine();
   if (machine.has_blas && !frame.plan().in_parallel_loop() &&
       suits_library(attrs, frame.type(equation.inputs[0]), frame.type(equation.inputs[1]),
@@ -184,12 +223,17 @@ void lower_dot(Frame& frame, const Equation& equation) {
                                      {frame[result].expr, converted(careful, type.dtype)});
   }
 
+  const bool in_pairs = !attrs.zero_wins && suits_pairs(frame, factors);
   for (const int side : {0, 1}) {
     const Var v = factors.at(side).var;
-    const bool reused = factors.at(1 - side).free_size() > 1;
+    const bool reused = factors.at(1 - side).free_size() > 1 && !in_pairs;
     if (frame[v].expr->reduces || (reused && !is_free_to_reread(*frame[v].expr))) frame.stored(v);
   }
-  for (Factor& factor : factors) factor.expr = frame[factor.var].expr;
+  for (Factor& factor : factors) {
+    factor.expr = frame[factor.var].expr;
+    if (in_pairs) pair_up(frame.plan(), factor, frame[factor.var].expr);
+  }
+  if (in_pairs) extents[0] /= 2;
   const bool has_register_tiles = machine.register_rows > 0;
   if (product(extents) > 1 && has_register_tiles) pack_if_reused(frame.plan(), factors);
 
@@ -197,9 +241,9 @@ void lower_dot(Frame& frame, const Equation& equation) {
   const bool is_deep =
       product(extents) > machine.near_terms() && product(extents) <= machine.far_terms();
   const bool is_wide = std::min(factors[0].free_size(), factors[1].free_size()) >= kMinBlockedSide;
-  define_reduction(frame, result, ScalarOp::kAdd, extents,
-                   terms_of(factors, type.rank(), attrs.zero_wins),
-                   has_register_tiles && is_deep && is_wide);
+  Exprs terms = terms_of(factors, type.rank(), attrs.zero_wins);
+  for (ExprPtr& x : terms) x = in_pairs ? apply(ScalarOp::kOpaque, bf16, {x}) : x;
+  define_reduction(frame, result, ScalarOp::kAdd, extents, terms, has_register_tiles && is_deep && is_wide);
 }
 
 }  // namespace weft::backends

@@ -8,10 +8,11 @@ namespace weft::backends {
 
 /// The defaults are a CPU. A worker is a core, or a GPU's multiprocessor.
 struct Machine {
-  // These three are the processor's own, and steer only how a kernel is written.
+  // These four are the processor's own, and steer only how a kernel is written.
   int vector_bytes = 16;
   int vector_registers = 16;
   bool has_fma = false;
+  bool has_pairs = false;  ///< See Note [Pairs].
 
   // The rest are nominal. They decide the order of sums, so they follow neither the processor nor
   // the number of threads, and nor does any result.

@@ -8,6 +8,8 @@
 #include "backends/src/passes/subgraphs.h"
 #include "ir/src/trace/accumulation.h"
 #include "ir/src/trace/build.h"
+#include "backends/src/passes/chunks.h"
+#include "backends/src/machine/machine.h"
 
 namespace weft::backends {
 namespace {
@@ -50,6 +52,9 @@ Array identity(ScalarOp op, const Type& type) {
   return ir::broadcast(ir::constant(value), type.shape, {});
 }
 
+/// A line's worth of chunks stays in the second level of cache, turned and as it is.
+constexpr std::int64_t kChunkLength = kCpu.far_terms() / 4;
+
 class SequentialScan {
  public:
   SequentialScan(const Primitive& scan, const Arrays& inputs)
@@ -68,10 +73,32 @@ class SequentialScan {
       if (!op) return run_from_first_element();
       identities.push_back(identity(*op, combine_->types[combine_->results[k]]));
     }
-    return running_combinations(identities, xs_);
+    return is_long_and_narrow() ? run_in_chunks(identities[0]) : running_combinations(identities, xs_);
   }
 
  private:
+  bool is_long_and_narrow() const {
+    const Array& x = xs_[0];
+    return xs_.size() == 1 && ops_[0] != ScalarOp::kMul && !attrs_.reverse && can_chunk({x.type()}) &&
+           x.shape()[0] >= kCpu.workers * kChunkLength && x.size() / x.shape()[0] < kCpu.lanes;
+  }
+
+  /// The chunks' totals give each its start, and then they all run side by side.
+  Arrays run_in_chunks(const Array& identity) const {
+    const ScalarOp op = *ops_[0];
+    const auto scan = [&](const Array& start, const Array& x, bool is_exclusive) {
+      return ir::scan(x.shape()[0], {start}, {x}, [&](const Arrays& in) {
+        const Array next = ir::map(op, {in[0], ir::accumulable(in[1], chain_)});
+        return Arrays{next, ir::convert(is_exclusive ? in[0] : next, x.dtype())};
+      });
+    };
+    const ir::Chunks chunks{xs_[0].shape()[0], even_chunk(xs_[0].shape()[0], kChunkLength)};
+    const Array rows = chunks.split(xs_[0]);
+    const Arrays starts = scan(identity, ir::reduce(op, ir::accumulable(rows, chain_), {1}), true);
+    const Array most = ir::move_axis(scan(starts[1], ir::move_axis(rows, 1, 0), false)[1], 0, 1);
+    return {chunks.join(most, chunks.rest() > 0 ? scan(starts[0], chunks.rest_of(xs_[0]), false)[1] : Array())};
+  }
+
   /// Costs a concatenation, which a start from the identities does not.
   Arrays run_from_first_element() const {
     const std::int64_t others = xs_[0].shape()[0] - 1;

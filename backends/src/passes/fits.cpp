@@ -30,7 +30,7 @@ Fitter::Alone::Alone(const Graph& whole, const Equation& equation)
     : graph(wrap(whole, equation)), dimensions(graph) {}
 
 Fitter::Fitter(const Graph& graph, const Surroundings& around, const TilePolicy& policy)
-    : terrain_{graph, around.in_parallel, around.resident},
+    : terrain_{graph, around.in_parallel, around.resident, {}, around.is_step},
       policy_(policy),
       never_stored_(graph.types.size()),
       alone_(graph.equations.size()) {

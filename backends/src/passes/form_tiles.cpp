@@ -171,7 +171,7 @@ class TiledRegion {
 
 Primitive tile_bodies(const Equation& equation, bool in_parallel, const TilePolicy& policy) {
   if (!policy.enters_bodies(in_parallel)) return equation;
-  Surroundings around{{}, in_parallel};
+  Surroundings around{{}, in_parallel, equation.op == Op::kScan};
   if (equation.op == Op::kScan) {
     around.resident.assign(equation.as<ir::ScanAttrs>().num_consts, true);
   }

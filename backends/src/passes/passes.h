@@ -7,6 +7,9 @@
 
 namespace weft::backends {
 
+/// Does elementwise work on the parts of a concatenation, where that saves copying them.
+GraphPtr split_concats(const GraphPtr& graph);
+
 /// Runs each region of large ops and loops tile by tile, as a scan over the tiles.
 GraphPtr form_tiles(const GraphPtr& graph, const TilePolicy& policy);
 

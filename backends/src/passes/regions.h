@@ -28,6 +28,7 @@ struct Unit {
 struct Surroundings {
   Mask resident;  // for each parameter; see Terrain
   bool in_parallel = false;
+  bool is_step = false;
 };
 
 /// The graph's equations, grouped, in an order in which they can run.

@@ -139,7 +139,10 @@ Arrays split_loop(const Equation& equation, const Arrays& inputs, const FissionL
   }
   const std::optional<Fission> fission = plan_fission(*loop.bodies[0], scan, limits);
   if (!fission) return ir::bind(loop, inputs);
-  const std::int64_t fitting = chunk_bytes(*loop.bodies[0], scan, limits) /
+  // A chunk reads and writes each sum once, so it may as well stage as much.
+  std::int64_t sums = 0;
+  for (const DeferredSum& sum : fission->sums) sums += fission->body.types[sum.term].bytes();
+  const std::int64_t fitting = std::max(chunk_bytes(*loop.bodies[0], scan, limits), sums) /
                                std::max<std::int64_t>(fission->bytes_per_step, 1);
   return scan_in_chunks(*fission, scan,
                         std::clamp(fitting, limits.min_steps, limits.max_chunk_steps), inputs);

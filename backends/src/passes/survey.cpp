@@ -10,6 +10,13 @@ namespace {
 
 using Scope = Dimensions::Scope;
 
+bool turns_rows(const Graph& graph, const Equation& scan) {
+  const Type& x = graph.types[scan.inputs.back()];
+  if (work(graph, scan) > ir::kCheapCost * static_cast<double>(x.size())) return false;
+  const Equation* view = ir::definitions(graph)[scan.inputs.back()];
+  return view != nullptr && view->op == Op::kTranspose && view->as<ir::TransposeAttrs>().axes[0] == x.rank() - 1;
+}
+
 struct Surveyor {
   const Dimensions& dimensions;
   int dimension;
@@ -40,6 +47,10 @@ struct Surveyor {
         for (const Var v : vars) add_value(scope, v, in_loop);
       }
       if (equation.op == Op::kDot) add_product(scope, equation, in_loop);
+      if (equation.op == Op::kScatter && !is_cut(equation.inputs[0]) && is_cut(equation.inputs[1])) {
+        survey.scattered += graph.types[equation.inputs[0]].size() / std::max<std::int64_t>(width(scope, equation.inputs[1]), 1);
+      }
+      if (equation.op == Op::kScan && !equation.inputs.empty() && is_cut(equation.inputs.back())) survey.turns_rows |= turns_rows(graph, equation);
     }
   }
 

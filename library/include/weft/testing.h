@@ -29,6 +29,8 @@ WEFT_API std::ostream& operator<<(std::ostream& out, const Report& report);
 struct CheckOptions {
   /// As in `compare`. The default suits the precision of the dtypes.
   std::optional<double> tolerance = std::nullopt;
+  /// For check_vmap, beside 0, 1 and 3. The default fills the widest vector and leaves some over.
+  std::vector<int> batch_sizes = {19};
 };
 
 struct GradOptions {

@@ -73,7 +73,7 @@ std::vector<Mask> subsets(int n) {
   return result;
 }
 
-std::vector<Configuration> configurations(const Arrays& arguments, const Mask& batched) {
+std::vector<Configuration> configurations(const Arrays& arguments, const Mask& batched, const std::vector<int>& sizes) {
   const auto axes_by = [&](const auto& choose) {
     return each(range(0, count(arguments)),
                 [&](int i) { return batched[i] ? choose(i, arguments[i].rank()) : kShared; });
@@ -90,6 +90,7 @@ std::vector<Configuration> configurations(const Arrays& arguments, const Mask& b
   if (mixed != first && mixed != last) result.push_back({{kSize, mixed}});
   result.push_back({{1, last}});
   result.push_back({{0, first}});
+  for (const int size : sizes) result.push_back({{size, first}});
   result.push_back({{kOuterSize, last}, {kSize, first}});
   result.push_back({{kOuterSize, rest}, {kSize, last}});
   return result;
@@ -124,9 +125,9 @@ struct Expectation {
 
 class Loop {
  public:
-  Loop(Subject f, const Arrays& arguments) : f_(std::move(f)), variations_{arguments} {
+  Loop(Subject f, const Arrays& arguments, int examples) : f_(std::move(f)), variations_{arguments} {
     Noise noise;
-    for (int k = 1; k < kOuterSize * kSize; ++k) {
+    for (int k = 1; k < examples; ++k) {
       variations_.push_back(each(arguments, [&](const Array& x) { return vary(x, k, noise); }));
     }
   }
@@ -164,13 +165,18 @@ class Loop {
   std::vector<Arrays> variations_;
 };
 
-Report check_vmap(const Subject& f, const Arrays& arguments, std::optional<double> tolerance) {
-  const Loop loop(f, arguments);
+Report check_vmap(const Subject& f, const Arrays& arguments, const testing::CheckOptions& options) {
+  int examples = kOuterSize * kSize;
+  for (const int size : options.batch_sizes) {
+    if (size < 0) fail("a batch size is ", size, ".\n  Pass sizes of 0 or more.");
+    examples = std::max(examples, size);
+  }
+  const Loop loop(f, arguments, examples);
   // A function of no arrays still has a batch to broadcast its results over.
   std::vector<Configuration> all;
   if (arguments.empty()) all.push_back({{kSize, {}}});
   for (const Mask& batched : subsets(count(arguments))) {
-    all = join(std::move(all), configurations(arguments, batched));
+    all = join(std::move(all), configurations(arguments, batched, options.batch_sizes));
   }
   // Nested ones last, so that a failure is reported in its simplest form.
   std::stable_partition(all.begin(), all.end(),
@@ -178,7 +184,7 @@ Report check_vmap(const Subject& f, const Arrays& arguments, std::optional<doubl
   for (const Configuration& levels : all) {
     const Expectation want = loop.run(levels, std::vector<int>(arguments.size()));
     const Arrays got = vmapped(f, levels)(want.arguments);
-    Report report = compare_results(describe(levels), got, want.results, tolerance);
+    Report report = compare_results(describe(levels), got, want.results, options.tolerance);
     if (!report) return report;
   }
   return {};
@@ -193,7 +199,7 @@ testing::Report run_check_vmap(FlatCall& call, const testing::CheckOptions& opti
                                Location where) {
   const ir::OpScope scope("check_vmap", where);
   const library::Subject f = library::subject_of(call, ir::types_of(call.arguments));
-  return library::located(library::check_vmap(f, call.arguments, options.tolerance));
+  return library::located(library::check_vmap(f, call.arguments, options));
 }
 
 }  // namespace weft::detail

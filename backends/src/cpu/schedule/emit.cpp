@@ -74,6 +74,12 @@ class NestEmitter {
     const std::vector<Site> tile = sites();
     Evaluator evaluator(builder_, nest_, schedule_, corner_);
     if (schedule_.prefetches_tile) prefetch_tile(evaluator);
+    if (schedule_.windows_axis >= 0) prefetch_windows();
+    for (const Site& site : tile) {
+      for (int node = 0; schedule_.transposes && site.row == 0 && node < ir::count(nest_.nodes); ++node) {
+        evaluator.load_rows(node, site, tile_[schedule_.row_axis]);
+      }
+    }
     for (int r = 0; r < ir::count(nest_.reductions); ++r) {
       emit_reduction(evaluator, nest_.reductions[r], schedule_.reductions[r], tile);
     }
@@ -157,10 +163,21 @@ class NestEmitter {
 
   void prefetch_tile(Evaluator& evaluator) const {
     for (const Node& x : nest_.nodes) {
-      if (x.reduction >= 0 || !x.varies_along(schedule_.row_axis)) continue;
+      if (x.reduction >= 0 || !x.is_stored() || !x.varies_along(schedule_.row_axis)) continue;
       for (int row = 0; row < tile_[schedule_.row_axis]; ++row) {
         evaluator.prefetch(x, {row + schedule_.rows_ahead});
       }
+    }
+  }
+
+  /// No processor can guess where a later window is.
+  void prefetch_windows() {
+    std::vector<Term> ahead = corner_;
+    Term& window = ahead[schedule_.windows_axis];
+    window = choose(window + kCpu.chains < nest_.shape[schedule_.windows_axis], window + kCpu.chains, window);
+    Evaluator evaluator(builder_, nest_, schedule_, ahead);
+    for (const Node& x : nest_.nodes) {
+      if (x.kind == Expr::Kind::kLoad && !x.is_stored() && !nest_.nodes[x.args[0]].varies_along(schedule_.vector_axis)) evaluator.prefetch(x, {});
     }
   }
 

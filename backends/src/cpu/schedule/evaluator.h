@@ -9,6 +9,7 @@
 
 #include "backends/src/cpu/schedule/schedule.h"
 #include "backends/src/kernel/builder.h"
+#include <array>
 
 namespace weft::backends::cpu {
 
@@ -40,6 +41,8 @@ class Evaluator {
   Term value(int node, const Site& site);
   /// Supplies a reduction's value at an essential site.
   void set(int node, const Site& site, Term value);
+  /// Loads all the `rows` at `site`'s columns by turning runs of them, if the load has such runs.
+  void load_rows(int node, const Site& site, int rows);
   void store(int target, const Site& site, Term value);
   /// Stores the values of all the rows at `site`'s columns, which are adjacent in memory.
   void store_rows(int target, const Site& site, const std::vector<Term>& rows);
@@ -52,6 +55,7 @@ class Evaluator {
     std::int64_t stride;
   };
 
+  std::array<Term, 2> evens_and_odds(Term first, Term second);
   Access locate(const Node& leaf, const Site& site);
   Term compute(const Node& node, const Site& site);
 

@@ -14,7 +14,8 @@ constexpr int kMinLoopCost = 3 * kCpu.call_instructions;
 constexpr int kMaxTileRows = 2 * kCpu.register_rows;
 constexpr int kMaxTileVectors = 12;
 constexpr int kHorizontalCost = kCpu.lanes;
-constexpr int kInterleavingCost = 3;
+/// A load or a store, and the shuffles that turn a square or interleave a few rows.
+constexpr int kTurningCost = 5, kInterleavingCost = 3;
 constexpr int kMaxInterleavedRows = kCpu.lanes / 2;
 constexpr int kMaxTransposingCost = kMinLoopCost;
 constexpr double kMinThreadedCost = kCpu.dispatch_work() / kCpu.lanes;
@@ -80,6 +81,12 @@ class Scheduler {
            node.strides[axis] == nest_.shape.back() && is_target(node);
   }
 
+  /// Whether a load that leaps could be read along another axis instead.
+  bool is_turned(const Node& node) const {
+    const int axis = ir::position(node.strides, 1);
+    return nest_.reductions.empty() && node.is_stored() && axis >= 0 && !nest_.serial[axis] && !is_target(node);
+  }
+
   /// Of one vector of `node` alone.
   int node_cost(const Node& node, int direction, int lanes) const {
     if (node.kind == Expr::Kind::kApply) return ir::info(node.op).cost;
@@ -90,6 +97,7 @@ class Scheduler {
     const bool scattered = !node.args.empty() && varies(nest_.nodes[node.args[0]], direction);
     if (!scattered && is_interleaved_store(node, direction)) return kInterleavingCost;
     if (std::abs(stride) == 1 && !scattered) return 1;
+    if (is_turned(node)) return kTurningCost;
     // If one side of a copy must leap, let it be the loads, which `block_transposes` can help.
     return 2 * lanes + (lanes > 1 && nest_.reductions.empty() && is_target(node) ? 1 : 0);
   }
@@ -159,6 +167,7 @@ class Scheduler {
       } else if (cost <= kMaxTransposingCost) {
         block_transposes();
       }
+      if (schedule_.row_axis < 0) find_windows();
       return;
     }
     int cost = 0;
@@ -179,25 +188,33 @@ class Scheduler {
     }
   }
 
-  /// A load that is contiguous along another axis gets a square tile, which uses all of each cache
-  /// line while it has it.
+  void find_windows() {
+    const int axis = schedule_.vector_axis - 1;
+    if (axis < 0 || length_of(axis) < kCpu.long_run || length_of(axis + 1) < kCpu.line_elements() || length_of(axis + 1) > kCpu.long_run) return;
+    for (const Node& node : nest_.nodes) {
+      if (node.kind == Expr::Kind::kLoad && !node.is_stored() && nest_.nodes[node.args[0]].varies_along(axis)) schedule_.windows_axis = axis;
+    }
+  }
+
+  /// A load that is contiguous along another axis gets a square tile, which is turned in registers.
   void block_transposes() {
     for (const Node& node : nest_.nodes) {
-      if (node.kind != Expr::Kind::kLoad ||
-          std::abs(node.strides[schedule_.vector_axis]) < 2 * kMaxTileRows)
-        continue;
+      if (!is_turned(node) || std::abs(node.strides[schedule_.vector_axis]) <= 1) continue;
       const int axis = ir::position(node.strides, 1);
-      if (axis < 0 || nest_.serial[axis] || length_of(axis) < kMaxTileRows) continue;
+      const int side = machine_.vector_bytes / std::max(ir::byte_width(node.dtype), 4);
+      const auto rows = static_cast<unsigned>(std::min<std::int64_t>(length_of(axis), side));
+      const bool is_dense = node.strides[schedule_.vector_axis] == rows && rows < kMaxTileRows;
+      schedule_.transposes = true;
       schedule_.row_axis = axis;
-      schedule_.rows = kMaxTileRows;
-      schedule_.width = schedule_.piece = std::min(schedule_.lanes, kMaxTileRows);
+      schedule_.rows = static_cast<int>(is_dense ? rows : std::bit_floor(rows));
+      schedule_.width = schedule_.piece = side;
     }
     if (schedule_.row_axis < 0 || product(nest_.shape) < kMinStreamedTranspose) return;
     // From memory, the loads run on along their rows, and the lines to be stored are fetched ahead.
     if (schedule_.row_axis < schedule_.vector_axis) {
       std::swap(schedule_.order[schedule_.row_axis], schedule_.order[schedule_.vector_axis]);
     }
-    schedule_.width = 2 * schedule_.piece;
+    schedule_.width = std::max<int>(schedule_.piece, kCpu.line_elements());
     schedule_.prefetches_tile = true;
     schedule_.rows_ahead = 2 * schedule_.rows;
   }

@@ -31,6 +31,8 @@ struct Schedule {
   /// The rows are a whole short last axis, so stores can interleave them instead of scattering
   /// lanes.
   bool interleaves = false;
+  bool transposes = false;  // some load runs along the rows
+  int windows_axis = -1;  // along which a gather or a scatter leaps from one run to another
   /// Before each tile's sums, a large product fetches what it will read and write after them.
   bool prefetches_tile = false;
   int rows_ahead = 0;  // a large transpose fetches a later tile instead

@@ -14,6 +14,7 @@
 #include "backends/src/cpu/workers.h"
 #include "backends/src/machine/machine.h"
 #include "ir/src/array/storage.h"
+#include "backends/src/cpu/widest_vectors.h"
 
 namespace weft::backends::cpu {
 
@@ -24,9 +25,16 @@ template <class Key>
 struct KeyRange {
   Key lowest = ~Key{0}, highest = 0;
 
-  void add(Key key) {
-    lowest = key < lowest ? key : lowest;
-    highest = key > highest ? key : highest;
+  static KeyRange of(std::int64_t begin, std::int64_t end, auto key_at) {
+    return with_widest_vectors([=] {
+      Key least = ~Key{0}, most = 0;
+      for (std::int64_t i = begin; i < end; ++i) {
+        const Key key = key_at(i);
+        least = key < least ? key : least;
+        most = key > most ? key : most;
+      }
+      return KeyRange{least, most};
+    });
   }
   int bits() const { return std::bit_width<Key>(highest - lowest); }
 };
@@ -47,8 +55,7 @@ template <class Entry>
 void radix_sort(std::span<Entry> entries, Entry* spare) {
   constexpr int kMostPasses = 4;
   if (std::ssize(entries) <= 2 * kCpu.line_elements()) return insertion_sort(entries);
-  KeyRange<decltype(Entry::key)> range;
-  for (const Entry& entry : entries) range.add(entry.key);
+  const auto range = KeyRange<decltype(Entry::key)>::of(0, std::ssize(entries), [=](std::int64_t i) { return entries[i].key; });
   const int widest = std::min(static_cast<int>(std::bit_width(entries.size())) - 1, kDigitBits);
   const auto passes = static_cast<int>(std::min<std::int64_t>(ceil_div(range.bits(), widest), kMostPasses));
   if (passes == 0) return;
@@ -85,9 +92,7 @@ void bucket_sort(std::int64_t length, int tasks, int threads, Read read, Write w
   };
   std::vector<KeyRange<decltype(Entry::key)>> ranges(tasks);
   in_shares([&, read](std::int64_t task, std::int64_t begin, std::int64_t end) {
-    auto own = ranges[task];
-    for (std::int64_t i = begin; i < end; ++i) own.add(read(i).key);
-    ranges[task] = own;
+    ranges[task] = ranges[task].of(begin, end, [=](std::int64_t i) { return read(i).key; });
   });
   auto range = ranges[0];
   for (const auto& [lowest, highest] : ranges) range = {std::min(range.lowest, lowest), std::max(range.highest, highest)};
@@ -97,7 +102,9 @@ void bucket_sort(std::int64_t length, int tasks, int threads, Read read, Write w
 
   std::vector<std::array<std::uint32_t, kBuckets>> places(tasks);
   in_shares([&, read, bucket](std::int64_t task, std::int64_t begin, std::int64_t end) {
-    for (std::int64_t i = begin; i < end; ++i) ++places[task][bucket(read(i))];
+    std::array<std::uint32_t, kBuckets> counts{};
+    for (std::int64_t i = begin; i < end; ++i) ++counts[bucket(read(i))];
+    places[task] = counts;
   });
   std::vector<std::uint32_t> starts = {0};
   for (std::uint32_t b = 0, place = 0; b < kBuckets; ++b) {
@@ -121,7 +128,7 @@ void bucket_sort(std::int64_t length, int tasks, int threads, Read read, Write w
       const std::int64_t begin = starts[b - 1], end = starts[b];
       spare.resize(std::max<std::size_t>(spare.size(), end - begin));
       radix_sort(std::span(dealt + begin, dealt + end), spare.data());
-      for (std::int64_t rank = begin; rank < end; ++rank) write(rank, dealt[rank]);
+      with_widest_vectors([=] { for (std::int64_t rank = begin; rank < end; ++rank) write(rank, dealt[rank]); });
     }
   });
 }

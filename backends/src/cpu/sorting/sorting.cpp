@@ -11,6 +11,7 @@
 #include "backends/src/cpu/sorting/network.h"
 #include "backends/src/cpu/sorting/radix.h"
 #include "ir/src/core/memory_limit.h"
+#include "backends/src/cpu/widest_vectors.h"
 
 namespace weft::backends::cpu {
 namespace {
@@ -54,10 +55,11 @@ struct Placed {
   auto operator<=>(const Placed&) const = default;
 };
 
-/// Whether `test` holds for any of a line's worth of numbers from `first`. It vectorises.
-bool any_in_line(std::int64_t first, auto test) {
+/// Whether `test` holds for any number from `begin` up to `end`. It has no branch, and vectorises.
+bool holds_for_any(std::int64_t begin, std::int64_t end, auto test) {
   unsigned found = 0;
-  for (int i = 0; i < kCpu.line_elements(); ++i) found |= test(first + i) ? 1U : 0U;
+#pragma GCC unroll 1
+  for (std::int64_t i = begin; i < end; ++i) found |= test(i) ? 1U : 0U;
   return found != 0;
 }
 
@@ -74,7 +76,12 @@ std::vector<Placed<Key>> least(std::int64_t count, std::int64_t length, auto key
   std::int64_t i = 0;
   for (; i < count + (length - count) % kCpu.line_elements(); ++i) add(i);
   for (Key bound = trim(); i < length; i += kCpu.line_elements()) {
-    if (!any_in_line(i, [&](std::int64_t at) { return key_at(at) < bound; })) continue;
+    i = with_widest_vectors([=] {
+      const auto passes = [=](std::int64_t at) { return key_at(at) < bound; };
+      std::int64_t line = i;
+      while (line + kCpu.line_elements() < length && !holds_for_any(line, line + kCpu.line_elements(), passes)) line += kCpu.line_elements();
+      return line;
+    });
     for (std::int64_t at = i; at < i + kCpu.line_elements(); ++at) {
       if (key_at(at) < bound) add(at);
     }
@@ -92,23 +99,27 @@ struct Rows {
 
   template <class Key>
   bool suit_a_network() const {
-    return length * kCpu.line_bytes <= kCpu.far_bytes / 4 && end - begin >= KeyLanes<Key>::kCount / 2;
+    return length * kCpu.line_bytes <= kCpu.far_bytes / 4 && end - begin >= kKeyLanes<Key> / 2;
   }
 
   template <class Key>
   void by_network(auto read, auto write) const {
-    std::vector<KeyLanes<Key>> entries(length);
-    for (std::int64_t first = begin; first < end; first += KeyLanes<Key>::kCount) {
-      const std::int64_t lanes = std::min<std::int64_t>(end - first, KeyLanes<Key>::kCount);
-      const auto for_each_key = [&, length = length](auto visit) {
-        for (std::int64_t lane = 0; lane < lanes; ++lane) {
-          for (std::int64_t i = 0; i < length; ++i) visit((first + lane) * length, i, entries[i].keys[lane]);
-        }
-      };
-      for_each_key([=](std::int64_t row, std::int64_t i, Key& key) { key = read(row, i); });
-      sort_lanes(entries);
-      for_each_key(write);
-    }
+    const std::int64_t size = length * kKeyLanes<Key>;
+    const ir::Storage memory(2 * size * static_cast<std::int64_t>(sizeof(Key)));
+    Key* const keys = reinterpret_cast<Key*>(memory.data());
+    std::fill_n(keys, size, 0);
+    with_widest_vectors([=, begin = begin, end = end, length = length] {
+      for (std::int64_t first = begin; first < end; first += kKeyLanes<Key>) {
+        const auto for_each_key = [&](auto visit) {
+          for (std::int64_t row = first; row < std::min(end, first + kKeyLanes<Key>); ++row) {
+            for (std::int64_t i = 0; i < length; ++i) visit(row * length, i, keys[(row - first) * length + i]);
+          }
+        };
+        for_each_key([=](std::int64_t row, std::int64_t i, Key& key) { key = read(row, i); });
+        sort_side_by_side(keys, keys + size, length);
+        for_each_key(write);
+      }
+    });
   }
 
   void by_radix(auto read, auto write) const {
@@ -145,10 +156,7 @@ template <class Key>
 void sort_as(const Rows& rows, Order<Key> order, const Key* in, Key* out) {
   // Only zeros and NaNs can tie and yet differ. Without them the keys alone will do.
   const auto is_odd = [=](std::int64_t i) { return int{order.is_nan(in[i])} + int{order.is_negative_zero(in[i])} != 0; };
-  bool has_odd = false;
-  std::int64_t i = rows.begin * rows.length;
-  for (; i + kCpu.line_elements() <= rows.end * rows.length; i += kCpu.line_elements()) has_odd |= any_in_line(i, is_odd);
-  for (; i < rows.end * rows.length; ++i) has_odd |= is_odd(i);
+  const bool has_odd = with_widest_vectors([=] { return holds_for_any(rows.begin * rows.length, rows.end * rows.length, is_odd); });
   const auto read = [=](std::int64_t row, std::int64_t at) { return order.exact(in[row + at]); };
   const auto write = [=](std::int64_t row, std::int64_t rank, Key key) { out[row + rank] = order.element(key); };
   if (has_odd) {

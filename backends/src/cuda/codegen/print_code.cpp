@@ -170,6 +170,7 @@ class Printer {
       case Opcode::kIf: return out_.open(cat("if (", arg(in, 0), ")"));
       case Opcode::kEnd: return out_.close();
       case Opcode::kLaneIndex:
+      case Opcode::kPairsAdd:
       case Opcode::kInterleave:
       case Opcode::kPrefetch: ir::unreachable("an instruction for a CPU");
     }
