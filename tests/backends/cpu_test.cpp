@@ -236,7 +236,7 @@ TEST_CASE("each task runs once") {
 TEST_CASE("each worker of a parallel loop has its own scratch, and sees the loops around") {
   // out[i][j] = 500 * in[i][j], summed in scratch memory that the host call keeps out of registers.
   Plan plan{externals({600, 600}), {accumulate(), copy()}, {}, 3 * 64L};
-  plan.buffers.push_back({4, -1, 0, 64});
+  plan.buffers.push_back({4, -1, 0, {{3, 64}}});
   const Address element{0, 0, {800, 4}};
   const Block sum = {launch(0, {{2}, element}), {HostCall{[](auto) {}}}};
   const Block trip = {

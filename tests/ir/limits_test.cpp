@@ -106,6 +106,21 @@ TEST_CASE("a container's limit is the lowest on the way to its control group") {
   CHECK(limit_in("0::/pod/job\n") == 5000);
   CHECK(limit_in("5:cpu:/pod\n4:hugetlb,memory:/docker/abc\n0::/\n") == 7000);
   CHECK(limit_in("0::/\n") == INT64_MAX);
+
+  const auto cores_in = [&](const char* groups) {
+    root.write("proc/self/cgroup", groups);
+    return ir::container_core_limit(root / "");
+  };
+  std::filesystem::create_directories(root / "sys/fs/cgroup/cpu/pod");
+  root.write("sys/fs/cgroup/pod/job/cpu.max", "max 100000\n");
+  root.write("sys/fs/cgroup/pod/cpu.max", "250000 100000\n");
+  root.write("sys/fs/cgroup/cpu/cpu.cfs_quota_us", "-1\n");
+  root.write("sys/fs/cgroup/cpu/cpu.cfs_period_us", "100000\n");
+  root.write("sys/fs/cgroup/cpu/pod/cpu.cfs_quota_us", "50000\n");
+  root.write("sys/fs/cgroup/cpu/pod/cpu.cfs_period_us", "100000\n");
+  CHECK(cores_in("0::/pod/job\n") == 3);
+  CHECK(cores_in("5:cpu,cpuacct:/pod\n") == 1);
+  CHECK(cores_in("5:cpu,cpuacct:/\n") == INT64_MAX);
 }
 
 TEST_CASE("a donated array survives a call that cannot start, and says so if it is lost") {

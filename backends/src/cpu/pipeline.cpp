@@ -1,6 +1,7 @@
 #include "backends/src/cpu/pipeline.h"
 
 #include "backends/src/cpu/policy.h"
+#include "backends/src/cpu/routines.h"
 #include "backends/src/cpu/schedule/emit.h"
 #include "backends/src/lower/align_carries.h"
 #include "backends/src/passes/expand.h"
@@ -8,7 +9,6 @@
 #include "ir/src/core/limits.h"
 #include "transforms/src/simplify/simplify.h"
 #include "transforms/src/split/budget.h"
-#include "backends/src/cpu/routines.h"
 
 namespace weft::backends::cpu {
 
@@ -19,7 +19,7 @@ ir::GraphPtr optimize(ir::GraphPtr graph, const CompileOptions& options) {
   graph = widen_scatters(graph);
   graph = expand_associative_scans(graph);
   graph = transforms::simplify(graph);
-  graph = split_concats(graph);
+  graph = split_concats(graph, options.eager_passes ? 1 : kCpu.near_bytes);
   graph = form_tiles(graph, *tile_policy(kCpu, options.eager_passes));
   graph = split_loops(graph, options.eager_passes ? limits.eager() : limits);
   return align_carries(transforms::simplify(graph));

@@ -2,16 +2,15 @@
 // box, and the position of an element is the sum of one entry from each of a few such lists.
 #include "backends/src/interpreter/array_ops.h"
 
-#include <absl/container/flat_hash_map.h>
-
 #include <algorithm>
 #include <array>
 #include <complex>
 #include <cstring>
-#include <optional>
 
+#include <numeric>
 #include "backends/src/interpreter/elements.h"
 #include "backends/src/interpreter/scalar.h"
+#include "backends/src/interpreter/strided.h"
 #include "ir/src/core/lists.h"
 #include "ir/src/trace/accumulation.h"
 
@@ -23,14 +22,6 @@ using ir::AxisList;
 using ir::Literal;
 using ir::ScalarOp;
 using Offsets = std::vector<std::int64_t>;
-
-Shape strides_of(const Shape& shape) {
-  Shape strides(shape.size(), 1);
-  for (int axis = ir::count(shape) - 1; axis > 0; --axis) {
-    strides[axis - 1] = strides[axis] * shape[axis];
-  }
-  return strides;
-}
 
 /// The sum of coordinate times stride, for each point of `shape` in row-major order.
 Offsets offsets(const Shape& shape, const Shape& strides) {
@@ -56,12 +47,12 @@ Offsets offsets_across(const Array& x, const AxisList& axes) {
 }
 
 Array read_strided(const Array& x, std::int64_t start, const Shape& strides, const Type& type) {
-  const Elements in(x);
-  std::optional<Offsets> positions;  // made late, so that too large a result fails as an array
-  return tabulate(type, [&](std::int64_t i) {
-    if (!positions) positions = offsets(type.shape, strides);
-    return in[start + (*positions)[i]];
-  });
+  Array result = ir::allocate(type);
+  const int width = ir::byte_width(type.dtype);
+  if (type.size() > 0)
+    copy_box(type.shape, width, ir::data_of(result), strides_of(type.shape),
+             ir::data_of(x) + start * width, strides);
+  return result;
 }
 
 Literal combine(ScalarOp op, const Literal& x, const Literal& y) {
@@ -94,29 +85,79 @@ Array with_wide_zero(DType dtype, F&& f) {
   return ir::is_float(dtype) ? f(0.0L) : f(std::uint64_t{0});
 }
 
-/// Where each window of a gather or scatter starts in the operand; nothing if it is dropped.
-std::vector<std::optional<std::int64_t>> window_starts(const ir::IndexAttrs& attrs,
-                                                       const Shape& operand,
-                                                       const Arrays& indices) {
+/// Calls `visit(number, start)` for each window of a gather or a scatter that is not dropped.
+void for_each_window(const ir::IndexAttrs& attrs, const Shape& operand, const Arrays& indices,
+                     auto visit) {
+  constexpr std::int64_t kDropped = -1;
   const Shape strides = strides_of(operand);
   Shape batch_strides(indices[0].rank(), 0);
-  for (int k = 0; k < ir::count(attrs.index_batch); ++k) {
+  for (int k = 0; k < ir::count(attrs.index_batch); ++k)
     batch_strides[attrs.index_batch[k]] = strides[attrs.operand_batch[k]];
-  }
-  const Offsets batch = offsets(indices[0].shape(), batch_strides);
-  std::vector<std::optional<std::int64_t>> starts(batch.begin(), batch.end());
+  Offsets starts = offsets(indices[0].shape(), batch_strides);
   for (int k = 0; k < ir::count(indices); ++k) {
-    const int axis = attrs.axes[k];
-    const Elements index(indices[k]);
-    for (std::int64_t i = 0; i < std::ssize(starts); ++i) {
-      const auto wanted = static_cast<std::int64_t>(ir::to_scalar(index[i]).integer);
-      const auto fitting = std::clamp<std::int64_t>(wanted, 0, operand[axis] - attrs.sizes[axis]);
-      std::optional<std::int64_t>& start = starts[i];
-      if (attrs.drop && fitting != wanted) start.reset();
-      if (start) *start += fitting * strides[axis];
-    }
+    const std::int64_t stride = strides[attrs.axes[k]],
+                       last = operand[attrs.axes[k]] - attrs.sizes[attrs.axes[k]];
+    const auto advance = [&](const auto* wanted) {
+      for (std::int64_t& start : starts) {
+        const auto fitting = std::clamp<std::int64_t>(*wanted, 0, last);
+        start = start == kDropped || (attrs.drop && fitting != *wanted) ? kDropped
+                                                                        : start + fitting * stride;
+        ++wanted;
+      }
+    };
+    const void* data = ir::data_of(indices[k]);
+    indices[k].dtype() == i32 ? advance(static_cast<const std::int32_t*>(data))
+                              : advance(static_cast<const std::int64_t*>(data));
   }
-  return starts;
+  for (std::int64_t i = 0; i < std::ssize(starts); ++i) {
+    if (starts[i] != kDropped) visit(i, starts[i]);
+  }
+}
+
+/// From the operand to the windows, or back if it `scatters`.
+void copy_windows(const ir::IndexAttrs& attrs, const Array& operand, const Array& windows,
+                  const Arrays& indices, bool scatters) {
+  const int width = ir::byte_width(operand.dtype());
+  const Shape outside = strides_of(operand.shape()), inside = strides_of(attrs.sizes);
+  const std::int64_t bytes = Type{operand.dtype(), attrs.sizes}.bytes();
+  const bool is_run = std::ranges::all_of(ir::range(0, operand.rank()), [&](int axis) {
+    return attrs.sizes[axis] == 1 || outside[axis] == inside[axis];
+  });
+  std::byte* const whole = ir::data_of(operand);
+  std::byte* const parts = ir::data_of(windows);
+  for_each_window(attrs, operand.shape(), indices, [&](std::int64_t i, std::int64_t start) {
+    std::byte* to = parts + i * bytes;
+    std::byte* from = whole + start * width;
+    if (scatters) std::swap(to, from);
+    if (is_run) {
+      std::memcpy(to, from, bytes);
+    } else {
+      copy_box(attrs.sizes, width, to, scatters ? outside : inside, from,
+               scatters ? inside : outside);
+    }
+  });
+}
+
+/// `Sum` is the type of an element, or of each of a complex one's two parts.
+template <class Sum>
+void add_windows(const ir::IndexAttrs& attrs, const Array& operand, const Array& windows,
+                 const Arrays& indices) {
+  const auto parts = static_cast<int>(ir::byte_width(operand.dtype()) / sizeof(Sum));
+  const Offsets window = offsets(attrs.sizes, strides_of(operand.shape()));
+  auto* const sums = reinterpret_cast<Sum*>(ir::data_of(operand));
+  const auto* const terms = reinterpret_cast<const Sum*>(ir::data_of(windows));
+  for_each_window(attrs, operand.shape(), indices, [&](std::int64_t i, std::int64_t start) {
+    const Sum* term = terms + i * std::ssize(window) * parts;
+    for (const std::int64_t at : window) {
+      for (int part = 0; part < parts; ++part) sums[(start + at) * parts + part] += *term++;
+    }
+  });
+}
+
+template <class T>
+void count_up(const Array& x) {
+  T* const first = reinterpret_cast<T*>(ir::data_of(x));
+  std::iota(first, first + x.size(), T{0});
 }
 
 }  // namespace
@@ -159,13 +200,12 @@ Array slice(const ir::SliceAttrs& attrs, const Array& x, const Type& type) {
 
 Array concat(int axis, const Arrays& parts, const Type& type) {
   Array result = ir::allocate(type);
-  const Elements out(result);
+  const int width = ir::byte_width(type.dtype);
   const Shape strides = strides_of(type.shape);
   std::int64_t start = 0;
   for (const Array& part : parts) {
-    const Elements in(part);
-    std::int64_t i = 0;
-    for (const std::int64_t at : offsets(part.shape(), strides)) out.set(start + at, in[i++]);
+    copy_box(part.shape(), width, ir::data_of(result) + start * width, strides, ir::data_of(part),
+             strides_of(part.shape()));
     start += part.shape()[axis] * strides[axis];
   }
   return result;
@@ -243,46 +283,41 @@ Array argsort(int axis, const Array& x, const Type& type) {
   return result;
 }
 
-Array gather(const ir::IndexAttrs& attrs, const Arrays& inputs, const Type& type) {
-  const Array& operand = inputs[0];
-  const Elements in(operand);
-  const auto starts = window_starts(attrs, operand.shape(), ir::sublist(inputs, 1));
-  const Offsets window = offsets(attrs.sizes, strides_of(operand.shape()));
-  return tabulate(type, [&](std::size_t i) {
-    const std::optional<std::int64_t>& start = starts[i / window.size()];
-    return start ? in[*start + window[i % window.size()]] : Literal{type.dtype, 0};
-  });
+Array iota(const Type& type) {
+  Array result = ir::allocate(type);
+  ir::byte_width(type.dtype) == 4 ? count_up<std::uint32_t>(result)
+                                  : count_up<std::uint64_t>(result);
+  return result;
 }
 
-Array scatter(const ir::IndexAttrs& attrs, const Arrays& inputs) {
-  Array result = copy(inputs[0], inputs[0].type());
-  const Elements out(result);
-  const Elements updates(inputs[1]);
-  const Offsets window = offsets(attrs.sizes, strides_of(result.shape()));
-  const auto for_each_update = [&](absl::FunctionRef<void(std::int64_t, const Literal&)> apply) {
-    std::int64_t next = 0;
-    for (const auto& start : window_starts(attrs, result.shape(), ir::sublist(inputs, 2))) {
-      for (const std::int64_t at : window) {
-        if (start) apply(*start + at, updates[next]);
-        ++next;
-      }
-    }
-  };
+Array gather(const ir::IndexAttrs& attrs, const Arrays& inputs, const Type& type) {
+  Array result = ir::allocate(type);
+  if (attrs.drop) std::memset(ir::data_of(result), 0, type.bytes());
+  if (type.size() > 0)
+    copy_windows(attrs, inputs[0], result, ir::sublist(inputs, 1), /*scatters=*/false);
+  return result;
+}
+
+Array scatter(const ir::IndexAttrs& attrs, const Arrays& inputs, Converter convert) {
+  const Type& type = inputs[0].type();
+  const Arrays indices = ir::sublist(inputs, 2);
+  const DType wide =
+      attrs.add ? ir::accumulator(type.dtype, attrs.rivals(indices[0].shape())) : type.dtype;
+  if (inputs[1].size() == 0) return copy(inputs[0], type);
+  Array result = wide == type.dtype ? copy(inputs[0], type) : convert(inputs[0], wide);
   if (!attrs.add) {
-    for_each_update([&](std::int64_t at, const Literal& update) { out.set(at, update); });
+    copy_windows(attrs, result, inputs[1], indices, /*scatters=*/true);
     return result;
   }
-  const DType wide = ir::accumulator(result.dtype(), attrs.rivals(inputs[2].shape()));
-  const auto in = [](DType dtype, const Literal& x) {
-    return x.dtype == dtype ? x : ir::make_literal(dtype, ir::to_scalar(x));
-  };
-  absl::flat_hash_map<std::int64_t, Literal> sums;
-  for_each_update([&](std::int64_t at, const Literal& update) {
-    Literal& sum = sums.try_emplace(at, in(wide, out[at])).first->second;
-    sum = combine(ScalarOp::kAdd, sum, in(wide, update));
-  });
-  for (const auto& [at, sum] : sums) out.set(at, in(result.dtype(), sum));
-  return result;
+  const int width = ir::byte_width(wide);
+  const auto add = ir::real_part(wide) == f32   ? add_windows<float>
+                   : ir::real_part(wide) == f64 ? add_windows<double>
+                   : width == 1                 ? add_windows<std::uint8_t>
+                   : width == 2                 ? add_windows<std::uint16_t>
+                   : width == 4                 ? add_windows<std::uint32_t>
+                                                : add_windows<std::uint64_t>;
+  add(attrs, result, wide == type.dtype ? inputs[1] : convert(inputs[1], wide), indices);
+  return wide == type.dtype ? result : convert(result, type.dtype);
 }
 
 }  // namespace weft::backends::interpreter

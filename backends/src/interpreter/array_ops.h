@@ -16,6 +16,9 @@ Array reduce(const ir::ReduceAttrs& attrs, const Array& x, const Type& type);
 Array dot(const ir::DotAttrs& attrs, const Array& lhs, const Array& rhs, const Type& type);
 Array argsort(int axis, const Array& x, const Type& type);
 Array gather(const ir::IndexAttrs& attrs, const ir::Arrays& inputs, const Type& type);
-Array scatter(const ir::IndexAttrs& attrs, const ir::Arrays& inputs);
+/// `convert` takes the arrays of a sum to the dtype that it is kept in, and back.
+using Converter = Array (*)(const Array&, DType);
+Array scatter(const ir::IndexAttrs& attrs, const ir::Arrays& inputs, Converter convert);
+Array iota(const Type& type);
 
 }  // namespace weft::backends::interpreter

@@ -98,9 +98,7 @@ Arrays apply_op(const ir::Primitive& p, const Arrays& in, const ir::Types& out) 
   switch (p.op) {
     case Op::kConstant:
       return {ops::tabulate(out[0], [&](std::int64_t) { return p.as<ir::ConstantAttrs>().value; })};
-    case Op::kIota:
-      return {
-          ops::tabulate(out[0], [&](std::int64_t i) { return ir::make_literal(out[0].dtype, i); })};
+    case Op::kIota: return {ops::iota(out[0])};
     case Op::kMap: return {ops::map(p.as<ir::MapAttrs>().op, in, out[0])};
     case Op::kBroadcast: return {ops::broadcast(p.as<ir::BroadcastAttrs>(), in[0], out[0])};
     case Op::kReshape: return {ops::copy(in[0], out[0])};
@@ -111,7 +109,10 @@ Arrays apply_op(const ir::Primitive& p, const Arrays& in, const ir::Types& out) 
     case Op::kDot: return {ops::dot(p.as<ir::DotAttrs>(), in[0], in[1], out[0])};
     case Op::kArgsort: return {ops::argsort(p.as<ir::AxisAttrs>().axis, in[0], out[0])};
     case Op::kGather: return {ops::gather(p.as<ir::IndexAttrs>(), in, out[0])};
-    case Op::kScatter: return {ops::scatter(p.as<ir::IndexAttrs>(), in)};
+    case Op::kScatter:
+      return {ops::scatter(p.as<ir::IndexAttrs>(), in, [](const Array& x, DType to) {
+        return ops::map(ir::ScalarOp::kConvert, {x}, {to, x.shape()});
+      })};
     case Op::kScan: return run_scan(p, in, out);
     case Op::kWhile: return run_while(p, in);
     case Op::kCond: return interpret(chosen_branch(p, in[0]), sublist(in, 1));

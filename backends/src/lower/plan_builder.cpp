@@ -13,13 +13,13 @@ AxisList vector_order(const Type& type, int fixed) {
   AxisList order = ir::range(0, type.rank());
   AxisList movable = ir::range(fixed, type.rank());
   std::erase_if(movable, [&](int axis) { return type.shape[axis] == 1; });
-  if (movable.size() < 2) return order;
-  const int last = movable.back();
-  const int before = movable[movable.size() - 2];
-  if (type.shape[last] < kCpu.lanes && type.shape[before] >= kCpu.line_elements()) {
-    std::swap(order[last], order[before]);
-  }
-  return order;
+  std::int64_t inside = 1;
+  for (; !movable.empty() && type.shape[movable.back()] < kCpu.lanes; movable.pop_back())
+    inside *= type.shape[movable.back()];
+  if (movable.empty() || inside == 1 || inside > kCpu.lanes * kCpu.lanes ||
+      type.shape[movable.back()] < kCpu.line_elements())
+    return order;
+  return ir::join(ir::erased(order, movable.back()), AxisList{movable.back()});
 }
 
 /// For each buffer, whether any step reads it.
@@ -58,8 +58,10 @@ View PlanBuilder::allocate_for_vectors(const Type& type, int fixed) {
       ->view;
 }
 
-void PlanBuilder::emit(const Shape& shape, const Store& store, const Mask& serial, const Mask& may_collide) {
-  if (!ir::contains(shape, 0)) append(open_.back().steps, make_nest(shape, store, serial, may_collide));
+void PlanBuilder::emit(const Shape& shape, const Store& store, const Mask& serial,
+                       const Mask& may_collide) {
+  if (!ir::contains(shape, 0))
+    append(open_.back().steps, make_nest(shape, store, serial, may_collide));
 }
 
 void PlanBuilder::emit_mending(const Shape& shape, const Store& store) {

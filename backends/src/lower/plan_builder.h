@@ -33,12 +33,13 @@ class PlanBuilder {
 
   /// The row-major view of a new buffer: in the arena, or the program's input or output.
   View allocate(const Type& type, int external = -1);
-  /// A new buffer in the arena. If its last axis is too short to fill a vector and the one before
-  /// is long, they change places in memory; the first `fixed` axes never move.
+  /// A new buffer in the arena. If its last axes are too short to fill a vector and the one before
+  /// them is long, that goes last in memory; the first `fixed` axes never move.
   View allocate_for_vectors(const Type& type, int fixed = 0);
   bool is_scratch(int buffer) const { return plan_.buffers[buffer].external < 0; }
 
-  void emit(const Shape& shape, const Store& store, const Mask& serial = {}, const Mask& may_collide = {});
+  void emit(const Shape& shape, const Store& store, const Mask& serial = {},
+            const Mask& may_collide = {});
   /// Makes the store only where the target holds NaN, which is rare.
   void emit_mending(const Shape& shape, const Store& store);
   void emit(Step step);

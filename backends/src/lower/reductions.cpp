@@ -57,10 +57,13 @@ struct Factor {
 
   std::int64_t free_size() const { return product(ir::pick(shape, free)); }
 
-  /// The longest axis of the result that it has; the last of those that are as long.
+  /// The longest axis of the result that it has; the last of those that are as long. A batch axis
+  /// serves only if no other fills a vector, since the other factor would have to follow it.
   int longest_kept_axis() const {
+    const bool has_own =
+        std::ranges::any_of(free, [&](int axis) { return shape[axis] >= kCpu.lanes; });
     int longest = -1;
-    for (const int axis : ir::join(batch, free)) {
+    for (const int axis : has_own ? free : ir::join(batch, free)) {
       if (longest < 0 || shape[axis] >= shape[longest]) longest = axis;
     }
     return longest;
@@ -109,6 +112,11 @@ ExprPtr pack(PlanBuilder& plan, const Factor& factor, int axis, std::int64_t lan
 void pack_if_reused(PlanBuilder& plan, std::array<Factor, 2>& factors) {
   const std::int64_t lanes =
       plan.machine().vector_bytes / std::max(ir::byte_width(factors[0].expr->dtype), 4);
+  // Small matrices take a lane each, and so both must have the batch last.
+  const auto is_small = [](const Factor& x) {
+    return x.free_size() < kCpu.lanes && product(ir::pick(x.shape, x.contracted)) < kCpu.lanes;
+  };
+  const bool by_lanes = std::ranges::all_of(factors, is_small);
   // Without a factor that streams, each result would need a horizontal sum of its own.
   bool streams = factors[0].streams(lanes) || factors[1].streams(lanes);
   for (const int side : {1, 0}) {
@@ -118,7 +126,8 @@ void pack_if_reused(PlanBuilder& plan, std::array<Factor, 2>& factors) {
     const std::int64_t rows = factors.at(1 - side).free_size();
     const std::int64_t terms = product(ir::pick(factor.shape, factor.contracted));
     const std::int64_t reuse = rows * plan.repeats(factor.expr);
-    if ((!streams && reuse >= std::clamp(terms / 2, kMinPackedReuse, kSurePackedReuse)) ||
+    if ((by_lanes && rows > 1 && !factor.streams(lanes)) ||
+        (!streams && reuse >= std::clamp(terms / 2, kMinPackedReuse, kSurePackedReuse)) ||
         (factor.conflicts(plan.machine()) && rows >= kMinPaddedRows && reuse >= kMinPaddedReuse)) {
       factor.expr = pack(plan, factor, axis, lanes);
       streams = true;
@@ -132,12 +141,15 @@ void pack_if_reused(PlanBuilder& plan, std::array<Factor, 2>& factors) {
 /// factors are then arrays of u32s, each two neighbouring terms. The reduction's operands are those
 /// relabelled as bf16, a dtype that no other reduction takes. Subnormal factors count as zero.
 bool suits_pairs(const Frame& frame, const std::array<Factor, 2>& factors) {
-  return frame.plan().machine().has_pairs && std::ranges::all_of(factors, [&](const Factor& factor) {
-    const ExprPtr& x = frame[factor.var].expr;
-    const std::int64_t terms = factor.contracted.size() == 1 ? factor.shape[factor.contracted[0]] : 1;
-    return (narrow_source(x) ? narrow_source(x) : x)->dtype == bf16 && !x->reduces && terms % 2 == 0 &&
-           terms >= kCpu.line_elements() && factor.free_size() >= kCpu.lanes;
-  });
+  return frame.plan().machine().has_pairs &&
+         std::ranges::all_of(factors, [&](const Factor& factor) {
+           const ExprPtr& x = frame[factor.var].expr;
+           const std::int64_t terms =
+               factor.contracted.size() == 1 ? factor.shape[factor.contracted[0]] : 1;
+           return (narrow_source(x) ? narrow_source(x) : x)->dtype == bf16 && !x->reduces &&
+                  terms % 2 == 0 && terms >= kCpu.line_elements() &&
+                  factor.free_size() >= kCpu.lanes;
+         });
 }
 
 /// Reads the pairs where they lie, or else makes them.
@@ -146,7 +158,8 @@ void pair_up(PlanBuilder& plan, Factor& factor, const ExprPtr& wide_or_narrow) {
   const int axis = factor.contracted[0];
   factor.shape[axis] /= 2;
   const auto half = [&](int first) {
-    ir::SliceAttrs slice{Shape(factor.shape.size(), 0), factor.shape, Shape(factor.shape.size(), 1)};
+    ir::SliceAttrs slice{Shape(factor.shape.size(), 0), factor.shape,
+                         Shape(factor.shape.size(), 1)};
     slice.starts[axis] = first;
     slice.steps[axis] = 2;
     return sliced(x, slice);
@@ -155,14 +168,18 @@ void pair_up(PlanBuilder& plan, Factor& factor, const ExprPtr& wide_or_narrow) {
   const auto is_aligned = [](std::int64_t bytes) { return bytes % 4 == 0; };
   if (x->is_stored() && view.strides[axis] == 2 && is_aligned(view.base.offset) &&
       std::ranges::all_of(view.base.strides, is_aligned) &&
-      std::ranges::all_of(view.strides, [&](std::int64_t stride) { return is_aligned(2 * stride); })) {
+      std::ranges::all_of(view.strides,
+                          [&](std::int64_t stride) { return is_aligned(2 * stride); })) {
     for (std::int64_t& stride : view.strides) stride /= 2;
     view.dtype = u32;
     factor.expr = load(view);
     return;
   }
-  const auto bits = [&](int first) { return converted(apply(ScalarOp::kBitcast, u16, {half(first)}), u32); };
-  factor.expr = apply(ScalarOp::kOr, u32, {bits(0), apply(ScalarOp::kShiftLeft, u32, {bits(1), literal(u32, 16)})});
+  const auto bits = [&](int first) {
+    return converted(apply(ScalarOp::kBitcast, u16, {half(first)}), u32);
+  };
+  factor.expr = apply(ScalarOp::kOr, u32,
+                      {bits(0), apply(ScalarOp::kShiftLeft, u32, {bits(1), literal(u32, 16)})});
   factor.expr = pack(plan, factor, factor.longest_kept_axis(), plan.machine().vector_bytes / 4);
 }
 
@@ -188,7 +205,7 @@ Exprs terms_of(const std::array<Factor, 2>& factors, int rank, bool zero_wins) {
 }  // namespace
 
 void lower_reduce(Frame& frame, const Equation& equation) {
-  const auto& [op, axes] = equation.as<ir::ReduceAttrs>();
+  const auto& [op, axes, any_lane] = equation.as<ir::ReduceAttrs>();
   const Var x = equation.inputs[0];
   const Type& type = frame.type(x);
   if (type.size() == 0) {
@@ -243,7 +260,8 @@ void lower_dot(Frame& frame, const Equation& equation) {
   const bool is_wide = std::min(factors[0].free_size(), factors[1].free_size()) >= kMinBlockedSide;
   Exprs terms = terms_of(factors, type.rank(), attrs.zero_wins);
   for (ExprPtr& x : terms) x = in_pairs ? apply(ScalarOp::kOpaque, bf16, {x}) : x;
-  define_reduction(frame, result, ScalarOp::kAdd, extents, terms, has_register_tiles && is_deep && is_wide);
+  define_reduction(frame, result, ScalarOp::kAdd, extents, terms,
+                   has_register_tiles && is_deep && is_wide);
 }
 
 }  // namespace weft::backends

@@ -3,8 +3,6 @@
 #include <boost/pending/disjoint_sets.hpp>
 #include <boost/property_map/vector_property_map.hpp>
 
-#include "backends/src/passes/lane_loops.h"
-
 namespace weft::backends {
 
 /// Works on lists of axis numbers, one list for each value.
@@ -19,14 +17,8 @@ class Dimensions::Rules {
       values_.push_back(ir::range(first, first + type.rank()));
     }
     for (const Equation& equation : graph.equations) {
-      const bool by_lane = stops_lane_by_lane(equation);
-      scope.bodies.push_back(ir::each(equation.bodies, [&](const GraphPtr& body) {
-        const std::size_t mixed_before = mixed_.size();
-        Scope inner = analyse(*body);
-        // Such a loop's test need not see all the lanes.
-        if (by_lane && &body == equation.bodies.data()) mixed_.resize(mixed_before);
-        return inner;
-      }));
+      scope.bodies.push_back(
+          ir::each(equation.bodies, [&](const GraphPtr& body) { return analyse(*body); }));
       apply(equation, scope, scope.bodies.back());
     }
     return scope;
@@ -170,8 +162,8 @@ class Dimensions::Rules {
       case Op::kConcat:
       case Op::kArgsort: return tie_all_but(equation.as<ir::AxisAttrs>().axis, in, out[0]);
       case Op::kReduce: {
-        const auto& [op, reduced] = equation.as<ir::ReduceAttrs>();
-        if (op != ScalarOp::kAdd) mix(ir::pick(in[0], reduced));
+        const auto& [op, reduced, any_lane] = equation.as<ir::ReduceAttrs>();
+        if (op != ScalarOp::kAdd && !any_lane) mix(ir::pick(in[0], reduced));
         return tie(ir::pick(in[0], ir::other_axes(ir::count(in[0]), reduced)), out[0]);
       }
       case Op::kDot: return dot(equation.as<ir::DotAttrs>(), in[0], in[1], out[0]);
@@ -193,7 +185,8 @@ class Dimensions::Rules {
           tie(ir::join(ir::sublist(in, 1), out), ir::join(params(body), results(body)));
         }
         return;
-      case Op::kComposite: return tie(ir::join(in, out), ir::join(params(bodies[0]), results(bodies[0])));
+      case Op::kComposite:
+        return tie(ir::join(in, out), ir::join(params(bodies[0]), results(bodies[0])));
       case Op::kIota:
       case Op::kAssociativeScan:
       case Op::kCall:

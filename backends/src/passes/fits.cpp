@@ -2,6 +2,7 @@
 
 #include <utility>
 
+#include <algorithm>
 #include "backends/src/machine/work.h"
 #include "backends/src/passes/chunks.h"
 #include "backends/src/passes/tile.h"
@@ -57,6 +58,13 @@ const Fitter::Alone& Fitter::alone(const Equation& equation) {
 std::optional<Fit> Fitter::fit(const Equation& equation, int k, int axis) {
   if (ir::has_effects(equation)) return std::nullopt;
   if (never_stored_[equation.outputs[0]] || equation.op == Op::kCond) return std::nullopt;
+  // Tiles write their results afresh, which the loop around would pay for at every step.
+  const auto outgrows_work = [&](Var v) {
+    return static_cast<double>(terrain_.graph.types[v].size()) > work(terrain_.graph, equation);
+  };
+  if (equation.op == Op::kWhile && terrain_.is_step &&
+      std::ranges::any_of(equation.outputs, outgrows_work))
+    return std::nullopt;
   const Alone& own = alone(equation);
   if (!can_chunk(own.graph.types)) return std::nullopt;
   const int dimension = own.dimensions.of(own.dimensions.root(), k, axis);

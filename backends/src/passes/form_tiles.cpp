@@ -9,6 +9,7 @@
 // depends on the number of threads.
 #include <algorithm>
 
+#include "backends/src/machine/work.h"
 #include "backends/src/passes/chunks.h"
 #include "backends/src/passes/passes.h"
 #include "backends/src/passes/regions.h"
@@ -17,7 +18,6 @@
 #include "ir/src/core/diagnostics.h"
 #include "ir/src/trace/accumulation.h"
 #include "ir/src/trace/build.h"
-#include "backends/src/machine/work.h"
 
 namespace weft::backends {
 namespace {
@@ -55,7 +55,9 @@ class TiledRegion {
     arranged_ = policy.arrange({.length = region.length,
                                 .in_parallel = in_parallel,
                                 .has_bodies = has_bodies(region.graph),
-.has_only_sums = !ir::contains(partial_, false), .partial_bytes = partial_bytes, .work = work(region.graph)});
+                                .has_only_sums = !ir::contains(partial_, false),
+                                .partial_bytes = partial_bytes,
+                                .work = work(region.graph)});
     groups_ = partial_bytes == 0 ? tiles_ : count_groups(partial_bytes);
     parallel_ = arranged_.is_parallel && groups_ > 1;
     tiles_ = tiles_ / groups_ * groups_;
@@ -171,7 +173,7 @@ class TiledRegion {
 
 Primitive tile_bodies(const Equation& equation, bool in_parallel, const TilePolicy& policy) {
   if (!policy.enters_bodies(in_parallel)) return equation;
-  Surroundings around{{}, in_parallel, equation.op == Op::kScan};
+  Surroundings around{{}, in_parallel, is_loop(equation)};
   if (equation.op == Op::kScan) {
     around.resident.assign(equation.as<ir::ScanAttrs>().num_consts, true);
   }

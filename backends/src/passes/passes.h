@@ -8,7 +8,8 @@
 namespace weft::backends {
 
 /// Does elementwise work on the parts of a concatenation, where that saves copying them.
-GraphPtr split_concats(const GraphPtr& graph);
+/// Smaller arrays are left whole.
+GraphPtr split_concats(const GraphPtr& graph, std::int64_t min_bytes);
 
 /// Runs each region of large ops and loops tile by tile, as a scan over the tiles.
 GraphPtr form_tiles(const GraphPtr& graph, const TilePolicy& policy);

@@ -243,7 +243,7 @@ class Splitter {
       case Op::kGather:
       case Op::kScatter: return {whole(partwise(p, in))};
       case Op::kReduce: {
-        const auto& [op, axes] = p.as<ir::ReduceAttrs>();
+        const auto& [op, axes, any_lane] = p.as<ir::ReduceAttrs>();
         return {whole(op == ScalarOp::kAdd ? partwise(p, in) : product(axes, parts(in[0])))};
       }
       case Op::kDot: return {whole(dot(p.as<ir::DotAttrs>(), parts(in[0]), parts(in[1])))};

@@ -4,15 +4,15 @@
 #include <algorithm>
 #include <set>
 
-#include "backends/src/machine/machine.h"
-#include "backends/src/passes/passes.h"
-#include "backends/src/passes/subgraphs.h"
-#include "ir/src/trace/build.h"
-#include "ir/src/analysis/holds.h"
-#include "backends/src/passes/chunks.h"
-#include "ir/src/core/diagnostics.h"
 #include <functional>
 #include <optional>
+#include "backends/src/machine/machine.h"
+#include "backends/src/passes/chunks.h"
+#include "backends/src/passes/passes.h"
+#include "backends/src/passes/subgraphs.h"
+#include "ir/src/analysis/holds.h"
+#include "ir/src/core/diagnostics.h"
+#include "ir/src/trace/build.h"
 
 namespace weft::backends {
 namespace {
@@ -47,20 +47,29 @@ struct Part {
 
 class Splitter {
  public:
-  explicit Splitter(const Graph& graph)
-      : graph_(graph), definitions_(ir::definitions(graph)), uses_(ir::use_counts(graph)),
-        cuts_(graph.types.size()), absorbed_(graph.types.size()), values_(graph.types.size()) {
+  explicit Splitter(const Graph& graph, std::int64_t min_bytes)
+      : graph_(graph),
+        min_bytes_(min_bytes),
+        definitions_(ir::definitions(graph)),
+        uses_(ir::use_counts(graph)),
+        cuts_(graph.types.size()),
+        absorbed_(graph.types.size()),
+        values_(graph.types.size()) {
     for (const Equation& equation : graph.equations) find_cuts(equation);
   }
 
   /// Whether it is computed in pieces, which are then joined.
-  bool is_root(Var v) const { return !cuts_[v].empty() && computes(*definitions_[v]) && !absorbed_[v]; }
+  bool is_root(Var v) const {
+    return !cuts_[v].empty() && computes(*definitions_[v]) && !absorbed_[v];
+  }
 
-  Arrays run(const Arrays& arguments, absl::FunctionRef<Arrays(const Equation&, const Arrays&)> rule) {
+  Arrays run(const Arrays& arguments,
+             absl::FunctionRef<Arrays(const Equation&, const Arrays&)> rule) {
     std::ranges::copy(arguments, values_.begin());
     return ir::rewrite(graph_, arguments, [&](const Equation& equation, const Arrays& in) {
       const bool splits = !equation.outputs.empty() && is_root(equation.outputs[0]);
-      Arrays out = splits ? Arrays{joined(equation.outputs[0], whole(equation.outputs[0]), 0)} : rule(equation, in);
+      Arrays out = splits ? Arrays{joined(equation.outputs[0], whole(equation.outputs[0]), 0)}
+                          : rule(equation, in);
       for (int k = 0; k < ir::count(out); ++k) values_[equation.outputs[k]] = out[k];
       return out;
     });
@@ -80,8 +89,10 @@ class Splitter {
       const Equation* index = definitions_[scatter.inputs[2 + k]];
       if (index == nullptr || index->op != Op::kConstant) return std::nullopt;
       const int axis = attrs.axes[k];
-      starts[axis] = static_cast<std::int64_t>(ir::to_scalar(index->as<ir::ConstantAttrs>().value).integer);
-      if (starts[axis] < 0 || starts[axis] > shape(scatter.inputs[0])[axis] - attrs.sizes[axis]) return std::nullopt;
+      starts[axis] =
+          static_cast<std::int64_t>(ir::to_scalar(index->as<ir::ConstantAttrs>().value).integer);
+      if (starts[axis] < 0 || starts[axis] > shape(scatter.inputs[0])[axis] - attrs.sizes[axis])
+        return std::nullopt;
     }
     return starts;
   }
@@ -93,7 +104,8 @@ class Splitter {
     if (e.op == Op::kMap || e.op == Op::kConcat) {
       for (const Var v : e.inputs) {
         parts.push_back({v, origin});
-        if (const auto* along = std::get_if<ir::AxisAttrs>(&e.attrs)) origin[along->axis] += shape(v)[along->axis];
+        if (const auto* along = std::get_if<ir::AxisAttrs>(&e.attrs))
+          origin[along->axis] += shape(v)[along->axis];
       }
     } else if (e.op == Op::kSlice && e.as<ir::SliceAttrs>().steps == Shape(origin.size(), 1)) {
       parts = {{e.inputs[0], ir::each(e.as<ir::SliceAttrs>().starts, std::negate())}};
@@ -104,25 +116,31 @@ class Splitter {
   }
 
   /// Whether its user may have it in pieces, without computing anything twice.
-  bool is_open(Var v) const { return !cuts_[v].empty() && (!computes(*definitions_[v]) || uses_[v] == 1); }
+  bool is_open(Var v) const {
+    return !cuts_[v].empty() && (!computes(*definitions_[v]) || uses_[v] == 1);
+  }
 
   /// Whether it would move a large part of an array that is in memory already.
   bool is_copy(const Equation& e) const {
     const Type& type = graph_.types[e.outputs[0]];
-    if (type.bytes() < kCpu.near_bytes) return false;
     if (e.op == Op::kScatter) return 2 * graph_.types[e.inputs[1]].size() > type.size();
-    return e.op == Op::kConcat && type.shape[e.as<ir::AxisAttrs>().axis] >= ir::kClearGain * kCpu.line_elements() &&
+    return e.op == Op::kConcat &&
+           type.shape[e.as<ir::AxisAttrs>().axis] >=
+               std::min(min_bytes_, ir::kClearGain * kCpu.line_elements()) &&
            std::ranges::any_of(e.inputs, [&](Var v) {
              const Equation* source = definitions_[v];
-             return 2 * graph_.types[v].size() >= type.size() && (source == nullptr || source->op == Op::kSlice || uses_[v] > 1);
+             return 2 * graph_.types[v].size() >= type.size() &&
+                    (source == nullptr || source->op == Op::kSlice || uses_[v] > 1);
            });
   }
 
   void find_cuts(const Equation& e) {
-    if (e.outputs.size() != 1 || graph_.types[e.outputs[0]].bytes() < kCpu.near_bytes) return;
+    if (e.outputs.size() != 1 || graph_.types[e.outputs[0]].bytes() < min_bytes_) return;
     const Shape& lengths = shape(e.outputs[0]);
     const std::vector<Part> parts = parts_of(e);
-    if (!is_copy(e) && std::ranges::none_of(parts, [&](const Part& part) { return is_open(part.var); })) return;
+    if (!is_copy(e) &&
+        std::ranges::none_of(parts, [&](const Part& part) { return is_open(part.var); }))
+      return;
     Cuts cuts(lengths.size());
     std::int64_t pieces = 1;
     int depth = 0;
@@ -131,7 +149,8 @@ class Splitter {
         std::set<std::int64_t> own = is_open(v) ? cuts_[v][axis] : std::set<std::int64_t>();
         own.insert({0, shape(v)[axis]});
         for (const std::int64_t cut : own) {
-          if (cut + origin[axis] > 0 && cut + origin[axis] < lengths[axis]) cuts[axis].insert(cut + origin[axis]);
+          if (cut + origin[axis] > 0 && cut + origin[axis] < lengths[axis])
+            cuts[axis].insert(cut + origin[axis]);
         }
         if (is_open(v)) depth = std::max(depth, depths_[v] + 1);
       }
@@ -179,6 +198,7 @@ class Splitter {
   }
 
   const Graph& graph_;
+  std::int64_t min_bytes_;
   std::vector<const Equation*> definitions_;
   std::vector<int> uses_;
   std::vector<Cuts> cuts_;
@@ -199,31 +219,40 @@ Arrays scan_in_pairs(const Primitive& loop, const Arrays& in) {
       const Arrays xs = ir::each(ir::sublist(state, carry.size()), [&](const Array& x) {
         return ir::reshape(ir::slice_axis(x, 0, step, 1), ir::erased(x.shape(), 0));
       });
-      const Arrays out = ir::inline_graph(*loop.bodies[0], ir::join(ir::sublist(in, 0, attrs.num_consts), carry, xs));
+      const Arrays out = ir::inline_graph(
+          *loop.bodies[0], ir::join(ir::sublist(in, 0, attrs.num_consts), carry, xs));
       carry = ir::sublist(out, 0, carry.size());
-      for (int k = 0; k < ir::count(rows); ++k) rows[k][step] = ir::broadcast_axis(out[carry.size() + k], 0, 1);
+      for (int k = 0; k < ir::count(rows); ++k)
+        rows[k][step] = ir::broadcast_axis(out[carry.size() + k], 0, 1);
     }
     return ir::join(carry, ir::each(rows, [](const Arrays& ys) { return ir::concat(ys, 0); }));
   };
-  return ir::Chunks{attrs.length, 2, attrs.reverse}.scan(ir::sublist(in, attrs.num_consts, first_x), ir::sublist(in, first_x), run);
+  return ir::Chunks{attrs.length, 2, attrs.reverse}.scan(ir::sublist(in, attrs.num_consts, first_x),
+                                                         ir::sublist(in, first_x), run);
 }
 
-bool carries_a_stencil(const Equation& loop) {
-  if (loop.op != Op::kScan || has_bodies(*loop.bodies[0]) || !can_chunk(loop.bodies[0]->types)) return false;
+bool carries_a_stencil(const Equation& loop, std::int64_t min_bytes) {
+  if (loop.op != Op::kScan || has_bodies(*loop.bodies[0]) || !can_chunk(loop.bodies[0]->types))
+    return false;
   const auto& attrs = loop.as<ir::ScanAttrs>();
-  const Splitter splitter(*loop.bodies[0]);
-  return attrs.length >= ir::kClearGain && std::ranges::any_of(ir::sublist(loop.bodies[0]->results, 0, attrs.num_carry), [&](Var v) { return splitter.is_root(v); });
+  const Splitter splitter(*loop.bodies[0], min_bytes);
+  return attrs.length >= ir::kClearGain &&
+         std::ranges::any_of(ir::sublist(loop.bodies[0]->results, 0, attrs.num_carry),
+                             [&](Var v) { return splitter.is_root(v); });
 }
 
 }  // namespace
 
-GraphPtr split_concats(const GraphPtr& graph) {
+GraphPtr split_concats(const GraphPtr& graph, std::int64_t min_bytes) {
   if (!ir::holds(*graph, Op::kConcat) && !ir::holds(*graph, Op::kScatter)) return graph;
   return ir::build_graph(graph->param_types(), [&](const Arrays& arguments) {
-    return Splitter(*graph).run(arguments, [](const Equation& equation, const Arrays& in) {
-      const Primitive split = with_bodies(equation, split_concats);
-      return carries_a_stencil(equation) ? scan_in_pairs(split, in) : ir::bind(split, in);
-    });
+    return Splitter(*graph, min_bytes)
+        .run(arguments, [&](const Equation& equation, const Arrays& in) {
+          const Primitive split = with_bodies(
+              equation, [&](const GraphPtr& body) { return split_concats(body, min_bytes); });
+          return carries_a_stencil(equation, min_bytes) ? scan_in_pairs(split, in)
+                                                        : ir::bind(split, in);
+        });
   });
 }
 

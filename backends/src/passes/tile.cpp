@@ -2,7 +2,6 @@
 
 #include <utility>
 
-#include "backends/src/passes/lane_loops.h"
 #include "backends/src/passes/subgraphs.h"
 #include "backends/src/passes/tile_policy.h"
 #include "ir/src/trace/build.h"
@@ -14,6 +13,10 @@ namespace {
 std::pair<int, int> carry_range(const Equation& loop) {
   if (loop.op == Op::kWhile) return {loop.as<ir::WhileAttrs>().num_consts, ir::count(loop.outputs)};
   return {loop.as<ir::ScanAttrs>().num_consts, loop.as<ir::ScanAttrs>().num_carry};
+}
+
+bool asks_any_lane(const Equation& e) {
+  return e.op == Op::kReduce && e.as<ir::ReduceAttrs>().any_lane;
 }
 
 bool is_zero(const std::vector<const Equation*>& definitions, Var v) {
@@ -38,7 +41,7 @@ Tile::Tile(const Dimensions& dimensions, int dimension)
     : dimensions_(dimensions), dimension_(dimension) {
   if (!dimensions.is_separable(dimension)) return;
   propagate(dimensions.root(), Mask(dimensions.root().graph->num_params));
-  valid_ = check(dimensions.root());
+  valid_ = check(dimensions.root(), /*by_lane=*/false);
 }
 
 Mask Tile::propagate(const Scope& scope, const Mask& params) {
@@ -64,7 +67,8 @@ Mask Tile::propagate(const Scope& scope, const Mask& params) {
 }
 
 Mask Tile::propagate(const Equation& equation, const std::vector<Scope>& bodies, Mask inputs) {
-  if (bodies.empty()) return Mask(equation.outputs.size(), ir::contains(inputs, true));
+  if (bodies.empty())
+    return Mask(equation.outputs.size(), !asks_any_lane(equation) && ir::contains(inputs, true));
   Mask outputs(equation.outputs.size());
   if (!is_loop(equation)) {
     for (const Scope& branch : bodies) {
@@ -102,7 +106,17 @@ Mask Tile::addends(const Scope& scope, int position) const {
   return result;
 }
 
-bool Tile::check(const Scope& scope) {
+/// See Note [Any lane].
+bool Tile::stops_by_lane(const Scope& scope, int position) const {
+  const Equation& loop = scope.graph->equations[position];
+  if (loop.op != Op::kWhile) return false;
+  const Scope& test = scope.bodies[position][0];
+  const std::vector<Equation>& asked = test.graph->equations;
+  return asked.size() == 1 && asks_any_lane(asked[0]) && axis(test, asked[0].inputs[0]) >= 0 &&
+         std::ranges::all_of(loop.outputs, [&](Var v) { return axis(scope, v) >= 0; });
+}
+
+bool Tile::check(const Scope& scope, bool by_lane) {
   const Graph& graph = *scope.graph;
   for (Var v = 0; v < ir::count(graph.types); ++v) {
     // Rounding each tile's sum to a half type would lose what accumulating in f32 keeps.
@@ -111,6 +125,7 @@ bool Tile::check(const Scope& scope) {
   const auto definitions = ir::definitions(graph);
   for (int i = 0; i < ir::count(graph.equations); ++i) {
     const Equation& equation = graph.equations[i];
+    if (asks_any_lane(equation) && !by_lane && axis(scope, equation.inputs[0]) >= 0) return false;
     const Mask added = addends(scope, i);
     for (int k = 0; k < ir::count(added); ++k) {
       const Var v = equation.inputs[k];
@@ -122,19 +137,19 @@ bool Tile::check(const Scope& scope) {
           !is_zero(definitions, v))
         return false;
     }
-    if (!check_bodies(scope, i)) return false;
+    if (!check_bodies(scope, i, by_lane || stops_by_lane(scope, i))) return false;
   }
   return true;
 }
 
-bool Tile::check_bodies(const Scope& scope, int position) {
+bool Tile::check_bodies(const Scope& scope, int position, bool by_lane) {
   const Equation& equation = scope.graph->equations[position];
   const std::vector<Scope>& bodies = scope.bodies[position];
   for (const Scope& body : bodies) {
-    if (!check(body)) return false;
+    if (!check(body, by_lane)) return false;
     const Vars& results = body.graph->results;
     if (equation.op == Op::kWhile && &body == bodies.data()) {
-      if (is_partial(body, results[0]) && !stops_lane_by_lane(equation)) return false;
+      if (is_partial(body, results[0])) return false;
       continue;
     }
     const auto definitions = ir::definitions(*body.graph);

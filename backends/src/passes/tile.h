@@ -40,8 +40,9 @@ class Tile {
   Mask propagate(const Scope& scope, const Mask& params);
   Mask propagate(const Equation& equation, const std::vector<Scope>& bodies, Mask inputs);
   Mask addends(const Scope& scope, int position) const;
-  bool check(const Scope& scope);
-  bool check_bodies(const Scope& scope, int position);
+  bool stops_by_lane(const Scope& scope, int position) const;
+  bool check(const Scope& scope, bool by_lane);
+  bool check_bodies(const Scope& scope, int position, bool by_lane);
 
   Type resized(const Scope& scope, Var v, std::int64_t length) const;
   Primitive resized_primitive(const Scope& scope, int position, std::int64_t length) const;

@@ -24,7 +24,8 @@ inline bool is_sum(const Equation& e) { return e.op == Op::kReduce || e.op == Op
 inline bool is_routine(const Equation& e) { return e.op == Op::kArgsort || e.op == Op::kComposite; }
 /// Whether it adds many windows into a small array, of which each tile could have its own.
 inline bool is_histogram(const Graph& graph, const Equation& e) {
-  return e.op == Op::kScatter && e.as<ir::IndexAttrs>().add && ir::is_thin(graph.types[e.inputs[0]].size(), graph.types[e.inputs[1]].size());
+  return e.op == Op::kScatter && e.as<ir::IndexAttrs>().add &&
+         ir::is_thin(graph.types[e.inputs[0]].size(), graph.types[e.inputs[1]].size());
 }
 inline bool is_view(const Equation& e) {
   return e.op == Op::kTranspose || e.op == Op::kReshape || e.op == Op::kSlice;
@@ -39,7 +40,7 @@ struct Terrain {
   Mask resident;
   /// Whether it is stored, and too large to stay in cache between one kernel and the next.
   Mask large;
-  bool is_step = false;  ///< Of a scan.
+  bool is_step = false;  ///< Of a loop.
 };
 
 /// An equation that could join a region.

@@ -147,13 +147,21 @@ struct AxisAttrs {
 
 /// Removes `axes` (ascending) with kAdd, kMul, kMax or kMin, in the operand's dtype. An empty
 /// reduction gives the op's identity. Half types accumulate in f32, here and in kDot.
+///
+/// Note [Any lane]
+///
+/// vmap asks whether any lane of a mask is set only to skip work that changes nothing in the idle
+/// ones, and says so with `any_lane`. So in a while loop whose test is that question, and whose
+/// carries all have the lanes, any set of lanes may run by itself and stop when it is done.
 struct ReduceAttrs {
   ScalarOp op{};
   AxisList axes;
+  bool any_lane = false;  // see Note [Any lane]
 
   void visit(auto&& field) const {
     field("op", op);
     field("axes", axes);
+    field("any_lane", any_lane);
   }
 };
 

@@ -80,6 +80,19 @@ ExecutablePtr executable_for(const ir::GraphPtr& graph, const Aliases& aliases, 
   return found;
 }
 
+ExecutablePtr standard_program(std::initializer_list<std::int64_t> key,
+                               absl::FunctionRef<ir::GraphPtr()> trace, const Aliases& aliases) {
+  const CompileOptions asked = compile_options();
+  ir::Fingerprint hash{static_cast<std::uint64_t>(asked.isa), asked.check_bounds ? 1U : 0U};
+  hash.mix(std::string_view(reinterpret_cast<const char*>(key.begin()),
+                            key.size() * sizeof(std::int64_t)));
+  return executables().get(hash, [&] {
+    const CompileOptions options{.isa = asked.isa, .check_bounds = asked.check_bounds};
+    return ir::reporting_exhaustion(
+        [&] { return compile(trace(), aliases, Backend::kCompiled, options); });
+  });
+}
+
 std::int64_t compile_count() { return compilations; }
 std::int64_t code_hit_count() { return hits; }
 

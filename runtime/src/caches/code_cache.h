@@ -7,6 +7,8 @@
 #include <memory>
 #include <string_view>
 
+#include <absl/functional/function_ref.h>
+#include <initializer_list>
 #include "backends/src/machine/executable.h"
 #include "ir/src/core/graph.h"
 
@@ -19,6 +21,12 @@ using ExecutablePtr = std::shared_ptr<const backends::Executable>;
 ExecutablePtr executable_for(const ir::GraphPtr& graph, const backends::Aliases& aliases,
                              Backend backend, const backends::CompileOptions& options,
                              std::string_view cause = {});
+
+/// The same for one of a few programs that the library itself makes, which `key` identifies. It is
+/// traced only if it has to be compiled, for one thread of the CPU.
+ExecutablePtr standard_program(std::initializer_list<std::int64_t> key,
+                               absl::FunctionRef<ir::GraphPtr()> trace,
+                               const backends::Aliases& aliases = {});
 
 /// How many programs this process has compiled, for any back end.
 std::int64_t compile_count();

@@ -1,19 +1,26 @@
 // Ops outside a trace.
 //
-// Compiling takes milliseconds and interpreting takes tens of nanoseconds an element, so small ops
-// are interpreted, and large ones and loops are compiled as programs of one equation. Inexact
-// elementwise ops are compiled at any size, so that sin(x) has the same bits with and without jit.
+// On the CPU no single op is compiled for its shape. Elements are moved by the interpreter, and
+// arithmetic is done in blocks (blocks.h), or interpreted if it is tiny and exact: sin(x) has the
+// same bits with and without jit. Loops, and calls of large functions, are compiled whole.
 #include <algorithm>
 #include <array>
-#include <cstring>
 
+#include <optional>
+#include "backends/src/cpu/sorting/sorting.h"
 #include "backends/src/cuda/gpu.h"
+#include "backends/src/interpreter/array_ops.h"
 #include "backends/src/interpreter/interpreter.h"
+#include "backends/src/machine/machine.h"
+#include "backends/src/machine/work.h"
 #include "ir/src/array/device.h"
 #include "ir/src/array/placement.h"
 #include "ir/src/core/diagnostics.h"
+#include "ir/src/core/memory_limit.h"
 #include "ir/src/trace/build.h"
 #include "runtime/src/caches/code_cache.h"
+#include "runtime/src/eager/blocks.h"
+#include "runtime/src/eager/varying_numbers.h"
 #include "runtime/src/jit/budget.h"
 #include "runtime/src/jit/launch.h"
 #include "runtime/src/settings/settings.h"
@@ -24,112 +31,90 @@ using namespace backends;
 
 namespace {
 
-using ir::Arrays;
-using ir::Op;
-using ir::Primitive;
-using ir::Types;
-
-/// Up to here, interpreting an op costs a few percent of compiling it.
-constexpr std::int64_t kMaxInterpretedElements = 4096;
-/// The interpreter does about this many terms of a sum of products in the time of one element.
-constexpr std::int64_t kTermsPerElement = 16;
-/// Small elementwise ops run in blocks of this length, so that one program serves every size.
-constexpr std::int64_t kBlockLength = 64;
-
-bool is_large(std::int64_t elements) { return elements > kMaxInterpretedElements; }
-
-bool is_heavy(const ir::Graph& graph);
-
-/// Whether the primitive is worth compiling for the work that it does.
-bool is_heavy(const Primitive& p, const Types& in, const Types& out) {
-  switch (p.op) {
-    case Op::kConstant:
-    case Op::kReshape:  // one memcpy either way
-    case Op::kCollective:
-    case Op::kSelf:
-    case Op::kEffect:
-    case Op::kExtension: return false;
-    case Op::kIota:
-    case Op::kMap:
-    case Op::kBroadcast:
-    case Op::kTranspose:
-    case Op::kSlice:
-    case Op::kConcat:
-    case Op::kArgsort:
-    case Op::kGather: return is_large(out[0].size());
-    case Op::kReduce: return is_large(in[0].size());
-    case Op::kScatter: return is_large(in[1].size());
-    case Op::kDot: {
-      const Type terms{out[0].dtype, ir::pick(in[0].shape, p.as<ir::DotAttrs>().lhs_contract)};
-      return is_large(std::max({in[0].size(), in[1].size(), out[0].size()})) ||
-             is_large(out[0].size() * terms.size() / kTermsPerElement);
-    }
-    case Op::kScan:
-    case Op::kWhile:
-    case Op::kAssociativeScan: return true;
-    case Op::kCond:
-      return std::ranges::any_of(p.bodies, [](const auto& branch) { return is_heavy(*branch); });
-    case Op::kCall:
-    case Op::kComposite:
-    case Op::kRemat:
-    case Op::kCustom: return is_heavy(*p.bodies[0]);
-  }
-  ir::unreachable("op");
-}
-
-bool is_heavy(const ir::Graph& graph) {
-  return std::ranges::any_of(graph.equations, [&](const ir::Equation& equation) {
-    return is_heavy(equation, ir::pick(graph.types, equation.inputs),
-                    ir::pick(graph.types, equation.outputs));
+/// Whether a function is worth compiling for the work that it does.
+bool is_heavy(const Primitive& p) {
+  if (p.op == Op::kScan || p.op == Op::kWhile || p.op == Op::kAssociativeScan) return true;
+  const auto run = p.op == Op::kCustom ? ir::sublist(p.bodies, 0, 1) : p.bodies;
+  return std::ranges::any_of(run, [](const ir::GraphPtr& body) {
+    return std::ranges::any_of(body->equations, [&](const ir::Equation& equation) {
+      return equation.bodies.empty() ? work(*body, equation) > kCpu.near_terms() * ir::kClearGain
+                                     : is_heavy(equation);
+    });
   });
 }
 
-ExecutablePtr compile_alone(const Primitive& p, const Types& in, Device device) {
-  const ir::GraphPtr graph = ir::build_graph(in, [&](const Arrays& x) { return ir::bind(p, x); });
+ExecutablePtr compile(const ir::GraphPtr& graph, Device device) {
   CompileOptions options = compile_options();
   options.device = device;
   return executable_for(graph, {}, Backend::kCompiled, options);
 }
 
+ir::GraphPtr alone(const Primitive& p, const Types& in) {
+  return ir::build_graph(in, [&](const Arrays& x) { return ir::bind(p, x); });
+}
+
 Arrays run_compiled(const Primitive& p, const Arrays& in, const Types& out, Device device) {
-  return launch(*compile_alone(p, ir::types_of(in), device), {}, in, out, {});
+  const ir::GraphPtr graph = alone(p, ir::types_of(in));
+  const ir::Traced traced =
+      p.bodies.empty() ? ir::Traced{graph, {}} : with_varying_numbers_captured(graph);
+  return launch(*compile(traced.graph, device), traced.captures, in, out, {});
 }
 
-/// An elementwise op's code depends on the number of elements only.
-ExecutablePtr compile_flat(const Primitive& p, const Arrays& in, std::int64_t length,
-                           Device device) {
-  return compile_alone(p, ir::each(in, [&](const Array& x) { return Type{x.dtype(), {length}}; }),
-                       device);
+/// Arrays never change, so a large one shares its memory with its reshape. Borrowed memory may.
+Array reshaped(const Array& x, const Type& type) {
+  const ir::Value& value = ir::Value::of(x);
+  const bool is_lent = value.storage.is_borrowed() && !value.referent;
+  if (is_lent || type.bytes() < ir::kBytesWorthABranch || value.storage.accelerator() != nullptr)
+    return interpreter::copy(x, type);
+  return ir::Value::wrap(
+      {.type = type,
+       .storage = ir::Storage::borrowed(value.storage.data(), {}),
+       .referent = value.referent ? value.referent
+                                  : std::make_shared<const Array>(ir::convert(x, x.dtype()))});
 }
 
-Array map_in_blocks(const Primitive& p, const Arrays& in, const Type& type) {
-  struct alignas(ir::Storage::kAlignment) Block {
-    std::array<std::byte, kBlockLength * 2 * sizeof(double)> bytes{};  // room for c128
-  };
-  std::vector<Block> blocks(in.size() + 1);
-  std::vector<std::byte*> buffers(blocks.size());
-  std::ranges::transform(blocks, buffers.begin(), [](Block& block) { return block.bytes.data(); });
+Array argsort(int axis, const Array& x) {
+  const int last = x.rank() - 1;
+  const Array rows = ir::convert(ir::move_axis(x, axis, last), ir::sort_key_dtype(x.dtype()));
+  const Array order = ir::allocate({i32, rows.shape()});
+  const int threads = compile_options().threads;
+  const auto tasks =
+      static_cast<int>(std::clamp<std::int64_t>(x.size() / kCpu.far_terms(), 1, threads));
+  cpu::argsort_rows({{}, threads, tasks, {0, x.shape()[axis]}, {rows.type()}},
+                    std::array{ir::data_of(rows), ir::data_of(order)});
+  return ir::move_axis(order, last, axis);
+}
 
-  const ExecutablePtr executable = compile_flat(p, in, kBlockLength, Device::cpu());
-  Array result = ir::allocate(type);
-  for (std::int64_t start = 0; start < type.size(); start += kBlockLength) {
-    const std::int64_t length = std::min(kBlockLength, type.size() - start);
-    for (std::size_t k = 0; k < in.size(); ++k) {
-      const int width = ir::byte_width(in[k].dtype());
-      std::memcpy(buffers[k], ir::data_of(in[k]) + start * width, length * width);
-    }
-    executable->run(buffers);
-    const int width = ir::byte_width(type.dtype);
-    std::memcpy(ir::data_of(result) + start * width, buffers.back(), length * width);
+/// The op of a running sum or the like.
+std::optional<ir::ScalarOp> sole_op(const Primitive& scan) {
+  const ir::Graph& combine = *scan.bodies[0];
+  if (scan.as<ir::AssociativeScanAttrs>().reverse || combine.num_params != 2 ||
+      combine.equations.size() != 1 || combine.equations[0].inputs != ir::Vars{0, 1})
+    return std::nullopt;
+  for (const ScalarOp op : {ScalarOp::kAdd, ScalarOp::kMul, ScalarOp::kMax, ScalarOp::kMin}) {
+    if (combine.equations[0].is(op)) return op;
   }
-  return result;
+  return std::nullopt;
 }
 
-Arrays run_map(const Primitive& p, const Arrays& in, const Types& out) {
-  const std::int64_t size = out[0].size();
-  if (is_large(size)) return launch(*compile_flat(p, in, size, Device::cpu()), {}, in, out, {});
-  const bool exact = ir::info(p.as<ir::MapAttrs>().op).exact && !ir::is_complex(in[0].dtype());
-  return exact ? interpret(p, in, out) : Arrays{map_in_blocks(p, in, out[0])};
+/// Nothing if the op is better interpreted.
+std::optional<Array> run_fast(const Primitive& p, const Arrays& in, const Type& out) {
+  if (out.size() == 0 || in[0].size() == 0) return std::nullopt;
+  const bool is_tiny = std::max({in[0].size(), in.back().size(), out.size()}) <= kCpu.lanes;
+  if (p.op == Op::kMap) {
+    const bool is_exact = ir::info(p.as<ir::MapAttrs>().op).exact && !ir::is_complex(in[0].dtype());
+    if (!is_tiny || !is_exact) return map_in_blocks(p, in, out);
+  }
+  if (p.op == Op::kAssociativeScan && sole_op(p)) return accumulate_in_blocks(*sole_op(p), in[0]);
+  if (p.op == Op::kReshape) return reshaped(in[0], out);
+  if (is_tiny) return std::nullopt;
+  if (p.op == Op::kReduce) return reduce_in_blocks(p.as<ir::ReduceAttrs>(), in[0], out);
+  if (p.op == Op::kDot) return multiply_in_blocks(p.as<ir::DotAttrs>(), in[0], in[1], out);
+  if (p.op == Op::kArgsort) return argsort(p.as<ir::AxisAttrs>().axis, in[0]);
+  if (p.op == Op::kScatter)
+    return ir::reporting_exhaustion(
+        [&] { return interpreter::scatter(p.as<ir::IndexAttrs>(), in, ir::convert); });
+  return std::nullopt;
 }
 
 bool is_dense_slice(const Primitive& p, const Arrays& in) {
@@ -144,11 +129,10 @@ Array gather_slice(const ir::SliceAttrs& attrs, const Array& x) {
 }
 
 Arrays run_on_cpu(const Primitive& p, const Arrays& in, const Types& out) {
-  if (p.op == Op::kMap) return run_map(p, in, out);
-  if (is_heavy(p, ir::types_of(in), out)) {
-    if (is_dense_slice(p, in)) return {gather_slice(p.as<ir::SliceAttrs>(), in[0])};
-    return run_compiled(p, in, out, Device::cpu());
+  if (!in.empty() && out.size() == 1) {
+    if (std::optional<Array> result = run_fast(p, in, out[0])) return {*std::move(result)};
   }
+  if (!p.bodies.empty() && is_heavy(p)) return run_compiled(p, in, out, Device::cpu());
   if (p.op == Op::kCond) return ir::inline_graph(chosen_branch(p, in[0]), ir::sublist(in, 1));
   return p.bodies.empty() ? interpret(p, in, out) : ir::inline_graph(*p.bodies[0], in);
 }
@@ -163,7 +147,11 @@ Arrays run_on_gpu(Device gpu, const Primitive& p, const Arrays& in, const Types&
   if (is_dense_slice(p, in) && out[0].size() > 0) {
     return {gather_slice(p.as<ir::SliceAttrs>(), in[0])};
   }
-  if (p.op == Op::kMap) return launch(*compile_flat(p, in, out[0].size(), gpu), {}, in, out, {});
+  if (p.op == Op::kMap) {
+    // Its code depends on the number of elements only.
+    const Types flat = ir::each(in, [](const Array& x) { return Type{x.dtype(), {x.size()}}; });
+    return launch(*compile(alone(p, flat), gpu), {}, in, out, {});
+  }
   return run_compiled(p, in, out, gpu);
 }
 

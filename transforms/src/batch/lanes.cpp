@@ -5,8 +5,6 @@ namespace weft::transforms {
 
 using namespace ir;
 
-namespace {}  // namespace
-
 Shape Lanes::example_shape() const {
   return batched() ? erased(array.shape(), axis) : array.shape();
 }
@@ -44,7 +42,9 @@ bool keeps_idle_lanes(const Source& source, const Type& example) {
   return source.param >= 0 && source.change <= most;
 }
 
-Array Batch::any_active() const { return ir::reduce(ScalarOp::kMax, active, {0}); }
+Array Batch::any_active() const {
+  return bind_one({Op::kReduce, ReduceAttrs{ScalarOp::kMax, {0}, /*any_lane=*/true}}, {active});
+}
 
 Array Batch::at(const Lanes& x, int axis) const {
   if (x.axis == axis) return x.array;
