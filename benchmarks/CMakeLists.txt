@@ -21,3 +21,7 @@ add_test(NAME benchmark/vmap COMMAND weft-vmap-bench --seconds=0 --max_batch=4)
 add_executable(weft-conv-bench convolution.cpp)
 weft_configure(weft-conv-bench)
 target_link_libraries(weft-conv-bench PRIVATE weft::weft absl::flags_parse)
+
+add_executable(weft-eager-bench eager.cpp)
+weft_configure(weft-eager-bench)
+target_link_libraries(weft-eager-bench PRIVATE weft::weft)

@@ -104,7 +104,7 @@ TEST_CASE("a loop outside jit is compiled at most twice for a number that change
 
 TEST_CASE("a small inexact op compiles once for all shapes") {
   const auto all_shapes = [] {
-    return sum(sin(floats({}))) + sum(sin(floats({0}))) + sum(sin(floats({3, 67})));
+    return concatenate({ravel(sin(floats({}))), sin(floats({0})), ravel(sin(floats({3, 67})))});
   };
   CHECK(compilations(all_shapes) == 1);
 }

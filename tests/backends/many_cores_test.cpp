@@ -74,7 +74,7 @@ std::vector<Sample> samples() {
           {"sort", on_one([](const Array& x) { return sort(x); }), {{f32, {1000000}}}},
           {"cumsum", on_one([](const Array& x) { return cumsum(x); }), {{f64, {1200007}}}},
           {"histogram", count, {{i32, {1000003}}, {f32, {1000003}}}},
-          {"while in place", fill_rows, {{i32, {2000}}, {f32, {2000, 600}}}},
+          {"while in place", fill_rows, {{i32, {10000}}, {f32, {10000, 600}}}},
           {"nested tiles", attend_twice, {{f32, {64, 64}}, {f32, {6, 512, 64}}}}};
 }
 

@@ -130,7 +130,8 @@ void exhaustion() {
 
   expect_error_about_memory([] { wf::zeros({100 << 20}); });
   // Its keys and its order fit, but not the sort's own lists.
-  expect_error_about_memory([] { wf::jit([] { return wf::argsort(-wf::arange(6 << 20))[0]; })(); });
+  expect_error_about_memory(
+      [] { wf::jit([] { return wf::argsort(-wf::arange(6 << 20))[3 << 20]; })(); });
   // Idle blocks of other sizes make way.
   for (int megabytes = 20; megabytes <= 40; megabytes += 4) wf::zeros({megabytes << 18});
   run_parallel_program();

@@ -4,12 +4,12 @@
 #include <algorithm>
 #include <optional>
 
+#include "backends/src/machine/machine.h"
+#include "backends/src/passes/chunks.h"
 #include "backends/src/passes/expand.h"
 #include "backends/src/passes/subgraphs.h"
 #include "ir/src/trace/accumulation.h"
 #include "ir/src/trace/build.h"
-#include "backends/src/passes/chunks.h"
-#include "backends/src/machine/machine.h"
 
 namespace weft::backends {
 namespace {
@@ -73,14 +73,16 @@ class SequentialScan {
       if (!op) return run_from_first_element();
       identities.push_back(identity(*op, combine_->types[combine_->results[k]]));
     }
-    return is_long_and_narrow() ? run_in_chunks(identities[0]) : running_combinations(identities, xs_);
+    return is_long_and_narrow() ? run_in_chunks(identities[0])
+                                : running_combinations(identities, xs_);
   }
 
  private:
   bool is_long_and_narrow() const {
     const Array& x = xs_[0];
-    return xs_.size() == 1 && ops_[0] != ScalarOp::kMul && !attrs_.reverse && can_chunk({x.type()}) &&
-           x.shape()[0] >= kCpu.workers * kChunkLength && x.size() / x.shape()[0] < kCpu.lanes;
+    return xs_.size() == 1 && ops_[0] != ScalarOp::kMul && !attrs_.reverse &&
+           can_chunk({x.type()}) && x.shape()[0] >= kCpu.workers * kChunkLength &&
+           x.size() / x.shape()[0] < kCpu.lanes && x.size() < INT64_MAX / ir::byte_width(f64);
   }
 
   /// The chunks' totals give each its start, and then they all run side by side.
@@ -96,7 +98,8 @@ class SequentialScan {
     const Array rows = chunks.split(xs_[0]);
     const Arrays starts = scan(identity, ir::reduce(op, ir::accumulable(rows, chain_), {1}), true);
     const Array most = ir::move_axis(scan(starts[1], ir::move_axis(rows, 1, 0), false)[1], 0, 1);
-    return {chunks.join(most, chunks.rest() > 0 ? scan(starts[0], chunks.rest_of(xs_[0]), false)[1] : Array())};
+    return {chunks.join(
+        most, chunks.rest() > 0 ? scan(starts[0], chunks.rest_of(xs_[0]), false)[1] : Array())};
   }
 
   /// Costs a concatenation, which a start from the identities does not.

@@ -65,7 +65,8 @@ ExecutablePtr compile(const ir::GraphPtr& graph, const Aliases& aliases, Backend
 }  // namespace
 
 ExecutablePtr executable_for(const ir::GraphPtr& graph, const Aliases& aliases, Backend backend,
-                             const CompileOptions& options, std::string_view cause) {
+                             const CompileOptions& options, std::string_view cause,
+                             const ir::GraphPtr& as_written) {
   ir::Fingerprint key = graph->fingerprint;
   key.mix(aliases);
   key.mix(static_cast<int>(backend));
@@ -73,7 +74,7 @@ ExecutablePtr executable_for(const ir::GraphPtr& graph, const Aliases& aliases, 
   bool hit = true;
   ExecutablePtr found = executables().get(key, [&] {
     hit = false;
-    watcher.compiling(graph, cause);
+    watcher.compiling(as_written ? as_written : graph, cause);
     return ir::reporting_exhaustion([&] { return compile(graph, aliases, backend, options); });
   });
   if (hit) ++hits;

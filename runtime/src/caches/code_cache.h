@@ -17,10 +17,11 @@ namespace weft::runtime {
 using ExecutablePtr = std::shared_ptr<const backends::Executable>;
 
 /// Compiles `graph`, unless an equal one was compiled recently in the same way. `cause` says why
-/// it is asked for; see watcher.h.
+/// it is asked for; see watcher.h. The watcher is shown `as_written`, if the graph was made from
+/// that.
 ExecutablePtr executable_for(const ir::GraphPtr& graph, const backends::Aliases& aliases,
                              Backend backend, const backends::CompileOptions& options,
-                             std::string_view cause = {});
+                             std::string_view cause = {}, const ir::GraphPtr& as_written = nullptr);
 
 /// The same for one of a few programs that the library itself makes, which `key` identifies. It is
 /// traced only if it has to be compiled, for one thread of the CPU.

@@ -43,10 +43,11 @@ bool is_heavy(const Primitive& p) {
   });
 }
 
-ExecutablePtr compile(const ir::GraphPtr& graph, Device device) {
+ExecutablePtr compile(const ir::GraphPtr& graph, Device device,
+                      const ir::GraphPtr& as_written = nullptr) {
   CompileOptions options = compile_options();
   options.device = device;
-  return executable_for(graph, {}, Backend::kCompiled, options);
+  return executable_for(graph, {}, Backend::kCompiled, options, {}, as_written);
 }
 
 ir::GraphPtr alone(const Primitive& p, const Types& in) {
@@ -57,7 +58,7 @@ Arrays run_compiled(const Primitive& p, const Arrays& in, const Types& out, Devi
   const ir::GraphPtr graph = alone(p, ir::types_of(in));
   const ir::Traced traced =
       p.bodies.empty() ? ir::Traced{graph, {}} : with_varying_numbers_captured(graph);
-  return launch(*compile(traced.graph, device), traced.captures, in, out, {});
+  return launch(*compile(traced.graph, device, graph), traced.captures, in, out, {});
 }
 
 /// Arrays never change, so a large one shares its memory with its reshape. Borrowed memory may.
