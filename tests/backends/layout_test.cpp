@@ -48,6 +48,16 @@ TEST_CASE("work after a pad or a roll is right in pieces, and so is its gradient
         {{f64, {65, 70}}});
 }
 
+TEST_CASE("elementwise work goes before a gather that repeats its operand") {
+  const Flat messages = [](const Arrays& in) {
+    const Array sent = take(in[0], in[1], 0);
+    return Arrays{2 - tanh(sent) * sent, sent * take(in[0], in[1] + 1, 0)};
+  };
+  const std::vector<Type> types = {{f32, {3, 20}}, {i32, {300}}};
+  check(messages, types);
+  CHECK_THAT(jit(messages).compile(random_arrays(types, 1)).plan(), WEFT_CONTAINS("f32[60] tanh"));
+}
+
 TEST_CASE("transposes are right for every remainder of a tile") {
   const DType dtype = GENERATE(f32, f64, u8);
   check(

@@ -19,6 +19,7 @@ ir::GraphPtr optimize(ir::GraphPtr graph, const CompileOptions& options) {
   graph = widen_scatters(graph);
   graph = expand_associative_scans(graph);
   graph = transforms::simplify(graph);
+  graph = delay_gathers(graph);
   graph = split_concats(graph, options.eager_passes ? 1 : kCpu.near_bytes);
   graph = form_tiles(graph, *tile_policy(kCpu, options.eager_passes));
   graph = split_loops(graph, options.eager_passes ? limits.eager() : limits);

@@ -41,7 +41,9 @@ class CacheTiles final : public TilePolicy {
     if (equation.op == Op::kScatter) {
       return !terrain.in_parallel && is_histogram(terrain.graph, equation) && (eager_ || work(terrain.graph, equation) * kCpu.lanes >= machine_.dispatch_work());
     }
-    if (!is_sum(equation)) return false;
+    // An operand that is large and never stored takes no room in a cache.
+    const auto is_computed = [&](Var v) { return terrain.graph.types[v].bytes() >= large_bytes() && !terrain.large[v]; };
+    if (!is_sum(equation) || std::ranges::any_of(equation.inputs, is_computed)) return false;
     // Fission makes one product of many steps' thin ones.
     if (terrain.is_step && equation.op == Op::kDot && !eager_ && terrain.graph.types[equation.outputs[0]].bytes() > terrain.graph.types[equation.inputs[0]].bytes() * ir::kClearGain &&
         contracted_size(terrain.graph, equation) <= fission_limits(machine_).max_thin_terms) {
@@ -163,8 +165,8 @@ class CacheTiles final : public TilePolicy {
   /// such values in the first level, and so does a region with products in the second.
   std::int64_t fitting(const Survey& survey, bool for_steps, std::int64_t width) const {
     const std::int64_t bytes = for_steps                   ? machine_.near_bytes / 4
-                               : survey.has_matrix_product ? machine_.far_bytes / 4
-                                                           : machine_.near_bytes;
+                               : survey.has_matrix_product ? machine_.far_bytes / 4 : survey.has_tiny_products ? machine_.near_bytes / 4
+ : machine_.near_bytes;
     const std::int64_t elements = eager_ ? 4 : bytes / ir::byte_width(f32);
     const auto length = static_cast<std::int64_t>(std::bit_floor<std::uint64_t>(elements / width));
     if (for_steps && survey.turns_rows && !eager_) return machine_.line_elements();

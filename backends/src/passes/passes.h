@@ -7,6 +7,9 @@
 
 namespace weft::backends {
 
+/// Does elementwise work before a gather that repeats its operand, and not after.
+GraphPtr delay_gathers(const GraphPtr& graph);
+
 /// Does elementwise work on the parts of a concatenation, where that saves copying them.
 /// Smaller arrays are left whole.
 GraphPtr split_concats(const GraphPtr& graph, std::int64_t min_bytes);

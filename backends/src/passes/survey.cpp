@@ -4,6 +4,7 @@
 
 #include "backends/src/machine/work.h"
 #include "backends/src/passes/tile_policy.h"
+#include "backends/src/machine/machine.h"
 
 namespace weft::backends {
 namespace {
@@ -69,7 +70,9 @@ struct Surveyor {
     const std::int64_t result = width(scope, dot.outputs[0]);
     if (left == 0 && right == 0) return;
     const std::int64_t terms = contracted_size(graph, dot);
-    survey.has_matrix_product |= least_reuse(graph, dot) > 2;
+    const bool is_tiny = left > 0 && right > 0 && result > 0 && least_reuse(graph, dot) < static_cast<double>(kCpu.lanes);
+    survey.has_tiny_products |= is_tiny && least_reuse(graph, dot) > 2;
+    survey.has_matrix_product |= !is_tiny && least_reuse(graph, dot) > 2;
     if (left == 0 || right == 0) {
       const Type& shared = graph.types[dot.inputs[left == 0 ? 0 : 1]];
       if (shared.size() <= terms) return;

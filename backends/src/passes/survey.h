@@ -25,6 +25,7 @@ struct Survey {
   std::int64_t scattered = 0;
   bool turns_rows = false;  ///< A scan of cheap steps runs along the last axis of an array.
   bool has_matrix_product = false;
+  bool has_tiny_products = false;  ///< One for each entry, too small for a register tile.
   /// The factors that every tile reads whole, and the fewest rows that an entry gives one of them.
   std::int64_t shared_bytes = 0, rows = INT32_MAX;
   std::vector<PartialProduct> partial_products;

@@ -44,7 +44,8 @@ class BasisImages {
   Array unit_vector(int i, const Array& hot) const {
     const Type& type = inputs_[i];
     if (!is_inexact(type.dtype)) return {};
-    const Array here = ir::iota(i64, type.size()) == hot - starts_[i];
+    const DType narrow = total_ > INT32_MAX ? i64 : i32;  // twice as many fit in a vector
+    const Array here = ir::iota(narrow, type.size()) == convert(hot - starts_[i], narrow);
     return ir::reshape(convert(here, type.dtype), type.shape);
   }
 

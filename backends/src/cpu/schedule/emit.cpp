@@ -75,6 +75,7 @@ class NestEmitter {
     Evaluator evaluator(builder_, nest_, schedule_, corner_);
     if (schedule_.prefetches_tile) prefetch_tile(evaluator);
     if (schedule_.windows_axis >= 0) prefetch_windows();
+    if (schedule_.vector_axis >= 0) prefetch_later_step(evaluator);
     for (const Site& site : tile) {
       for (int node = 0; schedule_.transposes && site.row == 0 && node < ir::count(nest_.nodes); ++node) {
         evaluator.load_rows(node, site, tile_[schedule_.row_axis]);
@@ -170,6 +171,13 @@ class NestEmitter {
     }
   }
 
+  void prefetch_later_step(Evaluator& evaluator) const {
+    for (const Node& x : nest_.nodes) {
+      if (x.reduction >= 0 || !x.is_stored() || schedule_.leads[x.pointer] == 0) continue;
+      for (int row = 0; row < tile_length(schedule_.row_axis); ++row) evaluator.prefetch(x, {row}, schedule_.leads[x.pointer]);
+    }
+  }
+
   /// No processor can guess where a later window is.
   void prefetch_windows() {
     std::vector<Term> ahead = corner_;
@@ -198,21 +206,31 @@ class KernelMaker {
   void make(Block& block, int threads) {
     for (Step& step : block) {
       if (auto* launch = std::get_if<Launch>(&step.action)) {
-        launch->kernel = make(nests_.nests[launch->kernel], threads);
+        launch->kernel = make(nests_.nests[launch->kernel], threads, ir::each(launch->arguments, [&](const Address& x) { return lead_of(x); }));
       }
       for (Block* inner : blocks_of(step)) make(*inner, threads / workers_of(step));
     }
   }
 
  private:
-  int make(const FlatNest& nest, int threads) {
+  /// How many bytes on a later trip's row is, if rows are too short for the processor to see that
+  /// they follow each other, and too many to be in cache. Otherwise 0.
+  std::int64_t lead_of(const Address& address) const {
+    const std::int64_t row = address.strides.empty() ? 0 : std::abs(address.strides.back());
+    const bool is_far = nests_.plan.buffers[address.buffer].bytes > 2 * machine_.far_bytes;
+    return is_far && row >= machine_.line_bytes && row <= machine_.near_bytes / machine_.cache_ways ? 2 * address.strides.back() : 0;
+  }
+
+  int make(const FlatNest& nest, int threads, const Shape& leads) {
     ir::Fingerprint key = fingerprint(nest);
     key.mix(threads);
+    key.mix(leads);
     std::vector<Kernel>& kernels = nests_.plan.kernels;
     const auto [entry, is_new] = numbers_.emplace(key, ir::count(kernels));
     if (is_new) {
       const HopefulNest hoped = hopeful(nest);
-      const Schedule schedule = choose_schedule(hoped.nest, machine_, threads);
+      Schedule schedule = choose_schedule(hoped.nest, machine_, threads);
+      schedule.leads = leads;
       kernels.push_back(NestEmitter(nest, hoped, schedule, machine_.has_fma).run());
     }
     return entry->second;

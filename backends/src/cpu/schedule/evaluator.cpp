@@ -5,6 +5,7 @@
 #include "backends/src/kernel/scalar_code.h"
 #include "ir/src/core/diagnostics.h"
 #include <bit>
+#include <algorithm>
 
 namespace weft::backends::cpu {
 namespace {
@@ -90,12 +91,12 @@ Term Evaluator::compute(const Node& node, const Site& site) {
   ir::unreachable("reductions are emitted before their uses");
 }
 
-void Evaluator::prefetch(const Node& load, Site site) {
+void Evaluator::prefetch(const Node& load, Site site, std::int64_t bytes_ahead) {
   if (load.kind != Expr::Kind::kLoad || load.strides[schedule_.vector_axis] != 1) return;
-  const int end = site.column + schedule_.width;
+  const auto end = site.column + std::min<std::int64_t>(schedule_.width, nest_.shape[schedule_.vector_axis]);
   for (; site.column < end;
        site.column += static_cast<int>(kCpu.line_bytes) / ir::byte_width(load.dtype)) {
-    builder_.prefetch(load.pointer, load.dtype, locate(load, site).offset);
+    builder_.prefetch(load.pointer, load.dtype, locate(load, site).offset + bytes_ahead / ir::byte_width(load.dtype));
   }
 }
 

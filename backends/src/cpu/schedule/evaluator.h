@@ -47,7 +47,7 @@ class Evaluator {
   /// Stores the values of all the rows at `site`'s columns, which are adjacent in memory.
   void store_rows(int target, const Site& site, const std::vector<Term>& rows);
   /// Prefetches a tile's width of a load from `site` on, if that is contiguous.
-  void prefetch(const Node& load, Site site);
+  void prefetch(const Node& load, Site site, std::int64_t bytes_ahead = 0);
 
  private:
   struct Access {

@@ -151,11 +151,24 @@ class Scheduler {
                              length_of(schedule_.vector_axis));
   }
 
+  /// With 16 lanes to a register, LLVM spends more on joining and splitting the masks of several
+  /// than short chains gain by being interleaved.
+  bool has_wide_masks() const {
+    bool masks = false;
+    for (const Node& node : nest_.nodes) {
+      if (node.kind != Expr::Kind::kApply) continue;
+      if (ir::info(node.op).cost > ir::kCheapCost) return false;
+      masks |= node.op == ScalarOp::kScale || node.op == ScalarOp::kUnscale || node.dtype == boolean;
+    }
+    return masks && machine_.vector_bytes == kCpu.line_bytes;
+  }
+
   void choose_tile() {
     const int lanes = schedule_.lanes;
     if (nest_.reductions.empty()) {
       const int cost = vector_cost(-1, schedule_.vector_axis, length_of(schedule_.vector_axis));
       schedule_.width = schedule_.piece = lanes * (cost <= kCpu.loop_instructions ? 4 : 2);
+      if (has_wide_masks()) schedule_.width = 2 * (schedule_.piece = lanes);
       const auto interleaved = [&](const Node& node) {
         return is_interleaved_store(node, schedule_.vector_axis);
       };

@@ -36,6 +36,7 @@ struct Schedule {
   /// Before each tile's sums, a large product fetches what it will read and write after them.
   bool prefetches_tile = false;
   int rows_ahead = 0;  // a large transpose fetches a later tile instead
+  Shape leads;  // for each pointer, the bytes from a tile to what a later step will want, or 0
   AxisList order;      // of the loops, from the outermost
   Shape parts;  // into which each axis is cut; a task takes one part of each
   std::vector<ReductionSchedule> reductions;
