@@ -109,7 +109,7 @@ class CacheTiles final : public TilePolicy {
         for_steps ? std::min(few, std::max(total / machine_.workers, busy_step)) : few, std::min(for_sums, total / 2));
     std::int64_t length = std::max(least, std::min(wanted, sharing));
     // A tile that has to fill its vectors is not shortened to divide the total.
-    if (length != machine_.line_elements() || survey.widest_strided == 0) length = even_chunk(total, length);
+    if (!survey.has_tiny_products && (length != machine_.line_elements() || survey.widest_strided == 0)) length = even_chunk(total, length);
 
     const double repeated = survey.repeated_work * static_cast<double>(ceil_div(total, length) - 1);
     return eager_ || repeated <= kMaxRepeatedShare * work(survey.graph) ? length : 0;
