@@ -22,35 +22,35 @@ class Target(NamedTuple):
 
 TARGETS = {
     "audio_scan": Target(2),
-    "audio_scan_rng": Target(2),
-    "audio_scan_grad": Target(5),
-    "audio_scan_grad_100k": Target(20, 1e-3),
-    "gru_scan_grad": Target(1.8),
-    "gru_vmap_grad": Target(3),
-    "s5_grad": Target(3, 1e-3),
-    "dropout_vmap": Target(4),
-    "dropout_vmap_off": Target(1),
-    "dropout_vmap_philox": Target(2, 2e-2),  # the two lay out Philox's counters differently
-    "dropout_flat": Target(4),
-    "rng_vmap": Target(12, 1e-9),
-    "rng_vmap_short": Target(12, 1e-9),
-    "rng_flat": Target(12, 1e-9),
-    "rng_vmap_normal": Target(8, 1e-5),
-    "decode": Target(2, 1e-6),
-    "gpt2_step": Target(1.8),
-    "gpt2_step_unrolled": Target(1.6),
-    "per_example_grad": Target(5),
-    "rl_rollout": Target(5),
-    "hmc_chains": Target(5),
-    "layernorm_grad": Target(3.5),
-    "softmax_grad": Target(2),
-    "tiny_call": Target(10, 1e-6),
+    "audio_scan_rng": Target(2.4),
+    "audio_scan_grad": Target(8),
+    "audio_scan_grad_100k": Target(17, 1e-3),
+    "gru_scan_grad": Target(2),
+    "gru_vmap_grad": Target(3.5),
+    "s5_grad": Target(3.2, 1e-3),
+    "dropout_vmap": Target(2.5),
+    "dropout_vmap_off": Target(1.15),
+    "dropout_vmap_philox": Target(1.9, 2e-2),  # the two lay out Philox's counters differently
+    "dropout_flat": Target(2.5),
+    "rng_vmap": Target(7, 1e-9),
+    "rng_vmap_short": Target(11, 1e-9),
+    "rng_flat": Target(7, 1e-9),
+    "rng_vmap_normal": Target(5.5, 1e-5),
+    "decode": Target(3, 1e-6),
+    "gpt2_step": Target(1.45),
+    "gpt2_step_unrolled": Target(1.4),
+    "per_example_grad": Target(15),
+    "rl_rollout": Target(7),
+    "hmc_chains": Target(4.3),
+    "layernorm_grad": Target(2.7),
+    "softmax_grad": Target(1.3),
+    "tiny_call": Target(20, 1e-6),
 }
 GPU_SPEEDUPS = {"audio_scan": 10, "rl_rollout": 5}  # and 1 for the rest
 FASTER_WITH_FUSED_LOOPS = {name for name in TARGETS if "_scan" in name}
 S5_200_CHECKSUM = 191702.9  # JAX's, with each layer checkpointed; too slow to rerun each time
 BUDGETS = {"gru_scan_grad_1m": 64e6}  # the most scratch that each may take, in bytes
-COMPILE_SPEEDUP = 4  # geometric mean over TARGETS
+COMPILE_SPEEDUP = 8  # geometric mean over TARGETS
 
 # weft against itself: (figure, this, that, the most that this / that may be)
 RATIOS = [
@@ -98,11 +98,16 @@ def run_jax(python: str, names: set[str], *flags: str) -> Results:
         return json.load(file)["results"]
 
 
-def best_of_jax(names: set[str], device: str, python: str = sys.executable) -> Results:
+def keep_best(best: Results, results: Results) -> None:
+    for name, result in results.items():
+        kept = best.setdefault(name, result)
+        kept |= {figure: min(kept[figure], result[figure]) for figure in ("steady_s", "compile_s")}
+
+
+def best_of_jax(names: set[str], device: str, python: str) -> Results:
     best = run_jax(python, names, "--keep-memory", "--device", device)
     loops = names & FASTER_WITH_FUSED_LOOPS if device == "cpu" else set()
-    for name, fused in run_jax(python, loops, "--keep-memory", "--fuse-loops").items():
-        best[name]["steady_s"] = min(best[name]["steady_s"], fused["steady_s"])
+    keep_best(best, run_jax(python, loops, "--keep-memory", "--fuse-loops"))
     return best
 
 
@@ -159,15 +164,22 @@ def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("program", type=Path, help="the weft-bench executable")
     parser.add_argument("--only", help="comma-separated benchmark names (default: all)")
+    parser.add_argument(
+        "--jax", action="append", help="a Python that has JAX; one for each release"
+    )
     parser.add_argument("--device", choices=("cpu", "cuda"), default="cpu")
     options = parser.parse_args()
     set_peer_environment()
 
     every = set(TARGETS) | {name for _, this, that, _ in RATIOS for name in (this, that)}
     names = set(options.only.split(",")) if options.only else every | BUDGETS.keys()
-    weft = run_weft(options.program.resolve(), names, options.device)
+    weft: Results = {}
+    jax: Results = {}
+    # The sides take turns. Each release of JAX is far slower than another on some workloads.
+    for python in options.jax or [sys.executable]:
+        keep_best(weft, run_weft(options.program.resolve(), names, options.device))
+        keep_best(jax, best_of_jax(weft.keys() & TARGETS.keys(), options.device, python))
     short = [f"{name} is missing" for name in sorted(names - weft.keys())]
-    jax = best_of_jax(weft.keys() & TARGETS.keys(), options.device)
     short += against_jax(weft, jax, options.device) + against_itself(weft)
     print(f"{len(short)} short: {'; '.join(short)}" if short else "every target is met")
     return int(bool(short))

@@ -127,14 +127,20 @@ def save(path: Path, results: Results, version: str = "") -> None:
 def measure(options: argparse.Namespace, names: set[str]) -> None:
     compare.set_peer_environment()
     out, programs = options.out, options.build.resolve() / "bin"
-    if "weft" not in options.reuse:
-        save(out / "weft.json", compare.run_weft(programs / "weft-bench", names, "cpu"))
+    weft: Results = {}
+    jax: Results = {}
+    # The sides take turns, and each keeps its best figures.
+    for python in options.jax or [None]:
+        if "weft" not in options.reuse:
+            compare.keep_best(weft, compare.run_weft(programs / "weft-bench", names, "cpu"))
+        if python:
+            compare.keep_best(jax, compare.best_of_jax(names - CHECKPOINTED.keys(), "cpu", python))
+    if weft:
+        save(out / "weft.json", weft)
+    if jax:
+        save(out / "jax.json", jax, " or ".join(version_of(each, "jax") for each in options.jax))
     if "vmap" not in options.reuse:
         save(out / "vmap.json", time_vmap(programs / "weft-vmap-bench"))
-    if options.jax:
-        version = version_of(options.jax, "jax")
-        shared = names - CHECKPOINTED.keys()
-        save(out / "jax.json", compare.best_of_jax(shared, "cpu", options.jax), version)
     if options.torch:
         version = version_of(options.torch, "torch")
         save(out / "torch.json", best_of_torch(options.torch, names), version)
@@ -160,7 +166,10 @@ def write_report(out: Path) -> None:
     (out / "tables.md").write_text("\n".join(table for table in tables if table))
     report_charts.against_peers(timed, weft, jax, torch, out / "peers.svg")
     if vmap:
-        report_charts.against_loops(vmap, out / "vmap.svg")
+        report_charts.against_loops(
+            {name: columns for name, columns in vmap.items() if any(columns["by_hand_s"])},
+            out / "vmap.svg",
+        )
     short = compare.against_jax(weft, {name: jax[name] for name in timed}, "cpu")
     short += compare.against_itself(weft)
     print(f"{len(short)} short: {'; '.join(short)}" if short else "every target is met")
@@ -169,7 +178,12 @@ def write_report(out: Path) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--jax", metavar="PYTHON", help="measure JAX, with this interpreter")
+    parser.add_argument(
+        "--jax",
+        action="append",
+        metavar="PYTHON",
+        help="measure JAX with this interpreter; one for each release",
+    )
     parser.add_argument("--torch", metavar="PYTHON", help="measure PyTorch, with this interpreter")
     parser.add_argument(
         "--reuse", nargs="+", choices=("weft", "vmap"), default=[], help="do not measure these"

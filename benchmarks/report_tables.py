@@ -92,10 +92,10 @@ def against_loops(vmap: Results) -> str:
         [
             function,
             f"{batch:,}",
-            *(figure(columns[form][i] * 1e6) for form in LOOP_FORMS),
-            f"{columns['vmap_s'][i] / columns['by_hand_s'][i]:.2f}",
+            *(figure(columns[form][i] * 1e6) if columns[form][i] else "" for form in LOOP_FORMS),
+            f"{columns['vmap_s'][i] / min(columns['loop_s'][i], columns['scan_s'][i]):.2f}",
         ]
         for function, columns in vmap.items()
         for i, batch in enumerate(columns["batch"])
     ]
-    return table("vmap against loops", [*header, "vmap / by hand"], rows)
+    return table("vmap against loops", [*header, "vmap / faster loop"], rows)

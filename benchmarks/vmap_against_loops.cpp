@@ -86,8 +86,11 @@ Array normal64(const wf::Shape& shape) { return wf::astype(normal(shape), wf::f6
 
 /// A P A', which is most of a Kalman filter's prediction.
 wf::VmapTimes time_sandwich(std::int64_t n, std::int64_t batch) {
-  const auto f = [](const Array& a, const Array& p) { return wf::matmul(wf::matmul(a, p), wf::transpose(a)); };
-  return wf::time_vmap(f, std::tuple{normal64({batch, n, n}), normal64({batch, n, n})}, options({0, 0}));
+  const auto f = [](const Array& a, const Array& p) {
+    return wf::matmul(wf::matmul(a, p), wf::transpose(a));
+  };
+  return wf::time_vmap(f, std::tuple{normal64({batch, n, n}), normal64({batch, n, n})},
+                       options({0, 0}));
 }
 
 /// Of a Kalman filter's likelihood, by its dynamics. It sees the first of n states, 20 times.
@@ -95,16 +98,20 @@ wf::VmapTimes time_filter(std::int64_t n, std::int64_t batch) {
   const auto loss = [n](const Array& a, const Array& track) {
     const auto step = [&](const std::pair<Array, Array>& belief, const Array& seen) {
       const Array mean = wf::matmul(a, belief.first);
-      const Array spread = wf::matmul(wf::matmul(a, belief.second), wf::transpose(a)) + wf::eye(n, wf::f64);
+      const Array spread =
+          wf::matmul(wf::matmul(a, belief.second), wf::transpose(a)) + wf::eye(n, wf::f64);
       const Array variance = spread[0][0] + 1;
       const Array miss = seen - mean[0];
       const Array gain = spread[0] / variance;
       return std::pair{std::pair{mean + gain * miss, spread - wf::outer(gain, spread[0])},
                        miss * miss / variance + wf::log(variance)};
     };
-    return wf::sum(wf::scan(step, std::pair{wf::zeros({n}, wf::f64), wf::eye(n, wf::f64)}, track).second);
+    return wf::sum(
+        wf::scan(step, std::pair{wf::zeros({n}, wf::f64), wf::eye(n, wf::f64)}, track).second);
   };
-  return wf::time_vmap(wf::grad(loss), std::tuple{normal64({batch, n, n}) / (2 * n), normal64({batch, 20})}, options({0, 0}));
+  return wf::time_vmap(wf::grad(loss),
+                       std::tuple{normal64({batch, n, n}) / (2 * n), normal64({batch, 20})},
+                       options({0, 0}));
 }
 
 /// Of the end of y' = tanh(A y), by A. Heun's method chooses its own steps.
@@ -116,14 +123,17 @@ wf::VmapTimes time_adaptive(std::int64_t n, std::int64_t batch) {
       const Array first = wf::tanh(wf::matmul(a, y));
       const Array second = wf::tanh(wf::matmul(a, y + dt * first));
       const Array error = wf::stop_gradient(dt * wf::max(wf::abs(second - first))) / 1e-2;
-      return State{wf::where(error < 1, time + dt, time), dt * wf::clip(0.8 * wf::rsqrt(error), 0.2, 2),
+      return State{wf::where(error < 1, time + dt, time),
+                   dt * wf::clip(0.8 * wf::rsqrt(error), 0.2, 2),
                    wf::where(error < 1, y + dt / 2 * (first + second), y)};
     };
     const State first{wf::zeros({}, wf::f64), wf::full({}, 0.1, wf::f64), start};
     const auto goes_on = [](const State& state) { return std::get<0>(state) < 1; };
     return wf::sum(wf::square(std::get<2>(wf::while_loop(goes_on, step, first))));
   };
-  return wf::time_vmap(wf::grad(loss), std::tuple{normal64({batch, n, n}) / std::sqrt(n), normal64({batch, n})}, options({0, 0}));
+  return wf::time_vmap(wf::grad(loss),
+                       std::tuple{normal64({batch, n, n}) / std::sqrt(n), normal64({batch, n})},
+                       options({0, 0}));
 }
 
 struct Subject {
@@ -134,10 +144,16 @@ struct Subject {
 };
 
 std::vector<Subject> subjects() {
-  std::vector<Subject> all = {{"elementwise", time_elementwise}, {"mlp", time_mlp}, {"gradient", time_gradient},
-                              {"random", time_random}, {"scan", time_scan}};
-  for (const auto& [name, time] : {std::pair{"sandwich_", &time_sandwich}, {"filter_", &time_filter}, {"adaptive_", &time_adaptive}}) {
-    for (const int n : {2, 4, 9, 16, 32}) all.push_back({name + std::to_string(n), std::bind_front(time, n), 8, 8, 512});
+  std::vector<Subject> all = {{"elementwise", time_elementwise},
+                              {"mlp", time_mlp},
+                              {"gradient", time_gradient},
+                              {"random", time_random},
+                              {"scan", time_scan}};
+  for (const auto& [name, time] : {std::pair{"sandwich_", &time_sandwich},
+                                   {"filter_", &time_filter},
+                                   {"adaptive_", &time_adaptive}}) {
+    for (const int n : {2, 4, 9, 16, 32})
+      all.push_back({name + std::to_string(n), std::bind_front(time, n), 8, 8, 512});
   }
   return all;
 }
@@ -146,7 +162,8 @@ void print_csv() {
   std::cout << "function,batch,vmap_s,loop_s,scan_s,by_hand_s\n";
   for (const auto& [name, time, step, least, most] : subjects()) {
     if (!name.starts_with(absl::GetFlag(FLAGS_only))) continue;
-    for (std::int64_t batch = least; batch <= std::min<std::int64_t>(most, absl::GetFlag(FLAGS_max_batch)); batch *= step) {
+    for (std::int64_t batch = least;
+         batch <= std::min<std::int64_t>(most, absl::GetFlag(FLAGS_max_batch)); batch *= step) {
       const wf::VmapTimes times = time(batch);
       std::cout << name << ',' << batch << ',' << times.vmap << ',' << times.loop << ','
                 << times.scan << ',' << times.by_hand.value_or(0) << '\n'

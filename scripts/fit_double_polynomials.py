@@ -55,7 +55,10 @@ def fit_erf_inv() -> None:
         lambda t: (erf_inv_ratio(t + 3.125) - first - second * (t + 3.125)) / (t + 3.125) ** 2,
         lambda t: (t + 3.125) ** 2 / erf_inv_ratio(t + 3.125),
     )
-    for name, terms, centre, low, high in (("tail", 21, 3.25, -0.76, 0.76), ("far", 19, 5, -1, 1.01)):
+    for name, terms, centre, low, high in (
+        ("tail", 21, 3.25, -0.76, 0.76),
+        ("far", 19, 5, -1, 1.01),
+    ):
 
         def excess(t: Any, centre: float = centre) -> Any:
             return erf_inv_ratio((t + centre) ** 2) - (t + centre)

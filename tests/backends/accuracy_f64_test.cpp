@@ -57,7 +57,8 @@ constexpr std::array<Reference, 13> kReferences = {{
 
 /// A wrong sign or a wrong NaN is infinitely far off.
 double ulps_off(double actual, Long exact) {
-  if (std::isnan(exact) || std::isnan(actual)) return std::isnan(exact) && std::isnan(actual) ? 0 : HUGE_VAL;
+  if (std::isnan(exact) || std::isnan(actual))
+    return std::isnan(exact) && std::isnan(actual) ? 0 : HUGE_VAL;
   if (std::signbit(actual) != std::signbit(exact)) return HUGE_VAL;
   const Long size = std::fmin(std::fabs(exact), 0x1p1024L);
   const Long error = std::fabs(std::fmin(std::fabs(Long{actual}), 0x1p1024L) - size);
@@ -67,8 +68,9 @@ double ulps_off(double actual, Long exact) {
 /// Every pair of the special values, and then seven kinds of sample.
 std::array<Doubles, 2> arguments(ScalarOp op, int samples) {
   Doubles special;
-  for (const double x : {0.0, 0x1p-1074, 0x1p-1022, 0x1p-54, 0.5, 0.625, 1 - 0x1p-53, 1.0, 2.0, 3.0,
-                         45.553093477052, 709.78, 709.79, 745.2, 0x1p20, 1.7e308, HUGE_VAL, std::nan("")}) {
+  for (const double x :
+       {0.0, 0x1p-1074, 0x1p-1022, 0x1p-54, 0.5, 0.625, 1 - 0x1p-53, 1.0, 2.0, 3.0, 45.553093477052,
+        709.78, 709.79, 745.2, 0x1p20, 1.7e308, HUGE_VAL, std::nan("")}) {
     special.insert(special.end(), {x, -x});
   }
   Doubles xs, ys;
@@ -77,10 +79,13 @@ std::array<Doubles, 2> arguments(ScalarOp op, int samples) {
     ys.insert(ys.end(), special.begin(), special.end());
   }
   std::mt19937_64 bits(samples);
-  const auto unit = [&] { return static_cast<double>(static_cast<std::int64_t>(bits())) * 0x1p-63; };
+  const auto unit = [&] {
+    return static_cast<double>(static_cast<std::int64_t>(bits())) * 0x1p-63;
+  };
   for (int i = 0; i < samples; ++i) {
     const double near_one = std::copysign(1 - std::exp2(-53 * std::fabs(unit())), unit());
-    const double near_zero_of_sine = std::round(std::exp2(20 * std::fabs(unit()))) * std::numbers::pi / 2;
+    const double near_zero_of_sine =
+        std::round(std::exp2(20 * std::fabs(unit()))) * std::numbers::pi / 2;
     for (const double x : {std::bit_cast<double>(bits()), unit(), 8 * unit(), 750 * unit(),
                            unit() * std::exp2(60 * unit()), near_one, near_zero_of_sine}) {
       const double power = 1080 * unit() / std::log2(std::fabs(x));
@@ -109,7 +114,8 @@ std::array<double, 2> worst_errors(const Reference& reference, int samples) {
     const Long exact = reference.exact(xs[i], ys[i]);
     for (int p = 0; p < 2; ++p) {
       const double ulps = ulps_off(results[p][i], exact);
-      if (ulps > std::fmax(worst[p], kMaxUlps)) UNSCOPED_INFO(ulps << " ULP at " << xs[i] << ", " << ys[i]);
+      if (ulps > std::fmax(worst[p], kMaxUlps))
+        UNSCOPED_INFO(ulps << " ULP at " << xs[i] << ", " << ys[i]);
       worst[p] = std::fmax(worst[p], ulps);
     }
   }
@@ -133,8 +139,8 @@ TEST_CASE("f64 functions are within 2 ULP on a dense sample", "[.accuracy]") {
 
 TEST_CASE("a power that an f64 can hold comes out exactly") {
   const VectorUnit unit = {GENERATE(IsaLimit::kNone, IsaLimit::kSse2), 4};
-  CHECK(apply(ScalarOp::kPow, {3, -3, 10, 0.5, 9, 7, 2, 2}, {2, 5, 22, -20, 0.5, 18, -1074, 1023}, unit) ==
-        Doubles{9, -243, 1e22, 1048576, 3, 1628413597910449, 0x1p-1074, 0x1p1023});
+  CHECK(apply(ScalarOp::kPow, {3, -3, 10, 0.5, 9, 7, 2, 2}, {2, 5, 22, -20, 0.5, 18, -1074, 1023},
+              unit) == Doubles{9, -243, 1e22, 1048576, 3, 1628413597910449, 0x1p-1074, 0x1p1023});
 }
 
 }  // namespace

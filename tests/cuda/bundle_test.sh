@@ -25,5 +25,5 @@ said=$(CUDA_VISIBLE_DEVICES='' weft-gpu/run 2>&1) || status=$?
 [[ $status == 77 && $said == 'There is no GPU'* ]] || fail "with no GPU, status $status: $said"
 
 said=$(LD_LIBRARY_PATH=$built/lib/emulated-cuda weft-gpu/run --sample 1 --workloads '^tiny_call$' \
-  cases bench 2>&1) || fail "on the emulated device: $said"
-[[ $said == *'not a GPU'*tiny_call*agrees* ]] || fail "on the emulated device: $said"
+  cases bench scaling 2>&1) || fail "on the emulated device: $said"
+[[ $said == *'not a GPU'*tiny_call*agrees*'1 core ms'*tiny_call*x* ]] || fail "on the emulated device: $said"

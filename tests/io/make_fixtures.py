@@ -40,7 +40,7 @@ FLOAT8S = ("e4m3fn", "e5m2", "e4m3fnuz", "e5m2fnuz", "e8m0fnu")
 
 
 def sample(dtype: DTypeLike, shape: tuple[int, ...] = (2, 3, 4)) -> np.ndarray:
-    """Element i is 7i, wrapped; or 7i - ij if it is complex, and whether 3 divides i if it is a bool."""
+    """Element i is 7i, wrapped; 7i - ij if it is complex; whether 3 divides i if it is a bool."""
     i = np.arange(int(np.prod(shape))).reshape(shape)
     kind = np.dtype(dtype).kind
     return np.asarray(

@@ -320,6 +320,18 @@ TEST_CASE("a rewrite reaches every kind of body, and may capture arrays there", 
                     WEFT_CONTAINS("returns [f64[2]] for this neg"));
 }
 
+TEST_CASE("a rewrite inside a composite is not lost to the composite's kernel", "[text]") {
+  const Array x = random::normal(random::key(0), {2, 64, 16});
+  const Function f = trace([](const Array& a) { return attention(a, a, a); }, x);
+  const auto replacing = [&](std::string_view op) {
+    return meta::rewrite(f, [&](const meta::Equation& e, const Arrays& in) {
+      return e.op() == op ? std::optional(Arrays{ones_like(in[0])}) : std::nullopt;
+    });
+  };
+  CHECK(close(jit(replacing("exp"))(x)[0], broadcast_to(mean(x, 1, true), x.shape())));
+  CHECK(to_string(replacing("sin")) == to_string(f));
+}
+
 TEST_CASE("a function is built op by op, and read back the same way", "[text]") {
   const Array gain = array({2.0F});
   const Function step = meta::build({{f32, {}}, {f32, {}}}, [&](const Arrays& in) {

@@ -140,7 +140,10 @@ Samples samples_of(Op op) {
     case Op::kDot:
       return {squared(op, ir::DotAttrs{{2}, {0}, {1}, {2}}, {block, real({2, 4, 3})}),
               squared(op, ir::DotAttrs{{0}, {1}, {1}, {0}}, {block, real({3, 2})})};
-    case Op::kArgsort: return {{[](const Arrays& in) { return Arrays{take_along_axis(in[0], argsort(in[0], 1), 1)}; }, {block}}};
+    case Op::kArgsort:
+      return {
+          {[](const Arrays& in) { return Arrays{take_along_axis(in[0], argsort(in[0], 1), 1)}; },
+           {block}}};
     case Op::kGather:
     case Op::kScatter: return indexing(op);
     case Op::kCollective: return {};

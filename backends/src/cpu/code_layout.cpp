@@ -3,11 +3,11 @@
 #include <algorithm>
 #include <utility>
 
+#include "backends/src/cpu/routines.h"
 #include "backends/src/machine/machine.h"
 #include "backends/src/plan/steps.h"
 #include "ir/src/core/diagnostics.h"
 #include "ir/src/core/lists.h"
-#include "backends/src/cpu/routines.h"
 
 namespace weft::backends::cpu {
 namespace {
@@ -164,8 +164,11 @@ std::int64_t CodeLayout::place(const Block& block, int depth, bool is_hot) {
   for (const Step& step : block) {
     const std::int64_t size = place(step, depth, is_hot);
     if (pieces.empty() || pieces.back().size + size > kMaxFunctionSize) {
-      pieces.push_back(
-          {.kind = Kind::kPiece, .steps = {&step, 0}, .depth = depth, .crowd = crowd_, .is_hot = is_hot});
+      pieces.push_back({.kind = Kind::kPiece,
+                        .steps = {&step, 0},
+                        .depth = depth,
+                        .crowd = crowd_,
+                        .is_hot = is_hot});
     }
     Routine& piece = pieces.back();
     piece.steps = {piece.steps.data(), &step + 1};

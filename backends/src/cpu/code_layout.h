@@ -87,7 +87,7 @@ class CodeLayout {
 
   const Plan& plan_;
   int threads_;
-  int crowd_ = 1;  // of what is being placed
+  int crowd_ = 1;              // of what is being placed
   std::vector<double> work_;   // for each kernel
   std::vector<bool> inlines_;  // likewise
   std::vector<Routine> routines_;

@@ -184,11 +184,15 @@ class KernelEmitter {
         if (!x->getType()->isVectorTy()) return b_.CreateVectorSplat(kLanes, x);
         return b_.CreateShuffleVector(x, llvm::createSequentialMask(first, lanes, kLanes - lanes));
       };
-      const auto halves = [&](int i) { return b_.CreateBitCast(part(i), with_lanes(b_.getBFloatTy(), 2 * kLanes)); };
-      sums.push_back(b_.CreateIntrinsic(intrinsic::x86_avx512bf16_dpbf16ps_512, {}, {part(2), halves(0), halves(1)}));
+      const auto halves = [&](int i) {
+        return b_.CreateBitCast(part(i), with_lanes(b_.getBFloatTy(), 2 * kLanes));
+      };
+      sums.push_back(b_.CreateIntrinsic(intrinsic::x86_avx512bf16_dpbf16ps_512, {},
+                                        {part(2), halves(0), halves(1)}));
     }
     if (in.lanes == 1) return b_.CreateExtractElement(sums[0], std::uint64_t{0});
-    return b_.CreateShuffleVector(sums.size() == 1 ? sums[0] : llvm::concatenateVectors(b_, sums), llvm::createSequentialMask(0, in.lanes, 0));
+    return b_.CreateShuffleVector(sums.size() == 1 ? sums[0] : llvm::concatenateVectors(b_, sums),
+                                  llvm::createSequentialMask(0, in.lanes, 0));
   }
 
   Value* compare(const Instruction& in, CmpInst::Predicate if_real, CmpInst::Predicate if_signed,

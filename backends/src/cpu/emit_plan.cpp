@@ -306,8 +306,9 @@ class DriverEmitter {
   void parallel_for(const std::string& name, const Values& captured, std::int64_t count,
                     std::int64_t workers) {
     Value* frame = make_frame(b_, captured);
-    stop_unless_success(b_.call_runtime(kParallelForSymbol, b_.getInt32Ty(),
-                                        {run_, region(name), frame, index(count), index(workers), worker_, index(routine_.crowd)}));
+    stop_unless_success(b_.call_runtime(
+        kParallelForSymbol, b_.getInt32Ty(),
+        {run_, region(name), frame, index(count), index(workers), worker_, index(routine_.crowd)}));
   }
 
   void stop_unless_success(Value* status) {
@@ -340,7 +341,8 @@ class DriverEmitter {
     Value* own = arena_;
     Value* digits = worker_;
     for (const auto& [workers, stride] : buffer.copies) {
-      own = b_.CreatePtrAdd(own, b_.CreateMul(b_.CreateURem(digits, index(workers)), index(stride)));
+      own =
+          b_.CreatePtrAdd(own, b_.CreateMul(b_.CreateURem(digits, index(workers)), index(stride)));
       digits = b_.CreateUDiv(digits, index(workers));
     }
     return b_.CreatePtrAdd(own, index(buffer.offset));
@@ -375,7 +377,7 @@ class DriverEmitter {
   Value* run_ = nullptr;
   Value* buffers_ = nullptr;
   Value* arena_ = nullptr;
-  Value* worker_ = nullptr;  // see parallel_for
+  Value* worker_ = nullptr;          // see parallel_for
   Values counters_;                  // of the Loops around, outermost first
   const AliasTags* tags_ = nullptr;  // of the innermost loop around, if there is one
   absl::flat_hash_map<int, Value*> starts_;

@@ -24,7 +24,8 @@ Host describe(IsaLimit limit) {
   // Turning a feature off also turns off those that build on it.
   if (limit == IsaLimit::kAvx2) host.features += ",-avx512f";
   if (features.lookup("avx2")) host.machine = {32, 16, features.lookup("fma")};
-  if (features.lookup("avx512f") && limit == IsaLimit::kNone) host.machine = {64, 32, true, features.lookup("avx512bf16")};
+  if (features.lookup("avx512f") && limit == IsaLimit::kNone)
+    host.machine = {64, 32, true, features.lookup("avx512bf16")};
   return host;
 }
 

@@ -39,13 +39,18 @@ class CacheTiles final : public TilePolicy {
              (eager_ || work(terrain.graph, equation) >= machine_.dispatch_work());
     }
     if (equation.op == Op::kScatter) {
-      return !terrain.in_parallel && is_histogram(terrain.graph, equation) && (eager_ || work(terrain.graph, equation) * kCpu.lanes >= machine_.dispatch_work());
+      return !terrain.in_parallel && is_histogram(terrain.graph, equation) &&
+             (eager_ || work(terrain.graph, equation) * kCpu.lanes >= machine_.dispatch_work());
     }
     // An operand that is large and never stored takes no room in a cache.
-    const auto is_computed = [&](Var v) { return terrain.graph.types[v].bytes() >= large_bytes() && !terrain.large[v]; };
+    const auto is_computed = [&](Var v) {
+      return terrain.graph.types[v].bytes() >= large_bytes() && !terrain.large[v];
+    };
     if (!is_sum(equation) || std::ranges::any_of(equation.inputs, is_computed)) return false;
     // Fission makes one product of many steps' thin ones.
-    if (terrain.is_step && equation.op == Op::kDot && !eager_ && terrain.graph.types[equation.outputs[0]].bytes() > terrain.graph.types[equation.inputs[0]].bytes() * ir::kClearGain &&
+    if (terrain.is_step && equation.op == Op::kDot && !eager_ &&
+        terrain.graph.types[equation.outputs[0]].bytes() >
+            terrain.graph.types[equation.inputs[0]].bytes() * ir::kClearGain &&
         contracted_size(terrain.graph, equation) <= fission_limits(machine_).max_thin_terms) {
       return false;
     }
@@ -92,9 +97,10 @@ class CacheTiles final : public TilePolicy {
     const bool for_steps = survey.widest_in_loop > 0 && is_mostly_loops(survey.graph);
     const std::int64_t width = for_steps ? survey.widest_in_loop : survey.widest_outside;
     std::int64_t least = std::max(ceil_div(least_rows(survey, for_steps), survey.rows),
-                                        ceil_div(eager_ ? 1 : machine_.lanes, width));
+                                  ceil_div(eager_ ? 1 : machine_.lanes, width));
     // Columns are read a line at a time.
-    if (!for_steps && !eager_ && survey.widest_strided >= machine_.long_run) least = std::max(least, machine_.line_elements());
+    if (!for_steps && !eager_ && survey.widest_strided >= machine_.long_run)
+      least = std::max(least, machine_.line_elements());
     if (2 * least > total) return 0;
 
     // As long as fits in cache, or longer if products need that; but not so long that the workers
@@ -105,11 +111,14 @@ class CacheTiles final : public TilePolicy {
     // A loop's tiles are all that threads can share, while a large kernel is shared as it is.
     const std::int64_t few = total / machine_.tasks_per_worker;
     const std::int64_t busy_step = ceil_div(machine_.line_elements() * machine_.workers, width);
-    const std::int64_t sharing = std::max(
-        for_steps ? std::min(few, std::max(total / machine_.workers, busy_step)) : few, std::min(for_sums, total / 2));
+    const std::int64_t sharing =
+        std::max(for_steps ? std::min(few, std::max(total / machine_.workers, busy_step)) : few,
+                 std::min(for_sums, total / 2));
     std::int64_t length = std::max(least, std::min(wanted, sharing));
     // A tile that has to fill its vectors is not shortened to divide the total.
-    if (!survey.has_tiny_products && (length != machine_.line_elements() || survey.widest_strided == 0)) length = even_chunk(total, length);
+    if (!survey.has_tiny_products &&
+        (length != machine_.line_elements() || survey.widest_strided == 0))
+      length = even_chunk(total, length);
 
     const double repeated = survey.repeated_work * static_cast<double>(ceil_div(total, length) - 1);
     return eager_ || repeated <= kMaxRepeatedShare * work(survey.graph) ? length : 0;
@@ -119,11 +128,18 @@ class CacheTiles final : public TilePolicy {
   // more than one large sum.
   Arrangement arrange(const Tiles& tiles) const override {
     // Each group writes its sums and the join reads them, which must be a small part of the work.
-    const auto cheap = static_cast<std::int64_t>(std::min(tiles.work / static_cast<double>(machine_.long_run), 1e15));
+    const auto cheap = static_cast<std::int64_t>(
+        std::min(tiles.work / static_cast<double>(machine_.long_run), 1e15));
     const std::int64_t few = 2 * machine_.tasks_per_worker;
     const bool is_parallel = !tiles.in_parallel || eager_ || tiles.work >= machine_.dispatch_work();
-    return {.most_groups = !is_parallel ? 1 : tiles.in_parallel ? few : machine_.workers,
-            .most_grouped_bytes = tiles.in_parallel ? machine_.near_bytes : std::clamp(cheap, few * std::min(tiles.partial_bytes, machine_.far_bytes), few * machine_.far_bytes),
+    return {.most_groups = !is_parallel        ? 1
+                           : tiles.in_parallel ? few
+                                               : machine_.workers,
+            .most_grouped_bytes =
+                tiles.in_parallel
+                    ? machine_.near_bytes
+                    : std::clamp(cheap, few * std::min(tiles.partial_bytes, machine_.far_bytes),
+                                 few * machine_.far_bytes),
             .is_parallel = is_parallel,
             .cuts_tiles = tiles.has_bodies || (tiles.length == 1 && !tiles.has_only_sums)};
   }
@@ -165,8 +181,9 @@ class CacheTiles final : public TilePolicy {
   /// such values in the first level, and so does a region with products in the second.
   std::int64_t fitting(const Survey& survey, bool for_steps, std::int64_t width) const {
     const std::int64_t bytes = for_steps                   ? machine_.near_bytes / 4
-                               : survey.has_matrix_product ? machine_.far_bytes / 4 : survey.has_tiny_products ? machine_.near_bytes / 4
- : machine_.near_bytes;
+                               : survey.has_matrix_product ? machine_.far_bytes / 4
+                               : survey.has_tiny_products  ? machine_.near_bytes / 4
+                                                           : machine_.near_bytes;
     const std::int64_t elements = eager_ ? 4 : bytes / ir::byte_width(f32);
     const auto length = static_cast<std::int64_t>(std::bit_floor<std::uint64_t>(elements / width));
     if (for_steps && survey.turns_rows && !eager_) return machine_.line_elements();

@@ -74,11 +74,12 @@ Symbol symbol(const char* name, Signature* function) {
 
 }  // namespace
 
-Status parallel_for(Run* run, Region region, void* frame, std::int64_t count,
-                    std::int64_t workers, std::int64_t caller, std::int64_t crowd) noexcept {
+Status parallel_for(Run* run, Region region, void* frame, std::int64_t count, std::int64_t workers,
+                    std::int64_t caller, std::int64_t crowd) noexcept {
   try {
     SharedRange range(region, frame, count, workers);
-    const int probe = run->recorder != nullptr ? run->recorder->open_probe(static_cast<int>(caller)) : -1;
+    const int probe =
+        run->recorder != nullptr ? run->recorder->open_probe(static_cast<int>(caller)) : -1;
     on_workers(workers, run->threads, [&](std::int64_t share) {
       const std::int64_t worker = caller + crowd * share;
       const bool helps_timed_step = probe >= 0 && share > 0;

@@ -18,9 +18,9 @@
 #include "backends/src/cpu/code_layout.h"
 #include "backends/src/cpu/host.h"
 #include "backends/src/cpu/pipeline.h"
+#include "backends/src/cpu/routines.h"
 #include "backends/src/plan/plan_fingerprint.h"
 #include "backends/src/plan/steps.h"
-#include "backends/src/cpu/routines.h"
 
 namespace weft::backends::cpu {
 namespace {

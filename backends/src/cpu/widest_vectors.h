@@ -4,7 +4,9 @@
 namespace weft::backends::cpu {
 
 #ifdef __x86_64__
-[[gnu::target("avx512f,avx512vl,avx512bw,avx512dq"), gnu::flatten]] auto with_avx512(auto work) { return work(); }
+[[gnu::target("avx512f,avx512vl,avx512bw,avx512dq"), gnu::flatten]] auto with_avx512(auto work) {
+  return work();
+}
 [[gnu::target("avx2"), gnu::flatten]] auto with_avx2(auto work) { return work(); }
 #endif
 

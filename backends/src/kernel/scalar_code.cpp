@@ -5,8 +5,8 @@
 #include "backends/src/kernel/scalar/exact.h"
 #include "backends/src/kernel/scalar/idioms.h"
 #include "backends/src/kernel/scalar/transcendental.h"
-#include "ir/src/core/diagnostics.h"
 #include "backends/src/kernel/wide/wide.h"
+#include "ir/src/core/diagnostics.h"
 
 namespace weft::backends {
 namespace scalar {

@@ -69,8 +69,8 @@ ExprPtr current_row(PlanBuilder& plan, const ExprPtr& stack, const ir::ScanAttrs
 /// whole stack would stay in cache.
 bool is_better_turned(const PlanBuilder& plan, const Type& stack, const View& view) {
   return plan.machine().register_rows > 0 && stack.rank() > 1 && view.strides[0] == 1 &&
-         stack.shape[0] >= kCpu.line_elements() && product(ir::erased(stack.shape, 0)) >= kCpu.lanes &&
-         stack.bytes() <= kCpu.far_bytes / 2;
+         stack.shape[0] >= kCpu.line_elements() &&
+         product(ir::erased(stack.shape, 0)) >= kCpu.lanes && stack.bytes() <= kCpu.far_bytes / 2;
 }
 
 /// For each result of a cond, an operand whose memory it should take over, or -1. No two are alike.
@@ -97,7 +97,8 @@ void lower_scan(Frame& frame, const Equation& equation) {
   }
   for (const Var v : xs) {
     const Expr& x = *frame.repeatable(v);
-    if (!scan.parallel && x.is_stored() && is_better_turned(plan, frame.type(v), x.view)) frame.dense(v);
+    if (!scan.parallel && x.is_stored() && is_better_turned(plan, frame.type(v), x.view))
+      frame.dense(v);
   }
   const std::vector<View> carry =
       start_carry(frame, equation, ir::sublist(equation.inputs, scan.num_consts, first_x));
@@ -117,7 +118,8 @@ void lower_scan(Frame& frame, const Equation& equation) {
   }
   if (scan.length == 0) return;
 
-  const auto workers = static_cast<int>(std::min<std::int64_t>(scan.parallel ? plan.threads() : 1, scan.length));
+  const auto workers =
+      static_cast<int>(std::min<std::int64_t>(scan.parallel ? plan.threads() : 1, scan.length));
   Block body = plan.nested({scan.length, true, scan.parallel, buffers_of(destinations), workers},
                            [&] { lower_body(plan, *equation.bodies[0], arguments, destinations); });
   plan.emit({Loop{scan.length, workers, std::move(body), scan.parallel}});

@@ -140,7 +140,9 @@ void Frame::place_results(Var v) {
   for (const int slot : uses_[v].slots) {
     if (holds(destinations_[slot], v)) continue;
     // Small matrices are computed a lane each. Turning them afterwards beats storing lane by lane.
-    if (values_[v].expr->reduces && type(v).rank() > 2 && swaps_last_axes(type(v)) && destinations_[slot].strides.back() == 1) evict(v);
+    if (values_[v].expr->reduces && type(v).rank() > 2 && swaps_last_axes(type(v)) &&
+        destinations_[slot].strides.back() == 1)
+      evict(v);
     const ExprPtr x = values_[v].expr;
     const bool moves = !x->is_stored() && compact_type(v) == type(v);
     const Request request{x, moves ? v : -1};

@@ -60,7 +60,8 @@ class Flattener {
     if (node.kind != Kind::kLoad) return;
     const auto found =
         std::find_if(arguments_.begin(), arguments_.end(), [&](const Address& address) {
-          return address.buffer == view.base.buffer && address.strides == view.base.strides && (address.offset - view.base.offset) % ir::byte_width(view.dtype) == 0;
+          return address.buffer == view.base.buffer && address.strides == view.base.strides &&
+                 (address.offset - view.base.offset) % ir::byte_width(view.dtype) == 0;
         });
     node.pointer = static_cast<int>(found - arguments_.begin());
     if (found == arguments_.end()) arguments_.push_back(view.base);
@@ -74,8 +75,9 @@ class Flattener {
   absl::flat_hash_map<ir::Fingerprint, int> by_content_;
 };
 
-/// Puts axes in order of falling `weight`, drops those of length one, and merges neighbours of one kind that
-/// every one of `leaves` steps through as one. Returns the old number of each axis that is left.
+/// Puts axes in order of falling `weight`, drops those of length one, and merges neighbours of one
+/// kind that every one of `leaves` steps through as one. Returns the old number of each axis that
+/// is left.
 AxisList arrange(Shape& lengths, const Shape& weight, const std::vector<Shape*>& leaves,
                  const std::vector<int>& kinds) {
   AxisList order = ir::range(0, ir::count(lengths));
@@ -147,7 +149,10 @@ void find_dependences(FlatNest& nest) {
 }  // namespace
 
 FlatNest flatten(const Nest& nest, std::vector<Address>& arguments) {
-  FlatNest flat{.shape = nest.shape, .serial = nest.serial, .may_collide = nest.may_collide, .mends = nest.mends};
+  FlatNest flat{.shape = nest.shape,
+                .serial = nest.serial,
+                .may_collide = nest.may_collide,
+                .mends = nest.mends};
   Flattener flattener(flat, arguments);
   for (const Store& store : nest.stores) {
     flat.stores.push_back({flattener.add(store.target), flattener.add(store.value)});

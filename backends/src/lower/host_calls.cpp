@@ -1,20 +1,24 @@
-// Primitives that run as C++ code on row-major buffers: sorts, named composites, effects, and the user's own.
+// Primitives that run as C++ code on row-major buffers: sorts, named composites, effects, and the
+// user's own.
 #include <algorithm>
 
 #include "backends/src/lower/rules.h"
+#include "backends/src/machine/work.h"
 #include "backends/src/plan/routines.h"
 #include "ir/src/control/effect_call.h"
 #include "ir/src/core/diagnostics.h"
-#include "backends/src/machine/work.h"
 
 namespace weft::backends {
 namespace {
 
 using Buffers = std::span<std::byte* const>;
 
-ArrayCall call_for(const Frame& frame, const Equation& equation, std::string name, Shape attributes, Types operands) {
-  const double tasks = std::clamp<double>(work(frame.graph(), equation) / kCpu.dispatch_work(), 1, frame.plan().threads());
-  return {std::move(name), frame.plan().options().threads, static_cast<int>(tasks), std::move(attributes), std::move(operands)};
+ArrayCall call_for(const Frame& frame, const Equation& equation, std::string name, Shape attributes,
+                   Types operands) {
+  const double tasks = std::clamp<double>(work(frame.graph(), equation) / kCpu.dispatch_work(), 1,
+                                          frame.plan().threads());
+  return {std::move(name), frame.plan().options().threads, static_cast<int>(tasks),
+          std::move(attributes), std::move(operands)};
 }
 
 /// New row-major memory for each output.
@@ -62,7 +66,8 @@ void lower_argsort(Frame& frame, const Equation& equation) {
             {move_axes(load(keys), order, type.rank()), converted(frame[x].expr, rows.dtype)});
 
   const auto [begin, end] = ranks_read(frame, equation.outputs[0], axis);
-  plan.emit({call_for(frame, equation, "argsort", {begin, end}, {rows}).call({keys.base}, {sorted.base})});
+  plan.emit({call_for(frame, equation, "argsort", {begin, end}, {rows})
+                 .call({keys.base}, {sorted.base})});
   frame.define(equation.outputs[0], {move_axes(load(sorted), order, type.rank()), true});
 }
 
@@ -79,9 +84,8 @@ void lower_effect(Frame& frame, const Equation& equation) {
   const auto run = [attrs = equation.as<ir::EffectAttrs>(), types](Buffers buffers) {
     ir::run_effect(attrs, types, buffers);
   };
-  frame.plan().emit(
-      {HostCall{run, dense_inputs(frame, equation),
-                ir::each(types, [](const Type& type) { return type.bytes(); })}});
+  frame.plan().emit({HostCall{run, dense_inputs(frame, equation),
+                              ir::each(types, [](const Type& type) { return type.bytes(); })}});
 }
 
 void lower_extension(Frame& frame, const Equation& equation) {

@@ -64,12 +64,15 @@ bool fits_one_kernel(const std::vector<Store>& stores, bool same_layout) {
 
 }  // namespace
 
-Nest make_nest(const Shape& shape, const Store& store, const Mask& serial, const Mask& may_collide) {
+Nest make_nest(const Shape& shape, const Store& store, const Mask& serial,
+               const Mask& may_collide) {
   const Mask kept = ir::each(shape, [](std::int64_t length) { return length != 1; });
   const Shape squeezed = ir::filter(shape, kept);
   const ExprPtr target = reshaped(store.target, shape, squeezed);
   const ExprPtr value = reshaped(store.value, shape, squeezed);
-  const auto squeeze = [&](const Mask& flags) { return flags.empty() ? Mask(squeezed.size()) : ir::filter(flags, kept); };
+  const auto squeeze = [&](const Mask& flags) {
+    return flags.empty() ? Mask(squeezed.size()) : ir::filter(flags, kept);
+  };
   const auto part = [&](int k) { return Store{part_of(target, k), part_of(value, k)}; };
   return {squeezed,
           target->dtype == c128 ? std::vector{part(0), part(1)} : std::vector{Store{target, value}},

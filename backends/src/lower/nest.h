@@ -29,7 +29,8 @@ struct Nest {
 };
 
 /// A nest of one store, without the axes of length one.
-Nest make_nest(const Shape& shape, const Store& store, const Mask& serial = {}, const Mask& may_collide = {});
+Nest make_nest(const Shape& shape, const Store& store, const Mask& serial = {},
+               const Mask& may_collide = {});
 
 Footprint footprint(const Nest& nest);
 

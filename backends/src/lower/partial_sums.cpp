@@ -19,7 +19,8 @@ std::int64_t parts_for_threads(const Shape& kept, const Shape& extents) {
   const std::int64_t results = product(kept), terms = product(extents);
   if (static_cast<double>(results) * static_cast<double>(terms) < kCpu.dispatch_work()) return 1;
   const std::int64_t tile = kCpu.lanes * (results == 1 ? 1 : kCpu.chains);
-  const std::int64_t parts = std::min({kCpu.workers * tile / results, terms / ir::kMaxChain, extents[0]});
+  const std::int64_t parts =
+      std::min({kCpu.workers * tile / results, terms / ir::kMaxChain, extents[0]});
   return parts < kMinParts ? 1 : even_chunk(extents[0], parts);
 }
 
@@ -84,7 +85,8 @@ ExprPtr reduce_in_parts(PlanBuilder& plan, ScalarOp op, const Shape& kept, Shape
     std::swap(places[rank], places[rank + longest]);
     std::swap(extents[0], extents[longest]);
     for (ExprPtr& x : operands) x = move_axes(x, places, ir::count(places));
-    parts = plan.machine().threads_per_worker == 1 ? parts_for_threads(kept, extents) : parts_for_blocks(kept, extents, operands);
+    parts = plan.machine().threads_per_worker == 1 ? parts_for_threads(kept, extents)
+                                                   : parts_for_blocks(kept, extents, operands);
   }
   if (parts == 1) return reduce_whole(op, kept, extents, std::move(operands));
 

@@ -6,8 +6,8 @@
 #include <cmath>
 #include <limits>
 
-#include "ir/src/trace/build.h"
 #include "backends/src/machine/vocabulary.h"
+#include "ir/src/trace/build.h"
 
 namespace weft::backends::complex_math {
 namespace {

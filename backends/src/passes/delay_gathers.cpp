@@ -20,14 +20,16 @@ struct Gathered {
 
 class Delayer {
  public:
-  explicit Delayer(const Graph& graph) : graph_(graph), gathered_(graph.types.size()), scalars_(graph.types.size()) {}
+  explicit Delayer(const Graph& graph)
+      : graph_(graph), gathered_(graph.types.size()), scalars_(graph.types.size()) {}
 
   Arrays apply(const Equation& e, const Arrays& in) {
     // Widening first would only make more to gather.
     if (e.op == Op::kMap && graph_.types[e.outputs[0]].bytes() <= in.back().type().bytes()) {
       if (const std::optional<Gathered> mapped = map_first(e)) {
         gathered_[e.outputs[0]] = *mapped;
-        const Array windows = ir::gather(mapped->source, mapped->indices, mapped->gather->as<ir::IndexAttrs>());
+        const Array windows =
+            ir::gather(mapped->source, mapped->indices, mapped->gather->as<ir::IndexAttrs>());
         return {ir::reshape(windows, graph_.types[e.outputs[0]].shape)};
       }
     }
@@ -49,9 +51,11 @@ class Delayer {
     Gathered mapped = gathered_[*first];
     const auto fits = [&](Var v) { return is_scalar(v) || gathered_[v].gather == mapped.gather; };
     if (!std::ranges::all_of(map.inputs, fits)) return std::nullopt;
-    mapped.source = ir::bind_one(map, ir::each(map.inputs, [&](Var v) {
-      return is_scalar(v) ? ir::broadcast(scalars_[v], mapped.source.shape(), {}) : gathered_[v].source;
-    }));
+    mapped.source =
+        ir::bind_one(map, ir::each(map.inputs, [&](Var v) {
+                       return is_scalar(v) ? ir::broadcast(scalars_[v], mapped.source.shape(), {})
+                                           : gathered_[v].source;
+                     }));
     return mapped;
   }
 
@@ -66,7 +70,8 @@ GraphPtr delay_gathers(const GraphPtr& graph) {
   if (!ir::holds(*graph, Op::kGather)) return graph;
   return ir::build_graph(graph->param_types(), [&](const Arrays& arguments) {
     Delayer delayer(*graph);
-    return ir::rewrite(*graph, arguments, [&](const Equation& e, const Arrays& in) { return delayer.apply(e, in); });
+    return ir::rewrite(*graph, arguments,
+                       [&](const Equation& e, const Arrays& in) { return delayer.apply(e, in); });
   });
 }
 

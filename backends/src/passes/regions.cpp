@@ -107,7 +107,9 @@ class Finder {
 
   /// Tiles write their results afresh, so an update of an array from outside would become a copy.
   bool updates_outside(const Candidate& region, const Equation& equation) const {
-    if (equation.op != Op::kScatter || region.axes.contains(equation.inputs[0]) || is_histogram(graph_, equation)) return false;
+    if (equation.op != Op::kScatter || region.axes.contains(equation.inputs[0]) ||
+        is_histogram(graph_, equation))
+      return false;
     const Equation* source = definitions_[equation.inputs[0]];
     return source == nullptr || source->op != Op::kBroadcast;
   }
@@ -261,7 +263,9 @@ class Finder {
     double total = 0;
     for (const auto& [index, fit] : region.members) {
       const Equation& equation = graph_.equations[index];
-      if (!is_sum(equation) && !is_loop(equation) && !is_routine(equation) && !is_histogram(graph_, equation)) continue;
+      if (!is_sum(equation) && !is_loop(equation) && !is_routine(equation) &&
+          !is_histogram(graph_, equation))
+        continue;
       const Vars vars = ir::join(equation.inputs, equation.outputs);
       const AxisList axes = ir::join(fit.inputs, fit.outputs);
       for (int k = 0; k < ir::count(vars); ++k) {

@@ -25,8 +25,9 @@ GraphPtr replace_op(const GraphPtr& graph, Op op,
 }
 
 bool has_bodies(const Graph& graph) {
-  return std::any_of(graph.equations.begin(), graph.equations.end(),
-                     [](const Equation& equation) { return !equation.bodies.empty() && equation.op != Op::kComposite; });
+  return std::any_of(graph.equations.begin(), graph.equations.end(), [](const Equation& equation) {
+    return !equation.bodies.empty() && equation.op != Op::kComposite;
+  });
 }
 
 bool widens(const Graph& graph, const Equation& equation) {

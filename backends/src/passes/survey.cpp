@@ -2,9 +2,9 @@
 
 #include <algorithm>
 
+#include "backends/src/machine/machine.h"
 #include "backends/src/machine/work.h"
 #include "backends/src/passes/tile_policy.h"
-#include "backends/src/machine/machine.h"
 
 namespace weft::backends {
 namespace {
@@ -15,7 +15,8 @@ bool turns_rows(const Graph& graph, const Equation& scan) {
   const Type& x = graph.types[scan.inputs.back()];
   if (work(graph, scan) > ir::kCheapCost * static_cast<double>(x.size())) return false;
   const Equation* view = ir::definitions(graph)[scan.inputs.back()];
-  return view != nullptr && view->op == Op::kTranspose && view->as<ir::TransposeAttrs>().axes[0] == x.rank() - 1;
+  return view != nullptr && view->op == Op::kTranspose &&
+         view->as<ir::TransposeAttrs>().axes[0] == x.rank() - 1;
 }
 
 struct Surveyor {
@@ -48,10 +49,13 @@ struct Surveyor {
         for (const Var v : vars) add_value(scope, v, in_loop);
       }
       if (equation.op == Op::kDot) add_product(scope, equation, in_loop);
-      if (equation.op == Op::kScatter && !is_cut(equation.inputs[0]) && is_cut(equation.inputs[1])) {
-        survey.scattered += graph.types[equation.inputs[0]].size() / std::max<std::int64_t>(width(scope, equation.inputs[1]), 1);
+      if (equation.op == Op::kScatter && !is_cut(equation.inputs[0]) &&
+          is_cut(equation.inputs[1])) {
+        survey.scattered += graph.types[equation.inputs[0]].size() /
+                            std::max<std::int64_t>(width(scope, equation.inputs[1]), 1);
       }
-      if (equation.op == Op::kScan && !equation.inputs.empty() && is_cut(equation.inputs.back())) survey.turns_rows |= turns_rows(graph, equation);
+      if (equation.op == Op::kScan && !equation.inputs.empty() && is_cut(equation.inputs.back()))
+        survey.turns_rows |= turns_rows(graph, equation);
     }
   }
 
@@ -70,7 +74,8 @@ struct Surveyor {
     const std::int64_t result = width(scope, dot.outputs[0]);
     if (left == 0 && right == 0) return;
     const std::int64_t terms = contracted_size(graph, dot);
-    const bool is_tiny = left > 0 && right > 0 && result > 0 && least_reuse(graph, dot) < static_cast<double>(kCpu.lanes);
+    const bool is_tiny = left > 0 && right > 0 && result > 0 &&
+                         least_reuse(graph, dot) < static_cast<double>(kCpu.lanes);
     survey.has_tiny_products |= is_tiny && least_reuse(graph, dot) > 2;
     survey.has_matrix_product |= !is_tiny && least_reuse(graph, dot) > 2;
     if (left == 0 || right == 0) {

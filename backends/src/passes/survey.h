@@ -21,7 +21,8 @@ struct Survey {
   const Graph& graph;
   std::int64_t widest_in_loop = 0, widest_outside = 1;
   std::int64_t widest_strided = 0;  ///< Of the values whose last axis it is.
-  /// The entries whose windows come to the size of a scatter's operand, which every tile would have.
+  /// The entries whose windows come to the size of a scatter's operand, which every tile would
+  /// have.
   std::int64_t scattered = 0;
   bool turns_rows = false;  ///< A scan of cheap steps runs along the last axis of an array.
   bool has_matrix_product = false;

@@ -24,9 +24,9 @@ enum class Opcode : std::uint8_t {
   kAdd,
   kSub,
   kMul,
-  kDiv,     // integers truncate; the divisor must not be 0, nor -1 under the lowest value
-  kRem,     // integers only, with the dividend's sign; the same limits
-  kMulAdd,  // floats; one rounding if the target has FMA, else two
+  kDiv,       // integers truncate; the divisor must not be 0, nor -1 under the lowest value
+  kRem,       // integers only, with the dividend's sign; the same limits
+  kMulAdd,    // floats; one rounding if the target has FMA, else two
   kPairsAdd,  // args[2], an f32, plus the two products of the bf16 halves of two u32s
   kNeg,
   kAbs,  // this and the next four take floats

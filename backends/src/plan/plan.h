@@ -11,9 +11,9 @@
 #include <variant>
 #include <vector>
 
+#include <compare>
 #include <string>
 #include "backends/src/plan/kernel.h"
-#include <compare>
 
 namespace weft::backends {
 

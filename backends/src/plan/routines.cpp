@@ -1,8 +1,8 @@
 #include "backends/src/plan/routines.h"
 
+#include <utility>
 #include "ir/src/core/diagnostics.h"
 #include "ir/src/core/lists.h"
-#include <utility>
 
 namespace weft::backends {
 
@@ -41,7 +41,8 @@ Gemm Gemm::of(const LibraryCall& call) {
 LibraryCall ArrayCall::call(std::vector<Address> reads, std::vector<Address> writes) const {
   Shape numbers = ir::join(Shape{threads, tasks, ir::count(attributes)}, attributes);
   for (const Type& type : operands) {
-    numbers = ir::join(std::move(numbers), Shape{static_cast<int>(type.dtype), type.rank()}, type.shape);
+    numbers =
+        ir::join(std::move(numbers), Shape{static_cast<int>(type.dtype), type.rank()}, type.shape);
   }
   return {name, std::move(numbers), std::move(reads), std::move(writes)};
 }
@@ -55,7 +56,8 @@ ArrayCall ArrayCall::of(const LibraryCall& call) {
     return Shape(next - length, next);
   };
   ArrayCall made{call.name, number(), number(), list()};
-  while (next != call.attributes.end()) made.operands.push_back({static_cast<DType>(number()), list()});
+  while (next != call.attributes.end())
+    made.operands.push_back({static_cast<DType>(number()), list()});
   return made;
 }
 

@@ -36,7 +36,7 @@ struct Gemm {
 struct ArrayCall {
   std::string name;
   int threads = 1;  // of the whole program
-  int tasks = 1;  // among which the routine should share its work
+  int tasks = 1;    // among which the routine should share its work
   Shape attributes;
   ir::Types operands;
 

@@ -93,7 +93,7 @@ struct Scalar {
              : std::is_signed_v<T> ? Kind::kSigned
                                    : Kind::kUnsigned;
       dtype = dtype_of<T>();
-      integer = static_cast<std::uint64_t>(x);
+      integer = static_cast<std::uint64_t>(x);  // NOLINT(*-signed-char-misuse): an i8 is a number
       real = static_cast<double>(x);
     }
   }

@@ -77,7 +77,7 @@ Arrays bind_with_numbers(const Array& index, const std::vector<Branch>& branches
       return shared.to_outputs(each(range(0, num_leaves), [&](int i) {
         const Array& digits = out[is_number(branch.result.leaves[i]) ? extra++ : i];
         const auto [dtype, stays_number] = leaves[i];
-        const Array plain = convert(out[i].dtype() == dtype ? out[i] : digits, dtype);
+        Array plain = convert(out[i].dtype() == dtype ? out[i] : digits, dtype);
         if (!stays_number) return plain;
         return Number::wrap(
             {.settled = plain, .exact = convert(digits, exact_dtype(dtype)), .chosen = true});

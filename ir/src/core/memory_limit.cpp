@@ -8,9 +8,9 @@
 #include <fstream>
 #include <vector>
 
+#include <absl/functional/function_ref.h>
 #include "ir/src/core/diagnostics.h"
 #include "ir/src/core/lists.h"
-#include <absl/functional/function_ref.h>
 
 namespace weft::ir {
 namespace {
@@ -27,7 +27,8 @@ std::int64_t machine_memory() {
 
 /// Calls `visit` with the folder of each control group of that kind that the process is in, and of
 /// those around them. A container may see only the top of the path, so some may not exist.
-void for_each_group(const std::string& root, const char* controller, absl::FunctionRef<void(const std::string&)> visit) {
+void for_each_group(const std::string& root, const char* controller,
+                    absl::FunctionRef<void(const std::string&)> visit) {
   std::ifstream groups(root + "/proc/self/cgroup");
   for (std::string line; std::getline(groups, line);) {
     // NUMBER:CONTROLLERS:PATH, where version 2 lists no controllers.

@@ -156,9 +156,10 @@ Array sort(const Operand& x, int axis) {
   const OpScope scope("sort", x.where());
   const ir::Along line(x, axis);
   const int last = line.x.rank() - 1;
-  const ir::Arrays rows = ir::composite({"sort"}, {ir::move_axis(line.x, line.axis, last)}, [&](const ir::Arrays& in) {
-    return ir::Arrays{gather_lines(in[0], argsort(in[0], last), last)};
-  });
+  const ir::Arrays rows =
+      ir::composite({"sort"}, {ir::move_axis(line.x, line.axis, last)}, [&](const ir::Arrays& in) {
+        return ir::Arrays{gather_lines(in[0], argsort(in[0], last), last)};
+      });
   return ir::move_axis(rows[0], last, line.axis);
 }
 

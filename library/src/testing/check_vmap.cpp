@@ -73,7 +73,8 @@ std::vector<Mask> subsets(int n) {
   return result;
 }
 
-std::vector<Configuration> configurations(const Arrays& arguments, const Mask& batched, const std::vector<int>& sizes) {
+std::vector<Configuration> configurations(const Arrays& arguments, const Mask& batched,
+                                          const std::vector<int>& sizes) {
   const auto axes_by = [&](const auto& choose) {
     return each(range(0, count(arguments)),
                 [&](int i) { return batched[i] ? choose(i, arguments[i].rank()) : kShared; });
@@ -125,7 +126,8 @@ struct Expectation {
 
 class Loop {
  public:
-  Loop(Subject f, const Arrays& arguments, int examples) : f_(std::move(f)), variations_{arguments} {
+  Loop(Subject f, const Arrays& arguments, int examples)
+      : f_(std::move(f)), variations_{arguments} {
     Noise noise;
     for (int k = 1; k < examples; ++k) {
       variations_.push_back(each(arguments, [&](const Array& x) { return vary(x, k, noise); }));

@@ -4,6 +4,7 @@
 #include <mutex>
 
 #include "ir/src/core/memo.h"
+#include "transforms/src/custom/rebind.h"
 
 namespace weft::runtime {
 
@@ -51,22 +52,12 @@ Arrays capturing(const Graph& graph, const Arrays& arguments, Mask::const_iterat
       store_literal(equation.as<ConstantAttrs>().value, data_of(number), 0);
       return Arrays{number};
     }
-    std::vector<Traced> bodies = each(bodies_that_run(equation), [&](const GraphPtr& body) {
+    const auto retrace = [&](const GraphPtr& body) {
       return ir::trace(body->param_types(),
                        [&](const Arrays& own) { return capturing(*body, own, varies); });
-    });
-    const Arrays numbers = share_captures(bodies);
-    Primitive primitive{equation.op, equation.attrs,
-                        each(bodies, [](const Traced& body) { return body.graph; })};
-    const bool loses_name = equation.op == Op::kComposite && !numbers.empty();
-    if (equation.op == Op::kCustom || loses_name) primitive = {Op::kCall, {}, primitive.bodies};
-    std::visit(
-        [&](auto& attrs) {
-          if constexpr (requires { attrs.num_consts; }) attrs.num_consts += count(numbers);
-        },
-        primitive.attrs);
-    const int first = equation.op == Op::kCond ? 1 : 0;
-    return ir::bind(std::move(primitive), join(sublist(in, 0, first), numbers, sublist(in, first)));
+    };
+    if (equation.op != Op::kCustom) return transforms::rebind(equation, in, retrace);
+    return transforms::bind_with_bodies({Op::kCall}, {retrace(equation.bodies[0])}, in);
   });
 }
 

@@ -9,9 +9,9 @@
 #include <string_view>
 #include <utility>
 
+#include <algorithm>
 #include "ir/src/core/diagnostics.h"
 #include "ir/src/core/memory_limit.h"
-#include <algorithm>
 
 namespace weft::runtime {
 
@@ -25,7 +25,8 @@ thread_local std::optional<CompileOptions> scoped_options;
 
 int parse_threads(std::string_view text) {
   if (text.empty()) {
-    return static_cast<int>(std::min<std::int64_t>({tbb::info::default_concurrency(), ir::container_core_limit(), kMaxThreads}));
+    return static_cast<int>(std::min<std::int64_t>(
+        {tbb::info::default_concurrency(), ir::container_core_limit(), kMaxThreads}));
   }
   int threads = 0;
   const char* begin = text.data();

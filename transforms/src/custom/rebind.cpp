@@ -28,6 +28,12 @@ Arrays bind_with_bodies(Primitive p, std::vector<Traced> bodies, const Arrays& i
 
 Arrays rebind(const Primitive& p, const Arrays& in,
               absl::FunctionRef<Traced(const GraphPtr&)> retrace) {
+  if (p.op == Op::kComposite) {
+    // The name stands for what the body computes, so it does not outlast a change to that.
+    const Traced body = retrace(p.bodies[0]);
+    const bool is_same = body.graph->fingerprint == p.bodies[0]->fingerprint;
+    return bind_with_bodies(is_same ? p : Primitive{Op::kCall}, {body}, in);
+  }
   if (!is_batched(p)) return bind_with_bodies(p, each(p.bodies, retrace), in);
   const BatchedCall call(p.as<CustomAttrs>(), in);
   const Traced example = retrace(p.bodies[1]);

@@ -1,8 +1,8 @@
+#include <cstdint>
+#include <functional>
 #include "ir/src/core/memo.h"
 #include "ir/src/trace/trace.h"
 #include "transforms/src/simplify/simplify.h"
-#include <functional>
-#include <cstdint>
 
 namespace weft::transforms {
 

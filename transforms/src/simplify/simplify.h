@@ -13,8 +13,8 @@ ir::GraphPtr simplify(const ir::GraphPtr& graph);
 using Kept = bool (*)(const ir::Primitive& composite);
 
 /// Inlines every call, composite, kRemat and kCustom at any depth and drops kStopGradient, labels
-/// and checkpoints, for a graph that will only be run and not transformed again. A back end says which
-/// composites it has kernels for, and those are kept.
+/// and checkpoints, for a graph that will only be run and not transformed again. A back end says
+/// which composites it has kernels for, and those are kept.
 ir::GraphPtr inline_calls(const ir::GraphPtr& graph, Kept is_kept = nullptr);
 
 }  // namespace weft::transforms

@@ -47,7 +47,8 @@ class NestEmitter {
       builder_.loop(tiles, [&](Term i) { descend(i, length); });
       return edge();
     }
-    const Term part = builder_.emit({Opcode::kTask}) / product(ir::sublist(schedule_.parts, axis + 1)) % parts;
+    const Term part =
+        builder_.emit({Opcode::kTask}) / product(ir::sublist(schedule_.parts, axis + 1)) % parts;
     const Term first = part * tiles / parts;
     builder_.loop((part + 1) * tiles / parts - first, [&](Term i) { descend(first + i, length); });
     builder_.when(part == 0, edge);  // the first part never has more tiles than another
@@ -77,7 +78,8 @@ class NestEmitter {
     if (schedule_.windows_axis >= 0) prefetch_windows();
     if (schedule_.vector_axis >= 0) prefetch_later_step(evaluator);
     for (const Site& site : tile) {
-      for (int node = 0; schedule_.transposes && site.row == 0 && node < ir::count(nest_.nodes); ++node) {
+      for (int node = 0; schedule_.transposes && site.row == 0 && node < ir::count(nest_.nodes);
+           ++node) {
         evaluator.load_rows(node, site, tile_[schedule_.row_axis]);
       }
     }
@@ -174,7 +176,8 @@ class NestEmitter {
   void prefetch_later_step(Evaluator& evaluator) const {
     for (const Node& x : nest_.nodes) {
       if (x.reduction >= 0 || !x.is_stored() || schedule_.leads[x.pointer] == 0) continue;
-      for (int row = 0; row < tile_length(schedule_.row_axis); ++row) evaluator.prefetch(x, {row}, schedule_.leads[x.pointer]);
+      for (int row = 0; row < tile_length(schedule_.row_axis); ++row)
+        evaluator.prefetch(x, {row}, schedule_.leads[x.pointer]);
     }
   }
 
@@ -182,10 +185,13 @@ class NestEmitter {
   void prefetch_windows() {
     std::vector<Term> ahead = corner_;
     Term& window = ahead[schedule_.windows_axis];
-    window = choose(window + kCpu.chains < nest_.shape[schedule_.windows_axis], window + kCpu.chains, window);
+    window = choose(window + kCpu.chains < nest_.shape[schedule_.windows_axis],
+                    window + kCpu.chains, window);
     Evaluator evaluator(builder_, nest_, schedule_, ahead);
     for (const Node& x : nest_.nodes) {
-      if (x.kind == Expr::Kind::kLoad && !x.is_stored() && !nest_.nodes[x.args[0]].varies_along(schedule_.vector_axis)) evaluator.prefetch(x, {});
+      if (x.kind == Expr::Kind::kLoad && !x.is_stored() &&
+          !nest_.nodes[x.args[0]].varies_along(schedule_.vector_axis))
+        evaluator.prefetch(x, {});
     }
   }
 
@@ -206,7 +212,9 @@ class KernelMaker {
   void make(Block& block, int threads) {
     for (Step& step : block) {
       if (auto* launch = std::get_if<Launch>(&step.action)) {
-        launch->kernel = make(nests_.nests[launch->kernel], threads, ir::each(launch->arguments, [&](const Address& x) { return lead_of(x); }));
+        launch->kernel =
+            make(nests_.nests[launch->kernel], threads,
+                 ir::each(launch->arguments, [&](const Address& x) { return lead_of(x); }));
       }
       for (Block* inner : blocks_of(step)) make(*inner, threads / workers_of(step));
     }
@@ -218,7 +226,9 @@ class KernelMaker {
   std::int64_t lead_of(const Address& address) const {
     const std::int64_t row = address.strides.empty() ? 0 : std::abs(address.strides.back());
     const bool is_far = nests_.plan.buffers[address.buffer].bytes > 2 * machine_.far_bytes;
-    return is_far && row >= machine_.line_bytes && row <= machine_.near_bytes / machine_.cache_ways ? 2 * address.strides.back() : 0;
+    return is_far && row >= machine_.line_bytes && row <= machine_.near_bytes / machine_.cache_ways
+               ? 2 * address.strides.back()
+               : 0;
   }
 
   int make(const FlatNest& nest, int threads, const Shape& leads) {

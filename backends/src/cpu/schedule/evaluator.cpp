@@ -2,10 +2,10 @@
 
 #include <utility>
 
+#include <algorithm>
+#include <bit>
 #include "backends/src/kernel/scalar_code.h"
 #include "ir/src/core/diagnostics.h"
-#include <bit>
-#include <algorithm>
 
 namespace weft::backends::cpu {
 namespace {
@@ -93,32 +93,39 @@ Term Evaluator::compute(const Node& node, const Site& site) {
 
 void Evaluator::prefetch(const Node& load, Site site, std::int64_t bytes_ahead) {
   if (load.kind != Expr::Kind::kLoad || load.strides[schedule_.vector_axis] != 1) return;
-  const auto end = site.column + std::min<std::int64_t>(schedule_.width, nest_.shape[schedule_.vector_axis]);
+  const auto end =
+      site.column + std::min<std::int64_t>(schedule_.width, nest_.shape[schedule_.vector_axis]);
   for (; site.column < end;
        site.column += static_cast<int>(kCpu.line_bytes) / ir::byte_width(load.dtype)) {
-    builder_.prefetch(load.pointer, load.dtype, locate(load, site).offset + bytes_ahead / ir::byte_width(load.dtype));
+    builder_.prefetch(load.pointer, load.dtype,
+                      locate(load, site).offset + bytes_ahead / ir::byte_width(load.dtype));
   }
 }
 
 std::array<Term, 2> Evaluator::evens_and_odds(Term first, Term second) {
   const int lanes = first.lanes();
-  const Term both = builder_.apply(Opcode::kInterleave, first.dtype(), {builder_.join(first, second)}, lanes);
+  const Term both =
+      builder_.apply(Opcode::kInterleave, first.dtype(), {builder_.join(first, second)}, lanes);
   return {builder_.extract(both, 0, lanes), builder_.extract(both, lanes, lanes)};
 }
 
 void Evaluator::load_rows(int node, const Site& site, int rows) {
   const Node& leaf = nest_.nodes[node];
   const int lanes = site.lanes;
-  if (!leaf.is_stored() || leaf.strides[schedule_.row_axis] != 1 || !leaf.varies_along(schedule_.vector_axis) || rows == 1 || lanes < rows) return;
+  if (!leaf.is_stored() || leaf.strides[schedule_.row_axis] != 1 ||
+      !leaf.varies_along(schedule_.vector_axis) || rows == 1 || lanes < rows)
+    return;
   const auto run = [&](int column, int length) {
-    return builder_.load(leaf.pointer, leaf.dtype, length, locate(leaf, {0, site.column + column}).offset, 1);
+    return builder_.load(leaf.pointer, leaf.dtype, length,
+                         locate(leaf, {0, site.column + column}).offset, 1);
   };
   const bool is_dense = leaf.strides[schedule_.vector_axis] == rows;
   std::vector<Term> vectors;
   if (std::has_single_bit<unsigned>(rows) && lanes % rows == 0) {
     for (int column = 0; column < lanes; column += lanes / rows) {
       Term vector = run(column, is_dense ? lanes : rows);
-      while (vector.lanes() < lanes) vector = builder_.join(vector, run(column + vector.lanes() / rows, rows));
+      while (vector.lanes() < lanes)
+        vector = builder_.join(vector, run(column + vector.lanes() / rows, rows));
       vectors.push_back(vector);
     }
     for (int turned = 1; turned < rows; turned *= 2) {
@@ -132,9 +139,11 @@ void Evaluator::load_rows(int node, const Site& site, int rows) {
   } else if (is_dense) {
     const Term all = run(0, rows * lanes);
     const Term turned = builder_.apply(Opcode::kInterleave, all.dtype(), {all}, lanes);
-    for (int row = 0; row < rows; ++row) vectors.push_back(builder_.extract(turned, row * lanes, lanes));
+    for (int row = 0; row < rows; ++row)
+      vectors.push_back(builder_.extract(turned, row * lanes, lanes));
   }
-  for (int row = 0; row < ir::count(vectors); ++row) set(node, {row, site.column, lanes}, vectors[row]);
+  for (int row = 0; row < ir::count(vectors); ++row)
+    set(node, {row, site.column, lanes}, vectors[row]);
 }
 
 void Evaluator::store_rows(int target, const Site& site, const std::vector<Term>& rows) {

@@ -7,9 +7,9 @@
 #include <tuple>
 #include <vector>
 
+#include <array>
 #include "backends/src/cpu/schedule/schedule.h"
 #include "backends/src/kernel/builder.h"
-#include <array>
 
 namespace weft::backends::cpu {
 

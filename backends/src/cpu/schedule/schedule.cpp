@@ -40,7 +40,8 @@ class Scheduler {
     }
     for (const Node& node : nest.nodes) {
       // A long formula in f64 would not fit in the registers at twice their width.
-      if (node.kind == Expr::Kind::kApply && node.dtype == f64 && !ir::info(node.op).exact) widest = sizeof(double);
+      if (node.kind == Expr::Kind::kApply && node.dtype == f64 && !ir::info(node.op).exact)
+        widest = sizeof(double);
     }
     schedule_.lanes = machine.vector_bytes / widest;
     schedule_.order = ir::range(0, ir::count(nest.shape));
@@ -84,7 +85,8 @@ class Scheduler {
   /// Whether a load that leaps could be read along another axis instead.
   bool is_turned(const Node& node) const {
     const int axis = ir::position(node.strides, 1);
-    return nest_.reductions.empty() && node.is_stored() && axis >= 0 && !nest_.serial[axis] && !is_target(node);
+    return nest_.reductions.empty() && node.is_stored() && axis >= 0 && !nest_.serial[axis] &&
+           !is_target(node);
   }
 
   /// Of one vector of `node` alone.
@@ -158,7 +160,8 @@ class Scheduler {
     for (const Node& node : nest_.nodes) {
       if (node.kind != Expr::Kind::kApply) continue;
       if (ir::info(node.op).cost > ir::kCheapCost) return false;
-      masks |= node.op == ScalarOp::kScale || node.op == ScalarOp::kUnscale || node.dtype == boolean;
+      masks |=
+          node.op == ScalarOp::kScale || node.op == ScalarOp::kUnscale || node.dtype == boolean;
     }
     return masks && machine_.vector_bytes == kCpu.line_bytes;
   }
@@ -203,9 +206,13 @@ class Scheduler {
 
   void find_windows() {
     const int axis = schedule_.vector_axis - 1;
-    if (axis < 0 || length_of(axis) < kCpu.long_run || length_of(axis + 1) < kCpu.line_elements() || length_of(axis + 1) > kCpu.long_run) return;
+    if (axis < 0 || length_of(axis) < kCpu.long_run || length_of(axis + 1) < kCpu.line_elements() ||
+        length_of(axis + 1) > kCpu.long_run)
+      return;
     for (const Node& node : nest_.nodes) {
-      if (node.kind == Expr::Kind::kLoad && !node.is_stored() && nest_.nodes[node.args[0]].varies_along(axis)) schedule_.windows_axis = axis;
+      if (node.kind == Expr::Kind::kLoad && !node.is_stored() &&
+          nest_.nodes[node.args[0]].varies_along(axis))
+        schedule_.windows_axis = axis;
     }
   }
 
@@ -325,13 +332,15 @@ class Scheduler {
     if (threads == 1 || cost < kMinThreadedCost) return;
     // Each part of a scatter passes over all its indices.
     const bool scatters = ir::contains(nest_.serial, true);
-    const auto wanted = static_cast<std::int64_t>(std::min(
-        cost / kMinTaskCost, static_cast<double>(threads * (scatters ? 1 : kCpu.tasks_per_worker))));
+    const auto wanted = static_cast<std::int64_t>(
+        std::min(cost / kMinTaskCost,
+                 static_cast<double>(threads * (scatters ? 1 : kCpu.tasks_per_worker))));
     for (const int axis : schedule_.order) {
       if (product(parts) >= wanted && product(parts) % threads == 0) return;
       if (nest_.serial[axis] || nest_.may_collide[axis]) continue;
       const std::int64_t others = product(parts) / parts[axis];
-      parts[axis] = std::clamp(ceil_div(wanted, others), parts[axis], std::max(tiles(axis), parts[axis]));
+      parts[axis] =
+          std::clamp(ceil_div(wanted, others), parts[axis], std::max(tiles(axis), parts[axis]));
       if (product(parts) >= wanted) return;
     }
   }

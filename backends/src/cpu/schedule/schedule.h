@@ -32,13 +32,13 @@ struct Schedule {
   /// lanes.
   bool interleaves = false;
   bool transposes = false;  // some load runs along the rows
-  int windows_axis = -1;  // along which a gather or a scatter leaps from one run to another
+  int windows_axis = -1;    // along which a gather or a scatter leaps from one run to another
   /// Before each tile's sums, a large product fetches what it will read and write after them.
   bool prefetches_tile = false;
   int rows_ahead = 0;  // a large transpose fetches a later tile instead
-  Shape leads;  // for each pointer, the bytes from a tile to what a later step will want, or 0
-  AxisList order;      // of the loops, from the outermost
-  Shape parts;  // into which each axis is cut; a task takes one part of each
+  Shape leads;     // for each pointer, the bytes from a tile to what a later step will want, or 0
+  AxisList order;  // of the loops, from the outermost
+  Shape parts;     // into which each axis is cut; a task takes one part of each
   std::vector<ReductionSchedule> reductions;
 
   int tile_length(int axis) const {

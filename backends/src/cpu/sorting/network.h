@@ -5,7 +5,6 @@
 #include <cstddef>
 #include <utility>
 
-
 namespace weft::backends::cpu {
 
 template <class Key>
@@ -50,9 +49,11 @@ void riffle(const Key* __restrict from, Key* __restrict to, std::size_t half) {
 template <class Key>
 void sort_side_by_side(Key* rows, Key* spare, std::size_t length) {
   const std::size_t half = length * kKeyLanes<Key> / 2;
-  for (int n = 1; n < kKeyLanes<Key>; n *= 2, std::swap(rows, spare)) riffle<false>(rows, spare, half);
+  for (int n = 1; n < kKeyLanes<Key>; n *= 2, std::swap(rows, spare))
+    riffle<false>(rows, spare, half);
   merge_exchange(rows, length);
-  for (int n = 1; n < kKeyLanes<Key>; n *= 2, std::swap(rows, spare)) riffle<true>(rows, spare, half);
+  for (int n = 1; n < kKeyLanes<Key>; n *= 2, std::swap(rows, spare))
+    riffle<true>(rows, spare, half);
 }
 
 }  // namespace weft::backends::cpu

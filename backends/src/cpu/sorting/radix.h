@@ -11,10 +11,10 @@
 #include <utility>
 #include <vector>
 
+#include "backends/src/cpu/widest_vectors.h"
 #include "backends/src/cpu/workers.h"
 #include "backends/src/machine/machine.h"
 #include "ir/src/array/storage.h"
-#include "backends/src/cpu/widest_vectors.h"
 
 namespace weft::backends::cpu {
 
@@ -44,7 +44,8 @@ void insertion_sort(std::span<Entry> entries) {
   for (std::size_t i = 1; i < entries.size(); ++i) {
     const Entry entry = entries[i];
     std::size_t place = i;
-    for (; place > 0 && entry.key < entries[place - 1].key; --place) entries[place] = entries[place - 1];
+    for (; place > 0 && entry.key < entries[place - 1].key; --place)
+      entries[place] = entries[place - 1];
     entries[place] = entry;
   }
 }
@@ -55,11 +56,14 @@ template <class Entry>
 void radix_sort(std::span<Entry> entries, Entry* spare) {
   constexpr int kMostPasses = 4;
   if (std::ssize(entries) <= 2 * kCpu.line_elements()) return insertion_sort(entries);
-  const auto range = KeyRange<decltype(Entry::key)>::of(0, std::ssize(entries), [=](std::int64_t i) { return entries[i].key; });
+  const auto range = KeyRange<decltype(Entry::key)>::of(
+      0, std::ssize(entries), [=](std::int64_t i) { return entries[i].key; });
   const int widest = std::min(static_cast<int>(std::bit_width(entries.size())) - 1, kDigitBits);
-  const auto passes = static_cast<int>(std::min<std::int64_t>(ceil_div(range.bits(), widest), kMostPasses));
+  const auto passes =
+      static_cast<int>(std::min<std::int64_t>(ceil_div(range.bits(), widest), kMostPasses));
   if (passes == 0) return;
-  const auto width = static_cast<int>(std::min<std::int64_t>(ceil_div(range.bits(), passes), widest));
+  const auto width =
+      static_cast<int>(std::min<std::int64_t>(ceil_div(range.bits(), passes), widest));
   const int ignored = std::max(range.bits() - passes * width, 0);
   const auto lowest = range.lowest;
   std::span<Entry> from = entries, to(spare, entries.size());
@@ -88,17 +92,19 @@ void bucket_sort(std::int64_t length, int tasks, int threads, Read read, Write w
   using Entry = decltype(read(0));
   constexpr int kBuckets = 2 << kDigitBits;
   const auto in_shares = [&](auto work) {
-    on_workers(tasks, threads, [&](std::int64_t task) { work(task, length * task / tasks, length * (task + 1) / tasks); });
+    on_workers(tasks, threads, [&](std::int64_t task) {
+      work(task, length * task / tasks, length * (task + 1) / tasks);
+    });
   };
   std::vector<KeyRange<decltype(Entry::key)>> ranges(tasks);
   in_shares([&, read](std::int64_t task, std::int64_t begin, std::int64_t end) {
     ranges[task] = ranges[task].of(begin, end, [=](std::int64_t i) { return read(i).key; });
   });
   auto range = ranges[0];
-  for (const auto& [lowest, highest] : ranges) range = {std::min(range.lowest, lowest), std::max(range.highest, highest)};
-  const auto bucket = [lowest = range.lowest, shift = std::max(range.bits() - kDigitBits - 1, 0)](const Entry& entry) {
-    return (entry.key - lowest) >> shift;
-  };
+  for (const auto& [lowest, highest] : ranges)
+    range = {std::min(range.lowest, lowest), std::max(range.highest, highest)};
+  const auto bucket = [lowest = range.lowest, shift = std::max(range.bits() - kDigitBits - 1, 0)](
+                          const Entry& entry) { return (entry.key - lowest) >> shift; };
 
   std::vector<std::array<std::uint32_t, kBuckets>> places(tasks);
   in_shares([&, read, bucket](std::int64_t task, std::int64_t begin, std::int64_t end) {
@@ -128,7 +134,9 @@ void bucket_sort(std::int64_t length, int tasks, int threads, Read read, Write w
       const std::int64_t begin = starts[b - 1], end = starts[b];
       spare.resize(std::max<std::size_t>(spare.size(), end - begin));
       radix_sort(std::span(dealt + begin, dealt + end), spare.data());
-      with_widest_vectors([=] { for (std::int64_t rank = begin; rank < end; ++rank) write(rank, dealt[rank]); });
+      with_widest_vectors([=] {
+        for (std::int64_t rank = begin; rank < end; ++rank) write(rank, dealt[rank]);
+      });
     }
   });
 }

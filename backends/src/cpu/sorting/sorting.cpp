@@ -10,8 +10,8 @@
 
 #include "backends/src/cpu/sorting/network.h"
 #include "backends/src/cpu/sorting/radix.h"
-#include "ir/src/core/memory_limit.h"
 #include "backends/src/cpu/widest_vectors.h"
+#include "ir/src/core/memory_limit.h"
 
 namespace weft::backends::cpu {
 namespace {
@@ -21,7 +21,8 @@ template <class Key>
 class Order {
  public:
   explicit Order(DType dtype)
-      : sign_(ir::is(dtype, ir::kUnsignedKind) ? 0 : kSign), magnitude_(ir::is_float(dtype) ? kSign - 1 : 0) {}
+      : sign_(ir::is(dtype, ir::kUnsignedKind) ? 0 : kSign),
+        magnitude_(ir::is_float(dtype) ? kSign - 1 : 0) {}
 
   /// Tells -0 from +0 and one NaN from another, and so can be undone.
   Key exact(Key bits) const { return mirrored(bits) ^ sign_; }
@@ -30,7 +31,9 @@ class Order {
   bool is_nan(Key bits) const { return (bits & magnitude_) > kInfinity; }
   bool is_negative_zero(Key bits) const { return (bits == kSign) & (magnitude_ != 0); }
   /// The same for elements that tie.
-  Key key(Key bits) const { return is_nan(bits) ? ~Key{0} : exact(is_negative_zero(bits) ? 0 : bits); }
+  Key key(Key bits) const {
+    return is_nan(bits) ? ~Key{0} : exact(is_negative_zero(bits) ? 0 : bits);
+  }
 
  private:
   using Float = std::conditional_t<sizeof(Key) == 4, float, double>;
@@ -67,7 +70,9 @@ bool holds_for_any(std::int64_t begin, std::int64_t end, auto test) {
 template <class Key>
 std::vector<Placed<Key>> least(std::int64_t count, std::int64_t length, auto key_at) {
   std::vector<Placed<Key>> kept;
-  const auto add = [&](std::int64_t i) { kept.push_back({key_at(i), static_cast<std::uint32_t>(i)}); };
+  const auto add = [&](std::int64_t i) {
+    kept.push_back({key_at(i), static_cast<std::uint32_t>(i)});
+  };
   const auto trim = [&] {
     std::ranges::nth_element(kept, kept.begin() + count - 1);
     kept.resize(count);
@@ -79,7 +84,9 @@ std::vector<Placed<Key>> least(std::int64_t count, std::int64_t length, auto key
     i = with_widest_vectors([=] {
       const auto passes = [=](std::int64_t at) { return key_at(at) < bound; };
       std::int64_t line = i;
-      while (line + kCpu.line_elements() < length && !holds_for_any(line, line + kCpu.line_elements(), passes)) line += kCpu.line_elements();
+      while (line + kCpu.line_elements() < length &&
+             !holds_for_any(line, line + kCpu.line_elements(), passes))
+        line += kCpu.line_elements();
       return line;
     });
     for (std::int64_t at = i; at < i + kCpu.line_elements(); ++at) {
@@ -112,7 +119,8 @@ struct Rows {
       for (std::int64_t first = begin; first < end; first += kKeyLanes<Key>) {
         const auto for_each_key = [&](auto visit) {
           for (std::int64_t row = first; row < std::min(end, first + kKeyLanes<Key>); ++row) {
-            for (std::int64_t i = 0; i < length; ++i) visit(row * length, i, keys[(row - first) * length + i]);
+            for (std::int64_t i = 0; i < length; ++i)
+              visit(row * length, i, keys[(row - first) * length + i]);
           }
         };
         for_each_key([=](std::int64_t row, std::int64_t i, Key& key) { key = read(row, i); });
@@ -128,8 +136,9 @@ struct Rows {
     std::vector<Entry> entries(is_long ? 0 : 2 * length);
     for (std::int64_t row = begin * length; row < end * length; row += length) {
       if (is_long) {
-        bucket_sort(length, tasks, threads, [=](std::int64_t i) { return read(row, i); },
-                    [=](std::int64_t rank, const Entry& entry) { write(row, rank, entry); });
+        bucket_sort(
+            length, tasks, threads, [=](std::int64_t i) { return read(row, i); },
+            [=](std::int64_t rank, const Entry& entry) { write(row, rank, entry); });
         continue;
       }
       for (std::int64_t i = 0; i < length; ++i) entries[i] = read(row, i);
@@ -145,43 +154,67 @@ void rank_all(const Rows& rows, Order<Key> order, const Key* in, auto write) {
   if (sizeof(Key) == 4 && rows.suit_a_network<std::uint64_t>()) {
     // With its position after it no key equals another, so any sort is stable.
     return rows.by_network<std::uint64_t>(
-        [=](std::int64_t row, std::int64_t i) { return std::uint64_t{order.key(in[row + i])} << 32 | i; },
-        [=](std::int64_t row, std::int64_t rank, std::uint64_t key) { write(row, rank, static_cast<std::uint32_t>(key)); });
+        [=](std::int64_t row, std::int64_t i) {
+          return std::uint64_t{order.key(in[row + i])} << 32 | i;
+        },
+        [=](std::int64_t row, std::int64_t rank, std::uint64_t key) {
+          write(row, rank, static_cast<std::uint32_t>(key));
+        });
   }
-  rows.by_radix([=](std::int64_t row, std::int64_t i) { return Placed<Key>{order.key(in[row + i]), static_cast<std::uint32_t>(i)}; },
-                [=](std::int64_t row, std::int64_t rank, const Placed<Key>& entry) { write(row, rank, entry.position); });
+  rows.by_radix(
+      [=](std::int64_t row, std::int64_t i) {
+        return Placed<Key>{order.key(in[row + i]), static_cast<std::uint32_t>(i)};
+      },
+      [=](std::int64_t row, std::int64_t rank, const Placed<Key>& entry) {
+        write(row, rank, entry.position);
+      });
 }
 
 template <class Key>
 void sort_as(const Rows& rows, Order<Key> order, const Key* in, Key* out) {
   // Only zeros and NaNs can tie and yet differ. Without them the keys alone will do.
-  const auto is_odd = [=](std::int64_t i) { return int{order.is_nan(in[i])} + int{order.is_negative_zero(in[i])} != 0; };
-  const bool has_odd = with_widest_vectors([=] { return holds_for_any(rows.begin * rows.length, rows.end * rows.length, is_odd); });
+  const auto is_odd = [=](std::int64_t i) {
+    return int{order.is_nan(in[i])} + int{order.is_negative_zero(in[i])} != 0;
+  };
+  const bool has_odd = with_widest_vectors(
+      [=] { return holds_for_any(rows.begin * rows.length, rows.end * rows.length, is_odd); });
   const auto read = [=](std::int64_t row, std::int64_t at) { return order.exact(in[row + at]); };
-  const auto write = [=](std::int64_t row, std::int64_t rank, Key key) { out[row + rank] = order.element(key); };
+  const auto write = [=](std::int64_t row, std::int64_t rank, Key key) {
+    out[row + rank] = order.element(key);
+  };
   if (has_odd) {
-    rank_all(rows, order, in, [=](std::int64_t row, std::int64_t rank, std::uint32_t position) { out[row + rank] = in[row + position]; });
+    rank_all(rows, order, in, [=](std::int64_t row, std::int64_t rank, std::uint32_t position) {
+      out[row + rank] = in[row + position];
+    });
   } else if (rows.suit_a_network<Key>()) {
     rows.by_network<Key>(read, write);
   } else {
-    rows.by_radix([=](std::int64_t row, std::int64_t at) { return Bare<Key>{read(row, at)}; },
-                  [=](std::int64_t row, std::int64_t rank, Bare<Key> entry) { write(row, rank, entry.key); });
+    rows.by_radix(
+        [=](std::int64_t row, std::int64_t at) { return Bare<Key>{read(row, at)}; },
+        [=](std::int64_t row, std::int64_t rank, Bare<Key> entry) { write(row, rank, entry.key); });
   }
 }
 
 template <class Key>
-void argsort_as(const Rows& rows, Order<Key> order, const Key* in, std::uint32_t* out, const Shape& ranks) {
+void argsort_as(const Rows& rows, Order<Key> order, const Key* in, std::uint32_t* out,
+                const Shape& ranks) {
   const std::int64_t length = rows.length, last = length - 1;
   const bool from_start = ir::is_thin(ranks[1], length);
   if (!from_start && !ir::is_thin(length - ranks[0], length)) {
-    return rank_all(rows, order, in, [=](std::int64_t row, std::int64_t rank, std::uint32_t position) { out[row + rank] = position; });
+    return rank_all(rows, order, in,
+                    [=](std::int64_t row, std::int64_t rank, std::uint32_t position) {
+                      out[row + rank] = position;
+                    });
   }
-  for (std::int64_t row = rows.begin * length; row < rows.end * length && ranks[0] < ranks[1]; row += length) {
+  for (std::int64_t row = rows.begin * length; row < rows.end * length && ranks[0] < ranks[1];
+       row += length) {
     const auto forwards = [=](std::int64_t i) { return order.key(in[row + i]); };
     const auto backwards = [=](std::int64_t i) -> Key { return ~order.key(in[row + last - i]); };
-    const auto found = from_start ? least<Key>(ranks[1], length, forwards) : least<Key>(length - ranks[0], length, backwards);
+    const auto found = from_start ? least<Key>(ranks[1], length, forwards)
+                                  : least<Key>(length - ranks[0], length, backwards);
     for (std::int64_t i = 0; i < std::ssize(found); ++i) {
-      out[row + (from_start ? i : last - i)] = from_start ? found[i].position : last - found[i].position;
+      out[row + (from_start ? i : last - i)] =
+          from_start ? found[i].position : last - found[i].position;
     }
   }
 }
@@ -194,11 +227,14 @@ void share_rows(const ArrayCall& call, const std::byte* elements, auto sort) {
   const int shares = static_cast<int>(std::min<std::int64_t>(count, call.tasks));
   ir::reporting_exhaustion([&] {
     on_workers(shares, call.threads, [&](std::int64_t share) {
-      const Rows rows{count * share / shares, count * (share + 1) / shares, length, call.tasks / shares, call.threads};
+      const Rows rows{count * share / shares, count * (share + 1) / shares, length,
+                      call.tasks / shares, call.threads};
       if (ir::byte_width(type.dtype) == 4) {
-        sort(rows, Order<std::uint32_t>(type.dtype), reinterpret_cast<const std::uint32_t*>(elements));
+        sort(rows, Order<std::uint32_t>(type.dtype),
+             reinterpret_cast<const std::uint32_t*>(elements));
       } else {
-        sort(rows, Order<std::uint64_t>(type.dtype), reinterpret_cast<const std::uint64_t*>(elements));
+        sort(rows, Order<std::uint64_t>(type.dtype),
+             reinterpret_cast<const std::uint64_t*>(elements));
       }
     });
   });

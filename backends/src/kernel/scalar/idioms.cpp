@@ -45,7 +45,9 @@ Rounded round_product(Term x, double factor, int bias) {
   return {shifted - shift, bits_of(shifted)};
 }
 
-Term float_with_exponent(Term bits) { return bits.dtype() == u32 ? reinterpret(bits << 23, f32) : reinterpret(bits << 52, f64); }
+Term float_with_exponent(Term bits) {
+  return bits.dtype() == u32 ? reinterpret(bits << 23, f32) : reinterpret(bits << 52, f64);
+}
 
 Term horner(Term x, Coefficients coefficients) {
   auto next = std::rbegin(coefficients);

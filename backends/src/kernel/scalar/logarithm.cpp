@@ -81,7 +81,6 @@ Term pow(Term x, Term y) {
   Split parts = split(size);
   parts.e = with_log_limits(size, parts.e);
   return with_power_limits(x, y, cast(wide_exp2(wide_log2(parts) * cast(y, f64)), f32));
-
 }
 
 }  // namespace weft::backends::scalar

@@ -12,7 +12,7 @@ constexpr double kUnderflow = -746;
 constexpr double kOverflow = 710;
 
 struct Reduced {
-  Pair r;  // the first part is exact, and the second is not rounded into it
+  Pair r;     // the first part is exact, and the second is not rounded into it
   Term bits;  // of n plus the bias
 };
 
@@ -22,7 +22,12 @@ Reduced reduce(Term x, int bias) {
 }
 
 /// (e^r - 1 - r - r^2 / 2) / r^3, for |r| <= ln 2 / 2.
-Term cubic_part(Term r) { return estrin(r, {0.16666666666666677, 0.04166666666666668, 0.008333333333321445, 0.0013888888888877447, 0.00019841269886556326, 2.480158734060745e-05, 2.7557243805098436e-06, 2.7557259219475474e-07, 2.510917043630334e-08, 2.0919495079235584e-09}); }
+Term cubic_part(Term r) {
+  return estrin(
+      r, {0.16666666666666677, 0.04166666666666668, 0.008333333333321445, 0.0013888888888877447,
+          0.00019841269886556326, 2.480158734060745e-05, 2.7557243805098436e-06,
+          2.7557259219475474e-07, 2.510917043630334e-08, 2.0919495079235584e-09});
+}
 
 /// (e^r - 1 - r) / r^2
 Term square_part(Term r) { return mul_add(cubic_part(r), r, 0.5); }
@@ -88,7 +93,13 @@ Term tanh(Term x) {
   const Term scale = float_with_exponent(bits);
   const Term far = 1 - 2 / mul_add(scale, mul_add(r * r, square_part(r), r), scale + 1);
   const Term square = size * size;
-  const Term near = mul_add(size * square, estrin(square, {-0.3333333333333331, 0.13333333333329325, -0.05396825396587371, 0.02186948846444173, -0.008863234253761013, 0.0035921134819102865, -0.001455722922966179, 0.000589439943326455, -0.00023698089642281027, 9.150736388124502e-05, -3.0138519406503825e-05, 6.022088690654122e-06}), size);
+  const Term near = mul_add(
+      size * square,
+      estrin(square, {-0.3333333333333331, 0.13333333333329325, -0.05396825396587371,
+                      0.02186948846444173, -0.008863234253761013, 0.0035921134819102865,
+                      -0.001455722922966179, 0.000589439943326455, -0.00023698089642281027,
+                      9.150736388124502e-05, -3.0138519406503825e-05, 6.022088690654122e-06}),
+      size);
   return with_sign_of(choose(size < 0.625, near, far), x);
 }
 

@@ -29,7 +29,11 @@ Pair log_of(const Split& x, const TermOrNumber& extra) {
   const Term s = x.f / (x.f + 2);
   const Term z = s * s;
   const Term half_square = 0.5 * x.f * x.f;
-  const Term curve = mul_add(z + z, estrin(z, {0.3333333333333368, 0.19999999999702747, 0.14285714372035224, 0.11111099211784607, 0.09091785646812081, 0.0765694346174235, 0.07398739903133479}), half_square);
+  const Term curve = mul_add(
+      z + z,
+      estrin(z, {0.3333333333333368, 0.19999999999702747, 0.14285714372035224, 0.11111099211784607,
+                 0.09091785646812081, 0.0765694346174235, 0.07398739903133479}),
+      half_square);
   const Term small = mul_add(s, curve, mul_add(x.e, kLn2Low, extra));
   return exact_sum(x.e * kLn2High, x.f - (half_square - small));
 }
@@ -43,8 +47,13 @@ Pair precise_log_of(const Split& x) {
   const Term s_low = mul_add(-s, below.low, (x.f - again.high) - again.low) * inverse;
   const Pair z = exact_product(s, s);
   const Pair cube = exact_product(z.high, s);
-  const Pair series = exact_sum(constant(s, 1.0 / 3),
-      mul_add(z.high, horner(z.high, {0.19999999999999987, 0.1428571428572334, 0.11111111108608879, 0.090909094519849, 0.07692277427020146, 0.0666819333288554, 0.0583677420006253, 0.05999333955484729}), 0x1.5555555555555p-56));
+  const Pair series = exact_sum(
+      constant(s, 1.0 / 3),
+      mul_add(z.high,
+              horner(z.high, {0.19999999999999987, 0.1428571428572334, 0.11111111108608879,
+                              0.090909094519849, 0.07692277427020146, 0.0666819333288554,
+                              0.0583677420006253, 0.05999333955484729}),
+              0x1.5555555555555p-56));
   const Pair curve = exact_product(cube.high, series.high);
   const Term cube_low = mul_add(z.low, s, cube.low);
   const Term errors = mul_add(cube.high, series.low, mul_add(cube_low, series.high, curve.low)) +
@@ -74,7 +83,8 @@ Term pow(Term x, Term y) {
   const Pair log = precise_log_of(split(size));
   const Term bounded = at_least(at_most(y, 0x1p900), -0x1p900);
   const Pair product = exact_product(with_log_limits(size, log.high), bounded);
-  return with_power_limits(x, y, exp_of_pair({product.high, mul_add(log.low, bounded, product.low)}));
+  return with_power_limits(x, y,
+                           exp_of_pair({product.high, mul_add(log.low, bounded, product.low)}));
 }
 
 }  // namespace weft::backends::wide

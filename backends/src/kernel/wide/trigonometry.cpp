@@ -22,10 +22,19 @@ Angle reduce(Term x) {
   const Term z = r * r;
   const Pair bend = exact_sum(constant(x, 1), z * -0.5);
   const Term size = magnitude(x);
-  return {bits,
-          {r, mul_add(r * z, horner(z, {-0.1666666666666663, 0.008333333333321894, -0.00019841269829428004, 2.7557313569095854e-06, -2.5050739957106265e-08, 1.5895792697520362e-10}), lost * bend.high)},
-          {bend.high, mul_add(z * z, horner(z, {0.041666666666666595, -0.001388888888887344, 2.4801587289096124e-05, -2.755731424949598e-07, 2.087571019323282e-09, -1.1359007114925103e-11}), mul_add(-r, lost, bend.low))},
-          (size > 0x1p20) | (magnitude(r) < size * 0x1p-60)};
+  return {
+      bits,
+      {r,
+       mul_add(r * z,
+               horner(z, {-0.1666666666666663, 0.008333333333321894, -0.00019841269829428004,
+                          2.7557313569095854e-06, -2.5050739957106265e-08, 1.5895792697520362e-10}),
+               lost * bend.high)},
+      {bend.high,
+       mul_add(z * z,
+               horner(z, {0.041666666666666595, -0.001388888888887344, 2.4801587289096124e-05,
+                          -2.755731424949598e-07, 2.087571019323282e-09, -1.1359007114925103e-11}),
+               mul_add(-r, lost, bend.low))},
+      (size > 0x1p20) | (magnitude(r) < size * 0x1p-60)};
 }
 
 /// sin(x + turns * pi / 2)
@@ -51,8 +60,10 @@ Term cos(Term x) { return shifted_sine(LibmFunction::kCos, x, 1); }
 Term tan(Term x) {
   const auto [quadrant, sine, cosine, is_hard] = reduce(x);
   const Term is_even = (quadrant & 1) == 0;
-  const Pair above = exact_sum(choose(is_even, sine.high, -cosine.high), choose(is_even, sine.low, -cosine.low));
-  const Pair below = exact_sum(choose(is_even, cosine.high, sine.high), choose(is_even, cosine.low, sine.low));
+  const Pair above =
+      exact_sum(choose(is_even, sine.high, -cosine.high), choose(is_even, sine.low, -cosine.low));
+  const Pair below =
+      exact_sum(choose(is_even, cosine.high, sine.high), choose(is_even, cosine.low, sine.low));
   const Term rough = above.high / below.high;
   const Term usual = rough + mul_add(-rough, below.low, above.low) / below.high;
   return patch(choose(x == 0, x, usual), is_hard, [&] { return call_libm(LibmFunction::kTan, x); });
@@ -71,7 +82,13 @@ Term atan2(Term y, Term x) {
   const Term slope = choose(less == more, 0, rough);
   const Term lost = choose(is_high & (less != more), -slope * (sum.low / sum.high), 0);
   const Term z = slope * slope;
-  const Term angle = slope + mul_add(slope * z, horner(z, {-0.33333333333332954, 0.199999999998974, -0.1428571427595821, 0.11111110643283593, -0.09090895876502658, 0.0769206865382885, -0.06663761134223066, 0.058579880046153776, -0.05120714329545697, 0.04183099715308558, -0.027383354987456195, 0.010082620054629733}), lost);
+  const Term angle =
+      slope + mul_add(slope * z,
+                      horner(z, {-0.33333333333332954, 0.199999999998974, -0.1428571427595821,
+                                 0.11111110643283593, -0.09090895876502658, 0.0769206865382885,
+                                 -0.06663761134223066, 0.058579880046153776, -0.05120714329545697,
+                                 0.04183099715308558, -0.027383354987456195, 0.010082620054629733}),
+                      lost);
   const Term in_octant = choose(is_high, 1, constant(x, 0));
   const Term in_quadrant = choose(is_steep, 2 - in_octant, in_octant);
   const Term is_left = has_sign_bit(x);

@@ -29,8 +29,6 @@ bool same_value(const T& a, const T& b) {
   if constexpr (std::is_floating_point_v<T>) {
     return a == b ? __builtin_signbit(a) == __builtin_signbit(b)
                   : __builtin_isnan(a) && __builtin_isnan(b);
-  } else if constexpr (std::is_scalar_v<T>) {
-    return a == b;
   } else if constexpr (Sequence<T>) {
     if (a.size() != b.size()) return false;
     auto other = b.begin();
@@ -49,7 +47,7 @@ bool same_value(const T& a, const T& b) {
                          requires std::is_same_v<T, std::optional<typename T::value_type>>;
                        }) {
     return a && b ? same_value(*a, *b) : !a && !b;
-  } else if constexpr (std::is_trivially_copyable_v<T>) {
+  } else if constexpr (std::is_trivially_copyable_v<T> && !std::is_scalar_v<T>) {
     return same_bytes(__builtin_addressof(a), __builtin_addressof(b), sizeof(T), a == b);
   } else {
     return a == b;
