@@ -134,6 +134,17 @@ TEST_CASE("a threaded kernel is one launch, with a span on each worker's track")
   CHECK(tracks == std::set<std::int64_t>{1, 2, 3});
 }
 
+TEST_CASE("threaded kernels in a threaded loop stay on the tracks of the threads") {
+  const runtime::OptionsScope options({.threads = 16});
+  const auto step = [](const Array& c, None) { return std::pair{tanh(c + sum(c, 0)), none}; };
+  const auto run = [&](const Array& x) { return scan(step, x, none, {.length = 5}).first; };
+  const Profile result = profile(jit(vmap(run)), ones({3, 500, 701}));
+  std::set<int> workers;
+  for (const Profile::Span& span : result.spans) workers.insert(span.worker);
+  CHECK(workers.size() > 3);
+  CHECK(*workers.rbegin() < 16);
+}
+
 TEST_CASE("profiling leaves a donated argument as it was") {
   const Array x = random_array({f32, {100}}, 1);
   profile(jit([](const Array& y) { return y + 1; }, {.donate = {0}}), x);

@@ -91,7 +91,7 @@ TEST_CASE("numbers that are chosen or joined keep their digits") {
   check([&] { return einsum(",->", one, 0.1); }, {0.1});
   check([&] { return stack({0.1, 0.2}) * one; }, {0.1, 0.2});
   check([&] { return where(mask, 0.1, 0.2) * 2 * one; }, {0.2, 0.4});
-  check([&] { return cond(mask[0], [] { return 0.1; }, [&] { return one; }); }, {0.1});
+  check([&] { return cond(mask[0], [] { return 0.1; }, [&] { return one * 1; }); }, {0.1});
   check([&] { return cond(mask[1], [] { return 1; }, [] { return 0.1; }) * one; }, {0.1});
   check([&] { return one * (Array(1700000010.25) - Array(1700000010.0)); }, {0.25});
   CHECK((full({}, 1, c128) * Array(std::complex(0.1, 0.2))).item<std::complex<double>>() ==

@@ -71,9 +71,8 @@ Comparison matches_unrolled(const Nest& nest, const std::string& transforms,
   const auto order = std::ranges::count(transforms, 'g') + std::ranges::count(transforms, 'j');
   const std::vector<double> x = in[0].to_vector<double>();
   const std::vector<int> lanes = in[1].to_vector<int>();
-  std::vector<double> terms;
-  for (int k = 0; k < ir::count(x); ++k)
-    terms.push_back(nest.unrolled(x[k], lanes[k / kWidth])[order]);
+  std::vector<double> terms(x.size());
+  for (int k = 0; k < ir::count(x); ++k) terms[k] = nest.unrolled(x[k], lanes[k / kWidth])[order];
   const Array want = array(terms).reshape(in[0].shape());
   const Array got =
       to_device(jit(transformed(nest, transforms))(to_device(in, device))[0], Device::cpu());

@@ -23,10 +23,10 @@ bool takes_rows(const ir::Types& in, const ir::Types& out) {
          ir::is(in[0].dtype, ir::kOrderedKinds) && ir::sort_key_dtype(in[0].dtype) == in[0].dtype;
 }
 
-constexpr std::array<Row, 2> kRoutines = {{
+constexpr auto kRoutines = std::to_array<Row>({
     {"argsort", nullptr, argsort_rows},  // a primitive, and no composite
     {"sort", takes_rows, sort_rows},
-}};
+});
 
 }  // namespace
 

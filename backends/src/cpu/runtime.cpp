@@ -77,6 +77,7 @@ Symbol symbol(const char* name, Signature* function) {
 Status parallel_for(Run* run, Region region, void* frame, std::int64_t count, std::int64_t workers,
                     std::int64_t caller, std::int64_t crowd) noexcept {
   try {
+    workers = std::clamp<std::int64_t>(run->threads / crowd, 1, workers);  // the caller's share
     SharedRange range(region, frame, count, workers);
     const int probe =
         run->recorder != nullptr ? run->recorder->open_probe(static_cast<int>(caller)) : -1;

@@ -166,7 +166,7 @@ template <template <class...> class Template, class... Parts>
   requires(kIsInstance<Template<Parts...>, std::pair> ||
            kIsInstance<Template<Parts...>, std::tuple>)
 inline constexpr bool kHoldsBareNumber<Template<Parts...>> =
-    ((Number<Parts> || kHoldsBareNumber<Parts>) || ...);
+    std::disjunction_v<std::bool_constant<Number<Parts> || kHoldsBareNumber<Parts>>...>;
 
 template <class T>
 struct RefuseBareNumbers {

@@ -23,7 +23,7 @@ Array result_of_numbers(Operands operands, DType dtype, Computation compute, boo
   const auto is_a_number = [](const Operand& x) { return is_number(x); };
   if (!std::ranges::all_of(operands, is_a_number)) return compute(dtype);
   chosen = chosen || std::ranges::any_of(operands, is_chosen);
-  const Array digits = compute(exact_dtype(dtype));
+  Array digits = compute(exact_dtype(dtype));
   if (!is_inexact(digits.dtype())) {
     // Integers lose nothing by settling, and an array of them should not shrink to meet another.
     if (digits.dtype() == boolean || digits.rank() > 0) return digits;

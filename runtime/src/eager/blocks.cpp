@@ -37,7 +37,7 @@ Array in_order(const Array& x, const AxisList& axes) {
   return std::ranges::is_sorted(axes) ? x : ir::transpose(x, axes);
 }
 
-Array retyped(Array fresh, const Type& type) {
+Array retyped(const Array& fresh, const Type& type) {
   ir::Value::of(fresh).type.shape = type.shape;
   return ir::convert(fresh, type.dtype);
 }

@@ -188,7 +188,7 @@ Leaves jacobian(FlatCall& call, std::size_t argnum, LinearMap::Direction directi
   const Mask varied = leaves_to_vary(call, {argnum}, forward ? kFloatKind : kInexactKinds);
   const TracedCall f(call, varied);
   const auto derive = forward ? jacobian_by_columns : jacobian_by_rows;
-  const Arrays blocks =
+  Arrays blocks =
       f.apply(name, [&](const Arrays& in) { return derive(f.graph, in, f.wrt, chunk); }, chunk);
   if (forward) return blocks;
   return derivatives_by(filter(types_of(call.arguments), varied), blocks, f.graph->result_types());
