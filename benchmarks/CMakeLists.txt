@@ -2,8 +2,8 @@ find_package(benchmark REQUIRED)
 
 # The tests link these too, and with their own copy of the library.
 add_library(weft_workloads STATIC
-  workload.cpp layers.cpp gradients.cpp random.cpp recurrent.cpp s5.cpp simulation.cpp
-  transformers.cpp)
+  workload.cpp layers.cpp gradients.cpp random.cpp recurrent.cpp s5.cpp science.cpp
+  simulation.cpp transformers.cpp)
 weft_configure(weft_workloads)
 target_include_directories(weft_workloads PRIVATE
   $<TARGET_PROPERTY:weft,INTERFACE_INCLUDE_DIRECTORIES>)

@@ -20,7 +20,7 @@ class Target(NamedTuple):
     tolerance: float = 1e-4  # of the checksum, relative
 
 
-TARGETS = {
+CORE = {
     "audio_scan": Target(2),
     "audio_scan_rng": Target(2.4),
     "audio_scan_grad": Target(8),
@@ -46,11 +46,25 @@ TARGETS = {
     "softmax_grad": Target(1.3),
     "tiny_call": Target(20, 1e-6),
 }
+SCIENCE = {
+    "kalman_grad": Target(12, 1e-8),
+    "kalman_vmap_grad": Target(15, 1e-8),
+    "ilqr": Target(6, 1e-8),
+    "stiff_vmap": Target(30, 1e-8),
+    "solve_vmap_grad": Target(20),
+    "svd_vmap": Target(15),
+    "gp_grad": Target(2, 1e-8),
+    "stft_loss_grad": Target(2),
+    "spectral_pde_grad": Target(3, 1e-8),
+    "counts_grad": Target(4, 1e-8),
+    "gamma_poisson_vmap": Target(10, 1e-2),
+}
+TARGETS = CORE | SCIENCE
 GPU_SPEEDUPS = {"audio_scan": 10, "rl_rollout": 5}  # and 1 for the rest
 FASTER_WITH_FUSED_LOOPS = {name for name in TARGETS if "_scan" in name}
 S5_200_CHECKSUM = 191702.9  # JAX's, with each layer checkpointed; too slow to rerun each time
 BUDGETS = {"gru_scan_grad_1m": 64e6}  # the most scratch that each may take, in bytes
-COMPILE_SPEEDUP = 8  # geometric mean over TARGETS
+COMPILE_SPEEDUP = 8  # geometric mean over CORE, and over SCIENCE
 
 # weft against itself: (figure, this, that, the most that this / that may be)
 RATIOS = [
@@ -130,14 +144,15 @@ def against_jax(weft: Results, jax: Results, device: str) -> list[str]:
             short.append(f"{name} {speedup:.1f}x < {target.speedup:g}x")
         if ours["scratch_bytes"] > max(1.25 * theirs["temp_bytes"], 10e6):
             short.append(f"{name} scratch {ours['scratch_bytes']:.3g} > {theirs['temp_bytes']:.3g}")
-    if jax.keys() == TARGETS.keys():
-        run, build = (
-            statistics.geometric_mean(jax[name][figure] / weft[name][figure] for name in jax)
-            for figure in ("steady_s", "compile_s")
-        )
-        print(f"geometric mean: runs {run:.1f}x and compiles {build:.1f}x as fast as JAX")
-        if device == "cpu" and build < COMPILE_SPEEDUP:
-            short.append(f"compile {build:.1f}x < {COMPILE_SPEEDUP}x")
+    for label, group in (("core", CORE), ("science", SCIENCE)):
+        if group.keys() <= jax.keys():
+            run, build = (
+                statistics.geometric_mean(jax[name][figure] / weft[name][figure] for name in group)
+                for figure in ("steady_s", "compile_s")
+            )
+            print(f"{label}, geometric mean: runs {run:.1f}x and compiles {build:.1f}x as fast as JAX")
+            if device == "cpu" and build < COMPILE_SPEEDUP:
+                short.append(f"{label} compile {build:.1f}x < {COMPILE_SPEEDUP}x")
     return short
 
 
@@ -163,7 +178,7 @@ def against_itself(weft: Results) -> list[str]:
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("program", type=Path, help="the weft-bench executable")
-    parser.add_argument("--only", help="comma-separated benchmark names (default: all)")
+    parser.add_argument("--only", help="comma-separated names, `core` or `science` (default: all)")
     parser.add_argument(
         "--jax", action="append", help="a Python that has JAX; one for each release"
     )
@@ -172,7 +187,9 @@ def main() -> int:
     set_peer_environment()
 
     every = set(TARGETS) | {name for _, this, that, _ in RATIOS for name in (this, that)}
-    names = set(options.only.split(",")) if options.only else every | BUDGETS.keys()
+    every |= BUDGETS.keys()
+    groups = {None: every, "core": every - SCIENCE.keys(), "science": set(SCIENCE)}
+    names = groups.get(options.only) or set(options.only.split(","))
     weft: Results = {}
     jax: Results = {}
     # The sides take turns. Each release of JAX is far slower than another on some workloads.

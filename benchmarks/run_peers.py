@@ -77,6 +77,7 @@ def jax_runners(budget: float, device: str) -> tuple[str, Runners]:
     os.environ.update(JAX_PLATFORMS=device, JAX_DEFAULT_MATMUL_PRECISION="highest")
     import jax
 
+    import science
     import workloads
 
     jax.config.update("jax_enable_compilation_cache", False)
@@ -116,7 +117,12 @@ def jax_runners(budget: float, device: str) -> tuple[str, Runners]:
             "temp_bytes": compiled.memory_analysis().temp_size_in_bytes,
         }
 
+    def run_wide(build: Callable[[], workloads.Case]) -> Result:
+        with jax.enable_x64(True):
+            return run(build)
+
     runners: Runners = {name: partial(run, build) for name, build in workloads.WORKLOADS.items()}
+    runners |= {name: partial(run_wide, build) for name, build in science.WORKLOADS.items()}
     runners |= {name: partial(compile_only, b) for name, b in workloads.COMPILE_ONLY.items()}
     return jax.__version__, runners
 

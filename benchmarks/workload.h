@@ -1,5 +1,6 @@
-// What weft-bench measures. Each workload is a line-for-line port of its namesake in workloads.py,
-// with the same random inputs and the same order of leaves, so the checksums must agree.
+// What weft-bench measures. Each workload is a line-for-line port of its namesake in workloads.py
+// or science.py, with the same random inputs and the same order of leaves, so the checksums must
+// agree.
 #pragma once
 
 #include <weft/weft.h>
@@ -92,6 +93,7 @@ std::vector<Workload> random_workloads();
 std::vector<Workload> transformer_workloads();
 std::vector<Workload> simulation_workloads();
 std::vector<Workload> gradient_workloads();
+std::vector<Workload> science_workloads();
 
 std::vector<Workload> all_workloads();
 

@@ -1,11 +1,12 @@
 #!/usr/bin/env python3
-"""Prints the coefficients in backends/src/kernel/ and ir/src/ops/special.cpp. Needs SciPy.
+"""Prints the coefficients in backends/src/kernel/ and ir/src/ops/. Needs SciPy and mpmath.
 
 A kernel's polynomial minimises the largest error of the function that it is part of, on 2,000
 Chebyshev points, by Lawson's reweighted least squares. Coefficients are rounded to f32 one at a
 time, lowest first, and the rest are fitted again to absorb each rounding.
 """
 
+import mpmath
 import numpy as np
 from numpy.polynomial import chebyshev
 from scipy.special import erf, erfc, erfcx, erfinv
@@ -56,6 +57,22 @@ def fit_mills_ratio(terms, dtype):
     print(f"Mills ratio, {dtype.__name__}: {{{listed}}}")
 
 
+def fit_gamma_functions(log_gamma_terms, digamma_terms, dtype):
+    """Each function over the distance from its zero, within 1/2 of 2 and of 3/2."""
+    mpmath.mp.dps = 40
+    zero = mpmath.findroot(mpmath.digamma, 1.46)
+
+    def log_gamma(u):
+        return mpmath.loggamma(2 + u) / u if abs(u) > 1e-20 else mpmath.digamma(2)
+
+    def digamma(u):
+        return mpmath.digamma(1.5 + u) / (1.5 + u - zero)
+
+    for f, terms in ((log_gamma, log_gamma_terms), (digamma, digamma_terms)):
+        listed = ", ".join(str(dtype(c)) for c in mpmath.chebyfit(f, [-0.5, 0.5], terms)[::-1])
+        print(f"{f.__name__}, {dtype.__name__}: {{{listed}}}")
+
+
 def main():
     r = points(-0.3467, 0.3467)
     fit("exp", 4, r, (np.expm1(r) - r) / r**2, r**2 / np.exp(r))
@@ -83,6 +100,8 @@ def main():
 
     fit_mills_ratio(11, np.float32)
     fit_mills_ratio(24, np.float64)
+    fit_gamma_functions(9, 10, np.float32)
+    fit_gamma_functions(19, 22, np.float64)
 
 
 if __name__ == "__main__":

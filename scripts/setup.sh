@@ -10,7 +10,7 @@ build_packages=(
   catch2 nlohmann-json3-dev libbenchmark-dev libboost-context-dev libsndfile1-dev alsa-utils
   libdlpack-dev libpcre2-dev libboost-graph-dev python3
 )
-test_packages=(clang-19 sox)
+test_packages=(clang-19 sox libopenblas0)
 deb_packages=(dpkg-dev file)
 lint_packages=(git clang-19 clang-format-19 clang-tidy-19 libclang-19-dev shellcheck python3-venv)
 

@@ -72,6 +72,12 @@ auto erf_is_too_coarse(const T& low, const T& high, DType dtype) {
   return end - first < abs(end + first) * (std::sqrt(FloatFormat(dtype).epsilon()) / 2);
 }
 
+/// Uniform in (-1, 1), symmetric, and never 0.
+Array signed_unit(const Operand& key, const Shape& shape, DType dtype) {
+  const DType wide = draw_dtype(dtype);
+  return unit(key, shape, wide) * 2 - (1 - FloatFormat(wide).epsilon());
+}
+
 }  // namespace
 
 Array uniform(const Operand& key, const Shape& shape, DType dtype, const Operand& low,
@@ -135,6 +141,21 @@ Array exponential(const Operand& key, const Shape& shape, DType dtype) {
 Array gumbel(const Operand& key, const Shape& shape, DType dtype) {
   const OpScope scope("random::gumbel", key.where());
   return ir::convert(-log(waiting_time(unit(key, shape, draw_dtype(dtype)))), dtype);
+}
+
+Array laplace(const Operand& key, const Shape& shape, DType dtype) {
+  const OpScope scope("random::laplace", key.where());
+  const Array u = signed_unit(key, shape, dtype);
+  return ir::convert(sign(u) * log1p(-abs(u)), dtype);
+}
+
+// Near its poles the tangent would magnify the rounding of the angle.
+Array cauchy(const Operand& key, const Shape& shape, DType dtype) {
+  const OpScope scope("random::cauchy", key.where());
+  const Array u = signed_unit(key, shape, dtype);
+  const Array is_far = abs(u) > 0.5;
+  const Array slope = tan(std::numbers::pi / 2 * where(is_far, sign(u) - u, u));
+  return ir::convert(where(is_far, 1 / slope, slope), dtype);
 }
 
 }  // namespace weft::random

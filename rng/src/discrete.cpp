@@ -71,6 +71,22 @@ Array rest_of_unit(const Stream& stream, const Array& bits) {
   return dropped_from_unit(bits) + ir::convert(more, f32) * 0x1p-63;
 }
 
+/// Positions, as many as `shape` has elements, with the given weights.
+Array weighted_positions(const Operand& key, const Array& weights, const Shape& shape,
+                         bool replace) {
+  const std::int64_t wanted = Type{i32, shape}.size();
+  assert_that(
+      {all(weights >= 0 && isfinite(weights)) && sum(weights > 0) >= (replace ? 1 : wanted),
+       key.where()},
+      "random::choice: the weights must be finite and not negative, and enough of them positive.");
+  if (replace) {
+    const Array totals = cummax(cumsum(weights));
+    return searchsorted(totals, unit(key, shape, f64) * totals[-1], Side::kRight);
+  }
+  const Array times = log(waiting_time(unit(key, weights.shape(), f64))) - log(weights);
+  return ir::reshape(ir::slice_axis(argsort(times), 0, 0, wanted), shape);
+}
+
 }  // namespace
 
 Array bits(const Operand& key, const Shape& shape, DType dtype) {
@@ -146,6 +162,34 @@ Array permutation(const Operand& key, const Operand& x, int axis) {
     order = round == 0 ? shuffle : order[shuffle];
   }
   return take(line.x, order, line.axis);
+}
+
+Array choice(const Operand& key, const Operand& x, const Shape& shape,
+             const ChoiceOptions& options) {
+  const OpScope scope("random::choice", key.where());
+  const bool is_count = x.number() && ir::is_integer(ir::type_of(x).dtype);
+  const std::int64_t n = is_count ? static_cast<std::int64_t>(x.number()->integer)
+                                  : ir::Along(x, options.axis).length();
+  ir::check_size({i32, shape});
+  const std::int64_t wanted = Type{i32, shape}.size();
+  if (n < (options.replace ? std::min<std::int64_t>(wanted, 1) : wanted)) {
+    ir::fail("cannot choose ", wanted, " from ", n,
+             options.replace ? "." : " without replacement.");
+  }
+  Array positions;
+  if (options.p) {
+    ir::require(options.p->dtype(), ir::kOrderedKinds);
+    if (options.p->shape() != Shape{n}) {
+      ir::fail("the weights ", options.p->type(), " do not suit ", n, " entries.");
+    }
+    positions = weighted_positions(key, stop_gradient(ir::convert(*options.p, f64)), shape,
+                                   options.replace);
+  } else if (options.replace) {
+    positions = randint(key, shape, 0, n, n > INT32_MAX ? i64 : i32);
+  } else {
+    positions = ir::reshape(ir::slice_axis(permutation(key, n), 0, 0, wanted), shape);
+  }
+  return is_count ? positions : take(x, positions, options.axis);
 }
 
 Array dropout(const Operand& key, const Operand& x, const Operand& rate) {

@@ -27,6 +27,15 @@ Shape draw_shape(const Shape& shape, ir::Operands parameters) {
   return shape;
 }
 
+Shape vectors_shape(const Shape& shape, const Operand& parameters) {
+  const Type type = ir::type_of(parameters);
+  if (type.rank() == 0 || type.shape.back() == 0) {
+    ir::fail(type, " has no outcomes along a last axis.");
+  }
+  return draw_shape(shape.empty() ? shape : ir::join(shape, Shape{type.shape.back()}),
+                    {parameters});
+}
+
 DType draw_dtype(DType dtype) {
   if (!ir::is_float(dtype)) ir::fail("cannot draw ", dtype, ".\n  Ask for a float dtype.");
   return ir::widened(dtype);

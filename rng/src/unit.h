@@ -11,6 +11,8 @@ namespace weft::random {
 
 /// The shape of a draw with these parameters.
 Shape draw_shape(const Shape& shape, ir::Operands parameters);
+/// The same for a draw of vectors, whose parameters have their length last.
+Shape vectors_shape(const Shape& shape, const Operand& parameters);
 /// The dtype in which floats of `dtype` are drawn. Fails if it is no float.
 DType draw_dtype(DType dtype);
 

@@ -20,7 +20,7 @@ LAYERS = {
     "rng": ["."],
     "backends": ["interpreter", "machine", "passes", "plan", "kernel", "lower", "cpu", "cuda"],
     "runtime": ["settings", "caches", "jit", "eager", "recompiles", "inspect"],
-    "library": ["files", "nn", "optim", "testing", "progress"],
+    "library": ["files", "linalg", "fft", "special", "nn", "optim", "testing", "progress"],
 }
 # One back end never uses another.
 APART = ("backends/src/cuda/", "backends/src/cpu/")

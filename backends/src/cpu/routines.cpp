@@ -4,6 +4,7 @@
 #include <array>
 #include <string_view>
 
+#include "backends/src/cpu/lapack.h"
 #include "backends/src/cpu/sorting/sorting.h"
 #include "ir/src/core/diagnostics.h"
 #include "ir/src/core/graph.h"
@@ -26,6 +27,8 @@ bool takes_rows(const ir::Types& in, const ir::Types& out) {
 constexpr auto kRoutines = std::to_array<Row>({
     {"argsort", nullptr, argsort_rows},  // a primitive, and no composite
     {"sort", takes_rows, sort_rows},
+    {"eigh", takes_eigh, eigh_matrices},
+    {"svd", takes_svd, svd_matrices},
 });
 
 }  // namespace

@@ -255,12 +255,12 @@ class Splitter {
                              ir::each(p.bodies, split_body)};
         return unsplit(ir::bind(real, split(in)), out);
       }
+      case Op::kComposite:
       case Op::kEffect:
       case Op::kExtension: return ir::bind(p, in);
       case Op::kIota:
       case Op::kArgsort:
       case Op::kCall:
-      case Op::kComposite:
       case Op::kRemat:
       case Op::kCustom:
       case Op::kCollective:

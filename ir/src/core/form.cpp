@@ -30,7 +30,7 @@ Form form_of(Op op) {
     case Op::kCall:
     case Op::kRemat: return {NoAttrs{}, kAtLeast(0), kExactly(1)};
     case Op::kComposite: return {CompositeAttrs{}, kAtLeast(1), kExactly(1)};
-    case Op::kCustom: return {CustomAttrs{}, kAtLeast(0), {2, 3}};
+    case Op::kCustom: return {CustomAttrs{}, kAtLeast(0), {2, 4}};
     case Op::kSelf: return {SelfAttrs{}, kAtLeast(1)};
     case Op::kEffect: return {EffectAttrs{}, kAtLeast(1)};
     case Op::kExtension: return {ExtensionAttrs{}, kAtLeast(0)};

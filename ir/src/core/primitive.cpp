@@ -17,7 +17,7 @@ const char* name(Op op) {
 }
 
 const char* name(CustomAttrs::Kind kind) {
-  static constexpr std::array kNames = {"jvp", "vjp", "batched", "transpose"};
+  static constexpr std::array kNames = {"jvp", "vjp", "batched", "transpose", "linear"};
   return kNames.at(static_cast<std::size_t>(kind));
 }
 

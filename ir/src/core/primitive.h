@@ -335,12 +335,16 @@ struct CompositeAttrs {
 ///   kTranspose  A map that is linear in the args and known only by its transpose,
 ///               bodies[1]: (consts..., cotangents...) -> the args' cotangents. It lives between
 ///               the stages of reverse mode and is never run; bodies[0] just gives the types.
+///   kLinear     bodies[0] is linear in the args, and bodies[1] is its adjoint, so the transpose is
+///               the same equation with the two exchanged. If it is a solver, bodies[2] is the map
+///               that it inverts and bodies[3] the adjoint of that; the derivative with respect to
+///               the consts then comes from those, and otherwise from bodies[0].
 ///
 /// A rule that calls its own function holds a kSelf, which means the nearest kJvp or kVjp around
 /// it that has the same `level`, with that equation's consts. Differentiation substitutes it when
 /// it takes the rule out, so a kSelf never reaches a back end.
 struct CustomAttrs {
-  enum class Kind : std::uint8_t { kJvp, kVjp, kBatched, kTranspose };
+  enum class Kind : std::uint8_t { kJvp, kVjp, kBatched, kTranspose, kLinear };
 
   Kind kind = Kind::kJvp;
   int num_consts = 0;

@@ -237,10 +237,12 @@ void check_example(const CustomAttrs& attrs, const Graph& example, const Types& 
 Types infer_custom(const Primitive& custom, const Types& in) {
   using Kind = CustomAttrs::Kind;
   const auto& attrs = custom.as<CustomAttrs>();
-  const int num_bodies = attrs.kind == Kind::kVjp ? 3 : 2;
+  const bool is_solver = attrs.kind == Kind::kLinear && count(custom.bodies) > 2;
+  const int num_bodies = is_solver ? 4 : attrs.kind == Kind::kVjp ? 3 : 2;
   check_count("the number of bodies", count(custom.bodies), {num_bodies, num_bodies});
   check_count("num_consts", attrs.num_consts, {0, count(in)});
-  check_count("level", attrs.level, {attrs.kind == Kind::kTranspose ? -1 : 0, kMaxBodyDepth});
+  const bool binds_no_self = attrs.kind == Kind::kTranspose || attrs.kind == Kind::kLinear;
+  check_count("level", attrs.level, {binds_no_self ? -1 : 0, binds_no_self ? -1 : kMaxBodyDepth});
   if (attrs.kind != Kind::kBatched && !attrs.axis.text.empty()) {
     fail("only a custom of kind batched can bind an axis.");
   }
@@ -259,6 +261,15 @@ Types infer_custom(const Primitive& custom, const Types& in) {
     }
     case Kind::kBatched: check_example(attrs, rule, in, out); break;
     case Kind::kTranspose: check_rule(rule, join(consts, out), args); break;
+    case Kind::kLinear:
+      for (const Type& type : join(args, out)) {
+        if (!is_inexact(type.dtype)) fail("a linear map takes and gives floats, not ", type, ".");
+      }
+      check_rule(rule, join(consts, out), args);
+      if (!is_solver) break;
+      check_rule(*custom.bodies[2], join(consts, out), args);
+      check_rule(*custom.bodies[3], in, out);
+      break;
   }
   return out;
 }

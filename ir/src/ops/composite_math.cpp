@@ -7,6 +7,8 @@
 
 #include "ir/src/ops/float_format.h"
 #include "ir/src/ops/operands.h"
+#include "ir/src/ops/scaling.h"
+#include "ir/src/ops/slopes.h"
 #include "ir/src/ops/special.h"
 
 namespace weft {
@@ -14,9 +16,10 @@ namespace {
 
 using ir::OpScope;
 
-/// sqrt(1 - x^2). The first form has the accurate slope near 0, and the second the accurate value
-/// near the ends.
-Array other_leg(const Array& x) { return sqrt(where(abs(x) < 0.5, 1 - x * x, (1 - x) * (1 + x))); }
+/// 1 - x^2. The first form has the accurate slope near 0, and the second the accurate value near
+/// the ends.
+Array one_less_square(const Array& x) { return where(abs(x) < 0.5, 1 - x * x, (1 - x) * (1 + x)); }
+Array other_leg(const Array& x) { return sqrt(one_less_square(x)); }
 
 /// exp(x) / 2, which is still finite where exp(x) has just overflowed.
 Array half_exp(const Array& x) {
@@ -48,6 +51,49 @@ Array logarithm(const Array& x, int base, double log_of_base) {
   const Array is_near = abs(y - whole) <= 2 * slack * abs(whole);
   const Array is_past = where(y < whole, x >= exact * (1 - slack), x <= exact * (1 + slack));
   return y + stop_gradient(where(is_near && is_past, whole - y, 0));
+}
+
+/// log(x + y), where y is close to x once they are so large that the sum could overflow.
+Array log_of_twice(const Array& x, const Array& otherwise) {
+  return where(x > 0x1p28, log(x) + std::numbers::ln2, otherwise);
+}
+
+// The complex forms are Kahan's: the roots keep the signs of zeros, and so the sides of the cuts.
+
+/// sqrt(1 - i z) and sqrt(1 + i z).
+std::pair<Array, Array> roots_beside_i(const Array& z) {
+  return {sqrt(complex(1 + imag(z), -real(z))), sqrt(complex(1 - imag(z), real(z)))};
+}
+
+Array shifted(const Array& z, int by) {
+  return ir::is_complex(z.dtype()) ? complex(real(z) + by, imag(z)) : z + by;
+}
+
+Array asinh_value(const Array& x) {
+  if (ir::is_complex(x.dtype())) {
+    const auto [a, b] = roots_beside_i(x);
+    return complex(asinh_value(imag(conj(a) * b)), atan2(imag(x), real(a * b)));
+  }
+  const Array size = abs(x);
+  return copysign(log_of_twice(size, log1p(size + x * x / (1 + sqrt(1 + x * x)))), x);
+}
+
+Array asinh_slope(const Array& x) {
+  if (!ir::is_complex(x.dtype())) return 1 / hypot(x, 1);
+  const auto [a, b] = roots_beside_i(x);
+  return 1 / a / b;
+}
+
+Array acosh_value(const Array& x) {
+  const Array a = sqrt(shifted(x, -1));
+  const Array b = sqrt(shifted(x, 1));
+  if (!ir::is_complex(x.dtype())) return log_of_twice(x, log1p(x - 1 + a * b));
+  return complex(asinh_value(real(conj(a) * b)), 2 * atan2(imag(a), real(b)));
+}
+
+Array atanh_value(const Array& x) {
+  if (ir::is_complex(x.dtype())) return 0.5 * (log1p(x) - log1p(-x));
+  return copysign(0.5 * log1p(2 * abs(x) / (1 - abs(x))), x);
 }
 
 }  // namespace
@@ -100,6 +146,50 @@ Array logaddexp(const Operand& a, const Operand& b) {
     const Array gap = where(x_leads, y, x) - high;
     return ir::convert(where(isnan(gap), (x + y) * 0.5, high + log1p(exp(gap))), dtype);
   });
+}
+
+Array asinh(const Operand& x) {
+  return ir::rounded_once("asinh", x, ir::at_least_float, [](const Array& v) {
+    return ir::with_slopes(v, {asinh_value, asinh_slope});
+  });
+}
+
+Array acosh(const Operand& x) {
+  const auto slope = [](const Array& v) { return rsqrt(shifted(v, -1)) * rsqrt(shifted(v, 1)); };
+  return ir::rounded_once("acosh", x, ir::at_least_float,
+                          [&](const Array& v) { return ir::with_slopes(v, {acosh_value, slope}); });
+}
+
+Array atanh(const Operand& x) {
+  const auto slope = [](const Array& v) { return 1 / one_less_square(v); };
+  return ir::rounded_once("atanh", x, ir::at_least_float,
+                          [&](const Array& v) { return ir::with_slopes(v, {atanh_value, slope}); });
+}
+
+Array hypot(const Operand& a, const Operand& b) {
+  const OpScope scope("hypot", a.where());
+  const Shape shape = ir::common_shape({a, b});
+  return ir::keeping_digits({a, b}, ir::real_float(ir::common_dtype({a, b})), [&](DType dtype) {
+    const Array x = ir::stretch(ir::cast(a, ir::widened(dtype)), shape);
+    const Array y = ir::stretch(ir::cast(b, ir::widened(dtype)), shape);
+    const Array length = ir::euclidean_norm({x, y}, ir::AxisList());
+    return ir::convert(where(isinf(x) || isinf(y), INFINITY, length), dtype);
+  });
+}
+
+Array pow(const Operand& base, const Operand& exponent) {
+  const OpScope scope("pow", base.where());
+  return power(base, exponent);
+}
+
+Array reciprocal(const Operand& x) {
+  const OpScope scope("reciprocal", x.where());
+  return 1 / x;
+}
+
+Array angle(const Operand& x) {
+  const OpScope scope("angle", x.where());
+  return atan2(imag(x), real(x));
 }
 
 }  // namespace weft

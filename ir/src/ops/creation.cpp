@@ -153,4 +153,37 @@ Array eye(std::int64_t rows, std::int64_t columns, std::int64_t k, DType dtype, 
   return ir::cast(ir::iota(i32, shape, 1) - ir::iota(i32, shape, 0) == k, dtype);
 }
 
+std::vector<Array> meshgrid(const std::vector<Array>& vectors, bool in_order, Location where) {
+  const ir::OpScope scope("meshgrid", where);
+  ir::AxisList axes = ir::range(0, ir::count(vectors));
+  if (!in_order && axes.size() > 1) std::swap(axes[0], axes[1]);
+  const Shape shape = ir::each(axes, [&](int i) {
+    if (vectors[i].rank() != 1) ir::fail(vectors[i].type(), " is not a vector.");
+    return vectors[i].size();
+  });
+  return ir::each(ir::range(0, ir::count(vectors)),
+                  [&](int i) { return ir::broadcast(vectors[i], shape, {axes[i]}); });
+}
+
+std::int64_t detail::common_length(const std::vector<std::size_t>& lengths, Location where) {
+  const ir::OpScope scope("array", where);
+  for (const std::size_t length : lengths) {
+    if (length != lengths[0]) ir::fail("the rows must have one length, but have ", lengths, ".");
+  }
+  return lengths.empty() ? 0 : static_cast<std::int64_t>(lengths[0]);
+}
+
+Array array(detail::Rows<Array> rows, Location where) {
+  const ir::OpScope scope("array", where);
+  ir::Arrays elements;
+  std::vector<std::size_t> lengths;
+  for (const auto& row : rows) {
+    elements.insert(elements.end(), row);
+    lengths.push_back(row.size());
+  }
+  const Shape matrix{ir::count(lengths), detail::common_length(lengths, where)};
+  const Array stacked = stack(elements);
+  return reshape(stacked, ir::join(matrix, ir::sublist(stacked.shape(), 1)));
+}
+
 }  // namespace weft

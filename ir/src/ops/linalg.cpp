@@ -84,6 +84,16 @@ Array vdot(const Operand& a, const Operand& b) {
   return matmul(conj(ravel(a)), ravel(b));
 }
 
+Array vecdot(const Operand& a, const Operand& b, int axis) {
+  const OpScope scope("vecdot", a.where());
+  const Array x = moveaxis(conj(a), axis, -1);
+  const Array y = moveaxis(b, axis, -1);
+  if (x.shape(-1) != y.shape(-1)) {
+    fail("axis ", axis, " of ", ir::type_of(a), " and of ", ir::type_of(b), " must be equal.");
+  }
+  return einsum("...i,...i->...", x, y);
+}
+
 Array outer(const Operand& a, const Operand& b) {
   const OpScope scope("outer", a.where());
   const Array x = ravel(a);

@@ -2,6 +2,8 @@
 
 #include "ir/src/ops/ops.h"
 
+#include <algorithm>
+
 namespace weft {
 namespace {
 
@@ -46,7 +48,9 @@ Array position_of(const char* name, ScalarOp op, const Operand& x, std::optional
 Array running(const char* name, ScalarOp op, const Operand& x, std::optional<int> axis) {
   const OpScope scope(name, x.where());
   const ir::Along line(x, axis);
-  const DType dtype = ir::total_dtype(line.x.dtype(), line.length());
+  const bool is_total = op == ScalarOp::kAdd || op == ScalarOp::kMul;
+  const DType dtype = is_total ? ir::total_dtype(line.x.dtype(), line.length()) : line.x.dtype();
+  ir::require(dtype, ir::info(op).accepts);
   const Array xs = ir::move_axis(ir::convert(line.x, ir::widened(dtype)), line.axis, 0);
   const Type element = ir::unstacked(xs.type());
   const ir::GraphPtr combine = ir::build_graph(
@@ -101,6 +105,33 @@ Array cumsum(const Operand& x, std::optional<int> axis) {
 
 Array cumprod(const Operand& x, std::optional<int> axis) {
   return running("cumprod", ScalarOp::kMul, x, axis);
+}
+
+Array cummax(const Operand& x, std::optional<int> axis) {
+  return running("cummax", ScalarOp::kMax, x, axis);
+}
+
+Array cummin(const Operand& x, std::optional<int> axis) {
+  return running("cummin", ScalarOp::kMin, x, axis);
+}
+
+Array count_nonzero(const Operand& x, const Axes& axes, bool keepdims) {
+  const OpScope scope("count_nonzero", x.where());
+  return sum(x != 0, axes, keepdims);
+}
+
+Array diff(const Operand& x, int order, int axis) {
+  const OpScope scope("diff", x.where());
+  if (order < 0) ir::fail("the order must not be negative, but is ", order, ".");
+  const ir::Along line(x, axis);
+  Array result = ir::convert(line.x, ir::widened(line.x.dtype()));
+  for (std::int64_t left = line.length() - 1;
+       left >= std::max<std::int64_t>(line.length() - order, 0); --left) {
+    const Array before = ir::slice_axis(result, line.axis, 0, left);
+    const Array after = ir::slice_axis(result, line.axis, left > 0 ? 1 : 0, left);
+    result = result.dtype() == boolean ? after != before : after - before;
+  }
+  return ir::convert(result, line.x.dtype());
 }
 
 }  // namespace weft

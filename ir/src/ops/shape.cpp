@@ -24,17 +24,35 @@ Array repeat_axis(const Array& x, int axis, std::int64_t count, bool whole) {
   });
 }
 
-Array pad_axis(const Array& x, int axis, std::int64_t before, std::int64_t after,
-               const Array& value) {
-  if (before < 0 || after < 0) {
-    fail("the widths ", Shape{before, after}, " are negative.\n  To crop, index with a Slice.");
+using Widths = std::vector<std::pair<std::int64_t, std::int64_t>>;
+
+/// `margin(x, axis, first, width)` gives what lies at those positions, which are outside `x`.
+Array pad_with(Array x, const Widths& widths,
+               absl::FunctionRef<Array(const Array&, int, std::int64_t, std::int64_t)> margin) {
+  if (widths.size() != 1 && ir::count(widths) != x.rank()) {
+    fail(widths.size(), " pairs of widths do not suit ", x.type(),
+         ".\n  Give one for each axis, or one for all.");
   }
-  const auto margin = [&](std::int64_t width) {
-    Shape shape = x.shape();
-    shape[axis] = width;
-    return width == 0 ? Arrays{} : Arrays{ir::broadcast(value, shape, {})};
-  };
-  return ir::concat(ir::join(margin(before), Arrays{x}, margin(after)), axis);
+  for (int axis = 0; axis < x.rank(); ++axis) {
+    const auto [before, after] = widths[widths.size() == 1 ? 0 : axis];
+    if (before < 0 || after < 0) {
+      fail("the widths ", Shape{before, after}, " are negative.\n  To crop, index with a Slice.");
+    }
+    Arrays parts{x};
+    if (before > 0) parts.insert(parts.begin(), margin(x, axis, -before, before));
+    if (after > 0) parts.push_back(margin(x, axis, x.shape(axis), after));
+    x = ir::concat(parts, axis);
+  }
+  return x;
+}
+
+/// The position inside an axis that each position outside it repeats.
+Array folded(const Array& positions, std::int64_t length, PadMode mode) {
+  if (mode == PadMode::kEdge || length == 1) return clip(positions, 0, length - 1);
+  if (mode == PadMode::kWrap) return positions % length;
+  const std::int64_t period = mode == PadMode::kReflect ? 2 * length - 2 : 2 * length;
+  const Array phase = positions % period;
+  return where(phase < length, phase, period - phase - (mode == PadMode::kReflect ? 0 : 1));
 }
 
 Array reshaped(const Operand& x, const Shape& shape) {
@@ -228,18 +246,33 @@ Array repeat(const Operand& x, std::int64_t count, std::optional<int> axis) {
 Array pad(const Operand& x, const std::vector<std::pair<std::int64_t, std::int64_t>>& widths,
           const Operand& value) {
   const OpScope scope("pad", x.where());
-  Array result = x.array();
-  if (widths.size() != 1 && ir::count(widths) != result.rank()) {
-    fail(widths.size(), " pairs of widths do not suit ", result.type(),
-         ".\n  Give one for each axis, or one for all.");
-  }
-  const Array fill = ir::cast(value, result.dtype());
+  const Array fill = ir::cast(value, ir::type_of(x).dtype);
   if (fill.rank() != 0) fail("the value must be a scalar, not ", fill.type(), ".");
-  for (int axis = 0; axis < result.rank(); ++axis) {
-    const auto [before, after] = widths[widths.size() == 1 ? 0 : axis];
-    result = pad_axis(result, axis, before, after, fill);
-  }
-  return result;
+  return pad_with(x.array(), widths, [&](const Array& v, int axis, auto /*first*/, auto width) {
+    Shape shape = v.shape();
+    shape[axis] = width;
+    return ir::broadcast(fill, shape, {});
+  });
+}
+
+Array pad(const Operand& x, const Widths& widths, PadMode mode) {
+  const OpScope scope("pad", x.where());
+  return pad_with(x.array(), widths, [&](const Array& v, int axis, auto first, auto width) {
+    if (v.shape(axis) == 0) fail("axis ", axis, " of ", v.type(), " has no element to repeat.");
+    return take(v, folded(ir::iota(i64, width) + first, v.shape(axis), mode), axis);
+  });
+}
+
+std::vector<Array> broadcast_arrays(const std::vector<Array>& arrays, Location where) {
+  const OpScope scope("broadcast_arrays", where);
+  const std::vector<Operand> operands(arrays.begin(), arrays.end());
+  const Shape shape = ir::common_shape(ir::references_to(operands));
+  return ir::each(arrays, [&](const Array& x) { return broadcast_to(x, shape); });
+}
+
+Array matrix_transpose(const Operand& x) {
+  const OpScope scope("matrix_transpose", x.where());
+  return swapaxes(x, -2, -1);
 }
 
 }  // namespace weft

@@ -4,18 +4,34 @@
 
 namespace weft::ir {
 
-Array with_tangent(const Arrays& x, absl::FunctionRef<Array(const Arrays&)> value,
-                   TangentFn tangent) {
-  if (!is_tracing()) return value(x);
+Arrays with_tangents(const Arrays& x, ArrayFn values, TangentsFn tangents) {
+  if (!is_tracing()) return values(x);
   const Types types = types_of(x);
-  const GraphPtr primal = build_graph(types, [&](const Arrays& in) { return Arrays{value(in)}; });
+  const GraphPtr primal = build_graph(types, values);
   const GraphPtr rule = build_graph(join(types, types), [&](const Arrays& in) {
     const Arrays at = sublist(in, 0, x.size());
     const Arrays anchor{in[0]};
-    const Array y = bind_one({Op::kSelf, SelfAttrs{0, primal->result_types()}}, join(anchor, at));
-    return Arrays{y, tangent(at, y, sublist(in, x.size()))};
+    const Arrays y =
+        ir::bind({Op::kSelf, SelfAttrs{kLibraryLevel, primal->result_types()}}, join(anchor, at));
+    return join(y, tangents(at, y, sublist(in, x.size())));
   });
-  return bind_one({Op::kCustom, CustomAttrs{}, {primal, rule}}, x);
+  return ir::bind({Op::kCustom, CustomAttrs{.level = kLibraryLevel}, {primal, rule}}, x);
+}
+
+Array with_tangent(const Arrays& x, absl::FunctionRef<Array(const Arrays&)> value,
+                   TangentFn tangent) {
+  return with_tangents(
+      x, [&](const Arrays& at) { return Arrays{value(at)}; },
+      [&](const Arrays& at, const Arrays& y, const Arrays& dx) {
+        return Arrays{tangent(at, y[0], dx)};
+      })[0];
+}
+
+Arrays linear_call(std::vector<Traced> maps, const Arrays& args) {
+  const Arrays consts = share_captures(maps);
+  const CustomAttrs attrs{CustomAttrs::Kind::kLinear, count(consts), /*level=*/-1};
+  return ir::bind({Op::kCustom, attrs, each(maps, [](const Traced& map) { return map.graph; })},
+                  join(consts, args));
 }
 
 Array with_slopes(const Array& x, const std::vector<Formula>& formulas) {

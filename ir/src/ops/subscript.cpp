@@ -9,6 +9,7 @@
 
 #include "ir/src/ops/operands.h"
 #include "ir/src/ops/positions.h"
+#include "ir/src/ops/segments.h"
 
 namespace weft {
 namespace {
@@ -52,14 +53,16 @@ class Selection {
     while (axis() < x.rank()) add(Slice{});
   }
 
-  Array read() const {
+  /// With `drop`, an index that is out of range reads zero.
+  Array read(bool drop = false) const {
     const Array sliced = ir::slice(x_, slice_);
     if (arrays_.empty()) return ir::reshape(sliced, kept_);
     if (Type{x_.dtype(), shape()}.size() == 0) return ir::filled({x_.dtype(), shape()}, 0);
     if (x_.size() == 0) fail(x_.type(), " has no element to read.");
     const Arrays indices =
         ir::each(arrays_, [&](const Array& x) { return ir::stretch(x, points_); });
-    const Array windows = ir::gather(sliced, indices, {array_axes_, point_sizes()});
+    const Array windows =
+        ir::gather(sliced, indices, {.axes = array_axes_, .sizes = point_sizes(), .drop = drop});
     return move_leading_axes(ir::reshape(windows, ir::join(points_, kept_)), ir::count(points_),
                              points_at_.value_or(0));
   }
@@ -179,6 +182,20 @@ class Selection {
   bool after_point_ = false;
 };
 
+Array combine_at(ir::ScalarOp op, const Operand& x, const std::vector<Index>& indices,
+                 const Operand& values) {
+  const Array target = x.array();
+  ir::require(target.dtype(), ir::info(op).accepts);
+  if (target.size() == 0) return target;
+  const Array from_one = ir::reshape(
+      ir::iota(target.size() < INT32_MAX ? i32 : i64, target.size()) + 1, target.shape());
+  const Array found = Selection(from_one, indices).read(/*drop=*/true);
+  const Array landing = ir::stretch(ir::cast(values, target.dtype()), found.shape());
+  const Array places = where(found == 0, target.size(), found - 1);
+  return ir::reshape(ir::combine_rows(op, ravel(target), ravel(landing), ravel(places)),
+                     target.shape());
+}
+
 }  // namespace
 
 Array Array::operator[](const Index& index) const { return (*this)[{index}]; }
@@ -205,6 +222,21 @@ Array add_at(const Operand& x, const std::vector<Index>& indices, const Operand&
   const DType counted = ir::at_least_integer(dtype);
   const Array terms = ir::convert(ir::cast(values, dtype), counted);
   return ir::convert(Selection(ir::cast(x, counted), indices).write(terms, /*add=*/true), dtype);
+}
+
+Array max_at(const Operand& x, const std::vector<Index>& indices, const Operand& values) {
+  const ir::OpScope scope("max_at", x.where());
+  return combine_at(ir::ScalarOp::kMax, x, indices, values);
+}
+
+Array min_at(const Operand& x, const std::vector<Index>& indices, const Operand& values) {
+  const ir::OpScope scope("min_at", x.where());
+  return combine_at(ir::ScalarOp::kMin, x, indices, values);
+}
+
+Array multiply_at(const Operand& x, const std::vector<Index>& indices, const Operand& values) {
+  const ir::OpScope scope("multiply_at", x.where());
+  return combine_at(ir::ScalarOp::kMul, x, indices, values);
 }
 
 }  // namespace weft

@@ -29,7 +29,7 @@ constexpr int num_values(DType /*any*/) { return kDTypeCount; }
 constexpr int num_values(ScalarOp /*any*/) { return kScalarOpCount; }
 constexpr int num_values(Role /*any*/) { return kRoleNames.size(); }
 constexpr int up_to(auto last) { return static_cast<int>(last) + 1; }
-constexpr int num_values(CustomAttrs::Kind /*any*/) { return up_to(CustomAttrs::Kind::kTranspose); }
+constexpr int num_values(CustomAttrs::Kind /*any*/) { return up_to(CustomAttrs::Kind::kLinear); }
 constexpr int num_values(EffectAttrs::Kind /*any*/) { return up_to(EffectAttrs::Kind::kCallback); }
 constexpr int num_values(CollectiveAttrs::Kind /*any*/) {
   return up_to(CollectiveAttrs::Kind::kIndex);

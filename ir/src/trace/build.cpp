@@ -3,6 +3,8 @@
 #include <utility>
 
 #include "ir/src/array/open_trace.h"
+#include "ir/src/core/diagnostics.h"
+#include "ir/src/core/memo.h"
 #include "ir/src/trace/number.h"
 
 namespace weft::ir {
@@ -109,6 +111,17 @@ Arrays composite(CompositeAttrs attrs, const Arrays& operands, ArrayFn body) {
   if (!is_tracing()) return body(operands);
   return ir::bind({Op::kComposite, std::move(attrs), {build_graph(types_of(operands), body)}},
                   operands);
+}
+
+Arrays outlined(const CompositeAttrs& identity, const Arrays& operands, ArrayFn body) {
+  const Arrays inputs = each(operands, settled);
+  const Types types = types_of(inputs);
+  const Location where = call_site().where;
+  const GraphPtr graph = memoize(
+      "outlined", Graph(), [&] { return build_graph(types, body); },
+      std::string_view(identity.name), identity.attributes, types,
+      std::string_view(where.file != nullptr ? where.file : ""), where.line);
+  return ir::bind({Op::kCall, {}, {graph}}, inputs);
 }
 
 }  // namespace weft::ir

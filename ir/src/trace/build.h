@@ -45,6 +45,11 @@ Array scatter(const Array& operand, const Array& windows, const Arrays& indices,
 /// `body(operands)`, under a name; see Note [Composites]. It may capture no array.
 Arrays composite(CompositeAttrs attrs, const Arrays& operands, ArrayFn body);
 
+/// `body(operands)` as one call, for a long formula: outside a trace it runs as one program. It is
+/// traced once for each line that calls it and each `identity`, which with the operands' types must
+/// settle what it does. It may capture no array.
+Arrays outlined(const CompositeAttrs& identity, const Arrays& operands, ArrayFn body);
+
 /// Traces `step(carry..., x...) -> (carry..., y...)` and scans it. What it captures becomes the
 /// consts. Returns the last carry, then the ys.
 Arrays scan(std::int64_t length, const Arrays& carry, const Arrays& xs, ArrayFn step,

@@ -12,10 +12,13 @@
 #include <weft/device.h>
 #include <weft/dlpack.h>
 #include <weft/error.h>
+#include <weft/fft.h>
 #include <weft/files.h>
 #include <weft/function.h>
+#include <weft/implicit.h>
 #include <weft/init.h>
 #include <weft/jit.h>
+#include <weft/linalg.h>
 #include <weft/meta.h>
 #include <weft/ops.h>
 #include <weft/optim.h>
@@ -26,6 +29,7 @@
 #include <weft/recompiles.h>
 #include <weft/remat.h>
 #include <weft/settings.h>
+#include <weft/special.h>
 #include <weft/text.h>
 #include <weft/transfer.h>
 #include <weft/tree.h>

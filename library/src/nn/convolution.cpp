@@ -11,6 +11,7 @@
 #include <vector>
 
 #include "ir/src/ops/operands.h"
+#include "transforms/src/transpose/transpose.h"
 
 namespace weft {
 namespace {
@@ -35,10 +36,14 @@ struct Sweep {
 
 using Sweeps = std::vector<Sweep>;
 
+const char* spatial_names(int rank) {
+  return rank == 1 ? "length, " : rank == 2 ? "height, width, " : "depth, height, width, ";
+}
+
 int first_spatial_axis(const Type& x, int rank) {
   if (x.rank() <= rank) {
-    fail("the input ", x, " has too few axes.\n  It must be ",
-         rank == 1 ? "[..., length, channels]." : "[..., height, width, channels].");
+    fail("the input ", x, " has too few axes.\n  It must be [..., ", spatial_names(rank),
+         "channels].");
   }
   return x.rank() - 1 - rank;
 }
@@ -156,7 +161,7 @@ void check_kernel(const Type& x, const Type& kernel, int rank, std::int64_t grou
   }
   if (kernel.rank() != rank + 2 || kernel.shape[rank] != inputs / groups) {
     fail("the kernel ", kernel, " does not suit the input ", x, ".\n  Channels come last: it must ",
-         "be [", rank == 1 ? "length, " : "height, width, ", inputs / groups, ", outputs].");
+         "be [", spatial_names(rank), inputs / groups, ", outputs].");
   }
   if (kernel.shape.back() % groups != 0) {
     fail("the ", kernel.shape.back(), " outputs of the kernel ", kernel, " do not split into ",
@@ -189,6 +194,51 @@ Array convolve(int rank, const Operand& x, const Operand& kernel, const ConvOpti
   Shape shape = ir::sublist(by_group.shape(), 1);
   shape.back() *= options.groups;
   return ir::reshape(ir::move_axis(by_group, 0, by_group.rank() - 2), shape);
+}
+
+/// The input that convolves to something like `y`.
+Shape shape_before(const Type& y, const Type& kernel, int rank, const ConvOptions& options,
+                   const PerAxis& extra) {
+  const int first = first_spatial_axis(y, rank);
+  if (kernel.rank() != rank + 2 || kernel.shape.back() != y.shape.back()) {
+    fail("the kernel ", kernel, " does not suit the input ", y, ".\n  It must be [",
+         spatial_names(rank), "outputs / groups, ", y.shape.back(), "].");
+  }
+  const Shape taps = positive_lengths(ir::sublist(kernel.shape, 0, rank), rank, "window");
+  const Shape strides = positive_lengths(options.stride.list, rank, "stride");
+  const Shape dilations = positive_lengths(options.dilation.list, rank, "dilation");
+  const auto sides = for_each_axis(options.padding.sides, rank, "padding");
+  const Shape extras = for_each_axis(extra.list, rank, "extra");
+  Shape shape = y.shape;
+  shape.back() = kernel.shape[rank] * std::clamp<std::int64_t>(options.groups, 1, kMaxLength);
+  for (int i = 0; i < rank; ++i) {
+    if (extras[i] < 0 || extras[i] >= (options.padding.is_same ? 1 : strides[i])) {
+      fail("the extra ", extras,
+           " must be from 0 to below the stride, and 0 with Padding::same().");
+    }
+    std::int64_t& length = shape[first + i];
+    const std::int64_t reach = (length - 1) * strides[i] + Sweep{taps[i], 1, dilations[i]}.span();
+    length = options.padding.is_same ? length * strides[i]
+                                     : reach - sides[i].first - sides[i].second + extras[i];
+    if (length < 1 || y.shape[first + i] < 1)
+      fail("no signal convolves to ", y, " with that padding.");
+  }
+  return shape;
+}
+
+Array convolve_transposed(int rank, const Operand& y, const Operand& kernel,
+                          const ConvOptions& options, const PerAxis& extra) {
+  const DType dtype = ir::at_least_float(ir::common_dtype({y, kernel}));
+  const ir::Arrays given = {conj(ir::cast(kernel, dtype)), ir::cast(y, dtype)};
+  const Type x{dtype, shape_before(given[1].type(), given[0].type(), rank, options, extra)};
+  const ir::GraphPtr forward = ir::build_graph({given[0].type(), x}, [&](const ir::Arrays& in) {
+    return ir::Arrays{convolve(rank, in[1], in[0], options)};
+  });
+  const auto backward =
+      transforms::transpose(forward, {false, true}, transforms::Widths(2), {dtype});
+  const ir::Arrays out =
+      transforms::spread(ir::inline_graph(*backward.graph, given), backward.nonzero);
+  return transforms::rounded({out[1]}, {x})[0];
 }
 
 Sweeps plan_pooling(const Type& x, int rank, const PerAxis& window, const PoolOptions& options) {
@@ -225,6 +275,29 @@ Array conv1d(const Operand& x, const Operand& kernel, const ConvOptions& options
 Array conv2d(const Operand& x, const Operand& kernel, const ConvOptions& options) {
   const OpScope scope("conv2d", x.where());
   return convolve(2, x, kernel, options);
+}
+
+Array conv3d(const Operand& x, const Operand& kernel, const ConvOptions& options) {
+  const OpScope scope("conv3d", x.where());
+  return convolve(3, x, kernel, options);
+}
+
+Array conv_transpose1d(const Operand& x, const Operand& kernel, const ConvOptions& options,
+                       const PerAxis& extra) {
+  const OpScope scope("conv_transpose1d", x.where());
+  return convolve_transposed(1, x, kernel, options, extra);
+}
+
+Array conv_transpose2d(const Operand& x, const Operand& kernel, const ConvOptions& options,
+                       const PerAxis& extra) {
+  const OpScope scope("conv_transpose2d", x.where());
+  return convolve_transposed(2, x, kernel, options, extra);
+}
+
+Array conv_transpose3d(const Operand& x, const Operand& kernel, const ConvOptions& options,
+                       const PerAxis& extra) {
+  const OpScope scope("conv_transpose3d", x.where());
+  return convolve_transposed(3, x, kernel, options, extra);
 }
 
 Array max_pool1d(const Operand& x, const PerAxis& window, const PoolOptions& options) {

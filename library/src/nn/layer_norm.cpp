@@ -3,6 +3,7 @@
 #include <cmath>
 
 #include "ir/src/ops/deviations.h"
+#include "ir/src/ops/scaling.h"
 
 namespace weft {
 
@@ -16,6 +17,20 @@ Array layer_norm(const Operand& x, const Operand& scale, const Operand& bias, do
   const ir::Deviations d(over, v, floor);
   const Array gain = rsqrt(d.squares / over.count() + square(floor / d.unit));
   return ir::convert(d.in_units * over.spread(gain) * scale + bias, dtype);
+}
+
+Array rms_norm(const Operand& x, const Operand& scale, double epsilon) {
+  const ir::OpScope scope("rms_norm", x.where());
+  if (!(epsilon >= 0)) ir::fail("epsilon must not be negative, but is ", epsilon, ".");
+  const DType dtype = ir::real_float(ir::common_dtype({x, scale}));
+  const Array v = ir::cast(x, ir::widened(dtype));
+  const ir::Reduction over(v, -1, /*keepdims=*/false);
+  const double floor = std::sqrt(epsilon);
+  const Array unit =
+      ir::unit_for(maximum(over.apply(ir::ScalarOp::kMax, abs(stop_gradient(v))), floor));
+  const Array in_units = v * over.spread(1 / unit);
+  const Array gain = rsqrt(over.sum(square(in_units)) / over.count() + square(floor / unit));
+  return ir::convert(in_units * over.spread(gain) * scale, dtype);
 }
 
 }  // namespace weft

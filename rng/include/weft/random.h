@@ -47,12 +47,56 @@ WEFT_API Array truncated_normal(const Operand& key, const Operand& low, const Op
 WEFT_API Array exponential(const Operand& key, const Shape& shape = {}, DType dtype = f32);
 /// The standard Gumbel distribution.
 WEFT_API Array gumbel(const Operand& key, const Shape& shape = {}, DType dtype = f32);
+/// The standard Laplace and Cauchy distributions.
+WEFT_API Array laplace(const Operand& key, const Shape& shape = {}, DType dtype = f32);
+WEFT_API Array cauchy(const Operand& key, const Shape& shape = {}, DType dtype = f32);
 /// True with probability `p`.
 WEFT_API Array bernoulli(const Operand& key, const Operand& p = 0.5, const Shape& shape = {});
 /// An i32 position along `axis`, with probabilities softmax(logits).
 WEFT_API Array categorical(const Operand& key, const Operand& logits, int axis = -1);
 /// `x` with one axis in a random order. A C++ integer stands for `arange(x)`.
 WEFT_API Array permutation(const Operand& key, const Operand& x, int axis = 0);
+
+struct ChoiceOptions {
+  bool replace = true;
+  /// A weight for each entry. They need not add up to 1.
+  std::optional<Array> p = {};
+  int axis = 0;
+};
+
+/// Entries of `x` along an axis, which `shape` replaces. A C++ integer stands for `arange(x)`.
+WEFT_API Array choice(const Operand& key, const Operand& x, const Shape& shape = {},
+                      const ChoiceOptions& options = {});
+
+// These have derivatives with respect to their parameters, and by default take the dtype of those.
+// A parameter outside its domain is an error if it is a C++ number, and otherwise gives NaN.
+
+/// Gamma with shape `a` and rate 1; and its logarithm, which does not underflow for a tiny shape.
+WEFT_API Array gamma(const Operand& key, const Operand& a, const Shape& shape = {},
+                     std::optional<DType> dtype = {});
+WEFT_API Array loggamma(const Operand& key, const Operand& a, const Shape& shape = {},
+                        std::optional<DType> dtype = {});
+WEFT_API Array beta(const Operand& key, const Operand& a, const Operand& b, const Shape& shape = {},
+                    std::optional<DType> dtype = {});
+/// Shares that add up to 1, as [shape..., n] for concentrations [..., n].
+WEFT_API Array dirichlet(const Operand& key, const Operand& concentrations, const Shape& shape = {},
+                         std::optional<DType> dtype = {});
+WEFT_API Array chisquare(const Operand& key, const Operand& degrees, const Shape& shape = {},
+                         std::optional<DType> dtype = {});
+WEFT_API Array student_t(const Operand& key, const Operand& degrees, const Shape& shape = {},
+                         std::optional<DType> dtype = {});
+
+// Counts, as signed integers or floats. In an integer dtype, -1 stands for NaN, and for a count
+// that does not fit.
+
+WEFT_API Array poisson(const Operand& key, const Operand& rate, const Shape& shape = {},
+                       DType dtype = i32);
+/// The successes in so many trials, each with probability `p`.
+WEFT_API Array binomial(const Operand& key, const Operand& trials, const Operand& p,
+                        const Shape& shape = {}, DType dtype = i32);
+/// How often each outcome comes up, as [shape..., n] for weights [..., n].
+WEFT_API Array multinomial(const Operand& key, const Operand& trials, const Operand& p,
+                           const Shape& shape = {}, DType dtype = i32);
 
 /// `x` with each element zeroed with probability `rate`, and the rest divided by 1 - rate. A rate
 /// that is the C++ number 0 draws nothing.

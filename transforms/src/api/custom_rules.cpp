@@ -7,6 +7,7 @@
 
 #include "ir/src/core/diagnostics.h"
 #include "ir/src/ops/promotion.h"
+#include "ir/src/ops/slopes.h"
 #include "ir/src/trace/build.h"
 #include "ir/src/trace/user_function.h"
 
@@ -15,9 +16,6 @@ namespace weft::detail {
 using namespace ir;
 
 namespace {
-
-/// Far more than rules that call other functions with rules need, and little stack.
-constexpr int kMaxNesting = 32;
 
 /// The function and its rules share their parameters, so they all take numbers in the exact form.
 Arrays exact_scalars(const Arrays& leaves) {
@@ -126,8 +124,8 @@ Arrays bind_custom(CustomAttrs::Kind kind, FlatCall& call, const CustomIdentity&
     return open->call_again(arguments, types_of(results));
   }
   OpenFunction open(call, identity);
-  if (open.level() == kMaxNesting) {
-    fail("rules have called functions with rules ", kMaxNesting, " deep.\n",
+  if (open.level() == kLibraryLevel) {
+    fail("rules have called functions with rules ", kLibraryLevel, " deep.\n",
          "  For a rule to call its own function, it must call the same object with the same types,",
          " or the function and its rules must capture nothing.");
   }

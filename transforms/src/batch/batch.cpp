@@ -15,7 +15,7 @@ namespace {
 
 /// See Note [Composites].
 LanesList batch_composite(const Batch& batch, const Primitive& p, const LanesList& in) {
-  if (holds(p, Op::kWhile) || contains(axes_of(in), kShared))
+  if ((batch.masked() && holds(p, Op::kWhile)) || contains(axes_of(in), kShared))
     return inline_batched(batch, p.bodies[0], in);
   const auto in_front = [&](const Lanes& x) { return batch.at(x, 0); };
   const auto all_in_front = [](const Arrays& xs) { return with_axes(xs, BatchAxes(xs.size(), 0)); };

@@ -1,6 +1,7 @@
 // The batching rule for functions with their own derivatives; see Note [Custom rules].
 #include "transforms/src/custom/custom.h"
 
+#include "ir/src/ops/slopes.h"
 #include "transforms/src/batch/rules.h"
 
 namespace weft::transforms {
@@ -26,6 +27,21 @@ Arrays batch_transposed(const Batch& batch, const Primitive& call, const LanesLi
     });
   });
   return bind_transposed(pullback, arrays_of(args));
+}
+
+/// Each body is linear in all the examples at once, and still the adjoint or inverse of the others.
+Arrays batch_linear(const Batch& batch, const Primitive& call, const LanesList& in) {
+  const int num_consts = call.as<CustomAttrs>().num_consts;
+  const auto batched = [&](const GraphPtr& body) {
+    const Types args = each(sublist(body->param_types(), num_consts),
+                            [&](const Type& type) { return stacked(type, batch.size); });
+    return ir::trace(args, [&](const Arrays& x) {
+      const LanesList all = join(sublist(in, 0, num_consts), with_axes(x, BatchAxes(x.size(), 0)));
+      return each(inline_batched(batch, body, all),
+                  [&](const Lanes& y) { return batch.zero_idle({batch.at(y, 0), 0}).array; });
+    });
+  };
+  return linear_call(each(call.bodies, batched), batch.at(sublist(in, num_consts), 0));
 }
 
 /// What `example` computes, with the rules of its own equations left behind. A kSelf has no body
@@ -65,6 +81,9 @@ LanesList batch_custom(const Batch& batch, const Primitive& call, const LanesLis
   };
   if (call.op == Op::kCustom && call.as<CustomAttrs>().kind == CustomAttrs::Kind::kTranspose) {
     return on_axis(batch_transposed(batch, call, in), 0);
+  }
+  if (call.op == Op::kCustom && call.as<CustomAttrs>().kind == CustomAttrs::Kind::kLinear) {
+    return on_axis(batch_linear(batch, call, in), 0);
   }
   const Types types =
       each(in, [](const Lanes& x) { return Type{x.array.dtype(), x.example_shape()}; });

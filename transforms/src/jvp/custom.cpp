@@ -78,6 +78,33 @@ Duals jvp_by_rule(const Primitive& call, const Duals& in, Purpose purpose) {
   return out;
 }
 
+/// For x = A^-1 b, dx = A^-1 (db - dA x). For a plain y = A x, dy = A dx + dA x.
+Duals jvp_linear(const Primitive& call, const Duals& in, Purpose purpose) {
+  const int num_consts = call.as<CustomAttrs>().num_consts;
+  const Arrays consts = sublist(in.primals, 0, num_consts);
+  const Arrays args = sublist(in.primals, num_consts);
+  const Arrays out = ir::bind(call, in.primals);
+  const bool is_solver = count(call.bodies) > 2;
+
+  const Arrays& x = is_solver ? out : args;
+  const Duals moving{join(consts, x), join(sublist(in.tangents, 0, num_consts), Arrays(x.size()))};
+  const Arrays drift =
+      contains(nonzero(moving.tangents), true)
+          ? inline_jvp(without_effects(call.bodies[is_solver ? 2 : 0]), moving, purpose).tangents
+          : Arrays(is_solver ? args.size() : out.size());
+
+  Arrays given = sublist(in.tangents, num_consts);
+  for (int i = 0; is_solver && i < count(given); ++i) {
+    if (has_value(drift[i])) given[i] = plus(given[i], ir::map(ScalarOp::kNeg, {drift[i]}));
+  }
+  Arrays tangents(out.size());
+  if (contains(nonzero(given), true)) {
+    tangents = ir::bind(without_effects(call), join(consts, materialize(given, types_of(args))));
+  }
+  for (int i = 0; !is_solver && i < count(out); ++i) tangents[i] = plus(tangents[i], drift[i]);
+  return {out, tangents};
+}
+
 Duals jvp_batched(const Primitive& call, const Duals& in, Purpose purpose) {
   const auto& attrs = call.as<CustomAttrs>();
   const BatchedCall batched(attrs, in.primals);
@@ -106,6 +133,7 @@ Duals jvp_custom(const Primitive& call, const Duals& in, Purpose purpose) {
     case CustomAttrs::Kind::kJvp:
     case CustomAttrs::Kind::kVjp: return jvp_by_rule(call, in, purpose);
     case CustomAttrs::Kind::kBatched: return jvp_batched(call, in, purpose);
+    case CustomAttrs::Kind::kLinear: return jvp_linear(call, in, purpose);
     case CustomAttrs::Kind::kTranspose: break;
   }
   unreachable("a kTranspose outlived reverse mode");

@@ -40,6 +40,11 @@ Staged split_call(Op op, const GraphPtr& body, const Staged& in, Policy outer) {
   return merge(halves.linear, first, ir::bind({op, {}, {halves.second}}, arguments));
 }
 
+bool has_own_transpose(const Primitive& custom) {
+  const CustomAttrs::Kind kind = custom.as<CustomAttrs>().kind;
+  return kind == CustomAttrs::Kind::kTranspose || kind == CustomAttrs::Kind::kLinear;
+}
+
 Staged apply_rule(const Primitive& p, const Staged& in, Policy policy) {
   if (p.is_call() && policy != Policy::kSave) return separate(*p.bodies[0], in, policy);
   if (!contains(in.stages, Stage::kLinear)) return keep_whole(p, in);
@@ -74,10 +79,8 @@ Staged apply_rule(const Primitive& p, const Staged& in, Policy policy) {
     case Op::kCall:
     case Op::kRemat: return split_call(p.op, p.bodies[0], in, policy);
     case Op::kCustom:
-      // A rule that applies a custom function to tangents relies on the function being linear.
-      return p.as<CustomAttrs>().kind == CustomAttrs::Kind::kTranspose
-                 ? keep_whole(p, in)
-                 : separate(*p.bodies[0], in, policy);
+      // A rule that applies any other custom function to tangents relies on its being linear.
+      return has_own_transpose(p) ? keep_whole(p, in) : separate(*p.bodies[0], in, policy);
   }
   unreachable("op");
 }

@@ -1,5 +1,6 @@
 // The driver of transposition: visits the linear equations from last to first. A known equation is
 // recorded only when a rule first needs its value, so that what is recomputed lives briefly.
+#include "ir/src/analysis/silence.h"
 #include "ir/src/core/memo.h"
 #include "ir/src/core/origin.h"
 #include "ir/src/trace/named_axes.h"
@@ -39,8 +40,20 @@ GraphPtr with_zeros_winning(const GraphPtr& rule, int first) {
   return memoize("with_zeros_winning", *rule, compute, first);
 }
 
+void transpose_linear(const Primitive& call, const Inputs& in, const Arrays& cts) {
+  const int num_consts = call.as<CustomAttrs>().num_consts;
+  if (contains(in.part(0, num_consts).linear(), true)) fail_nonlinear("the matrix of a solve");
+  Primitive adjoint = without_effects(call);
+  for (int i = 0; i < count(adjoint.bodies); i += 2)
+    std::swap(adjoint.bodies[i], adjoint.bodies[i + 1]);
+  const Arrays consts = sublist(in.values, 0, num_consts);
+  in.part(num_consts)
+      .add(ir::bind(adjoint, join(consts, rounded(cts, call.bodies[0]->result_types()))));
+}
+
 void transpose_custom(const Primitive& call, const Inputs& in, const Arrays& cts) {
   const auto& attrs = call.as<CustomAttrs>();
+  if (attrs.kind == CustomAttrs::Kind::kLinear) return transpose_linear(call, in, cts);
   WEFT_CHECK(attrs.kind == CustomAttrs::Kind::kTranspose);
   const Arrays arguments =
       join(sublist(in.values, 0, attrs.num_consts), rounded(cts, call.bodies[0]->result_types()));

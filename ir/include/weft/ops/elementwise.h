@@ -27,6 +27,10 @@ WEFT_API Array floor_divide(const Operand& a, const Operand& b);
 WEFT_API Array remainder(const Operand& a, const Operand& b);
 /// A small, whole exponent that is a C++ number becomes multiplications.
 WEFT_API Array power(const Operand& base, const Operand& exponent);
+/// The same, under its name in <cmath>.
+WEFT_API Array pow(const Operand& base, const Operand& exponent);
+/// 1 / x.
+WEFT_API Array reciprocal(const Operand& x);
 
 /// The magnitude, with slope 0 at 0; and `x` divided by it, which is 0 at 0.
 WEFT_API Array abs(const Operand& x);
@@ -57,6 +61,9 @@ WEFT_API Array tan(const Operand& x);
 WEFT_API Array sinh(const Operand& x);
 WEFT_API Array cosh(const Operand& x);
 WEFT_API Array tanh(const Operand& x);
+WEFT_API Array asinh(const Operand& x);
+WEFT_API Array acosh(const Operand& x);
+WEFT_API Array atanh(const Operand& x);
 
 /// As in <cmath>, for real operands; `erf_inv` is the inverse of `erf`.
 WEFT_API Array asin(const Operand& x);
@@ -65,6 +72,10 @@ WEFT_API Array atan(const Operand& x);
 WEFT_API Array atan2(const Operand& y, const Operand& x);
 WEFT_API Array erf(const Operand& x);
 WEFT_API Array erf_inv(const Operand& x);
+WEFT_API Array hypot(const Operand& a, const Operand& b);
+WEFT_API Array copysign(const Operand& magnitude, const Operand& sign);
+WEFT_API Array nextafter(const Operand& from, const Operand& toward);
+WEFT_API Array signbit(const Operand& x);
 /// log(exp(a) + exp(b)), without overflow.
 WEFT_API Array logaddexp(const Operand& a, const Operand& b);
 
@@ -74,6 +85,8 @@ WEFT_API Array complex(const Operand& real, const Operand& imag);
 WEFT_API Array real(const Operand& x);
 WEFT_API Array imag(const Operand& x);
 WEFT_API Array conj(const Operand& x);
+/// atan2(imag(x), real(x)).
+WEFT_API Array angle(const Operand& x);
 
 /// Comparisons and tests, as bool. They are exact for every mix of dtypes, but a float number first
 /// takes a float array's dtype if it is in range. Complex numbers and keys have no order.
@@ -103,5 +116,9 @@ WEFT_API Array bitwise_xor(const Operand& a, const Operand& b);
 /// A count that is negative or too wide leaves 0, or the sign of a signed integer shifted right.
 WEFT_API Array left_shift(const Operand& x, const Operand& count);
 WEFT_API Array right_shift(const Operand& x, const Operand& count);
+/// As in <bit>, in the integer's own dtype: its ones, its leading zeros and its trailing zeros.
+WEFT_API Array popcount(const Operand& x);
+WEFT_API Array countl_zero(const Operand& x);
+WEFT_API Array countr_zero(const Operand& x);
 
 }  // namespace weft

@@ -94,6 +94,18 @@ class Index {
 /// Overwrites, or adds to, what `x[indices]` reads. On repeats the last write wins.
 WEFT_API Array set_at(const Operand& x, const std::vector<Index>& indices, const Operand& values);
 WEFT_API Array add_at(const Operand& x, const std::vector<Index>& indices, const Operand& values);
+/// Keeps the largest, the smallest or the product of each element and the values that land on it.
+WEFT_API Array max_at(const Operand& x, const std::vector<Index>& indices, const Operand& values);
+WEFT_API Array min_at(const Operand& x, const std::vector<Index>& indices, const Operand& values);
+WEFT_API Array multiply_at(const Operand& x, const std::vector<Index>& indices,
+                           const Operand& values);
+
+/// Row i of the result combines the rows of `x` whose segment is i. The segments may be in any
+/// order; a row whose segment is not from 0 to `count` - 1 is left out.
+WEFT_API Array segment_sum(const Operand& x, const Operand& segments, std::int64_t count);
+WEFT_API Array segment_prod(const Operand& x, const Operand& segments, std::int64_t count);
+WEFT_API Array segment_max(const Operand& x, const Operand& segments, std::int64_t count);
+WEFT_API Array segment_min(const Operand& x, const Operand& segments, std::int64_t count);
 
 /// The entries at `indices`, whose axes replace `axis`. With no axis, `x` is flattened first.
 WEFT_API Array take(const Operand& x, const Operand& indices, std::optional<int> axis = {});
@@ -121,6 +133,20 @@ WEFT_API Array argsort(const Operand& x, int axis = -1);
                                                                        std::int64_t k,
                                                                        int axis = -1);
 
+/// Among equal values, the place before the first or after the last.
+enum class Side : std::uint8_t { kLeft, kRight };
+
+/// The i32 place at which each value would go in a vector that is ordered as `sort` leaves it.
+WEFT_API Array searchsorted(const Operand& sorted, const Operand& values, Side side = Side::kLeft);
+/// At each `x`, the line through the points (xs, ys), which is level beyond them. `xs` ascends.
+WEFT_API Array interp(const Operand& x, const Operand& xs, const Operand& ys);
+/// Whether each element is among the `candidates`.
+WEFT_API Array isin(const Operand& x, const Operand& candidates);
+
+WEFT_INTEGER_AFTER(segment_sum, const Operand&, const Operand&)
+WEFT_INTEGER_AFTER(segment_prod, const Operand&, const Operand&)
+WEFT_INTEGER_AFTER(segment_max, const Operand&, const Operand&)
+WEFT_INTEGER_AFTER(segment_min, const Operand&, const Operand&)
 WEFT_INTEGER_AFTER(take, const Operand&, const Operand&)
 WEFT_INTEGER_AFTER(take_along_axis, const Operand&, const Operand&)
 WEFT_INTEGER_AFTER(scatter_set, const Operand&, const Operand&, const Operand&)

@@ -14,6 +14,8 @@ WEFT_API Array matmul(const Operand& a, const Operand& b);
 WEFT_API Array dot(const Operand& a, const Operand& b);
 /// The sum of conj(a) * b, with both flattened.
 WEFT_API Array vdot(const Operand& a, const Operand& b);
+/// The same along one axis. The others broadcast.
+WEFT_API Array vecdot(const Operand& a, const Operand& b, int axis = -1);
 /// The matrix of a[i] * b[j], with both flattened.
 WEFT_API Array outer(const Operand& a, const Operand& b);
 /// Sums products over the last `count` axes of `a` and the first of `b`, or over the axes listed.

@@ -17,6 +17,8 @@ WEFT_API Array min(const Operand& x, const Axes& axes = {}, bool keepdims = fals
 /// Whether some element, or every element, is not zero.
 WEFT_API Array any(const Operand& x, const Axes& axes = {}, bool keepdims = false);
 WEFT_API Array all(const Operand& x, const Axes& axes = {}, bool keepdims = false);
+/// How many elements are not zero.
+WEFT_API Array count_nonzero(const Operand& x, const Axes& axes = {}, bool keepdims = false);
 /// Whether `isclose` holds everywhere, as a bool scalar.
 WEFT_API Array allclose(const Operand& a, const Operand& b, double rtol = 1e-5, double atol = 1e-8);
 
@@ -31,14 +33,21 @@ WEFT_API Array norm(const Operand& x, const Axes& axes = {}, bool keepdims = fal
 WEFT_API Array argmax(const Operand& x, std::optional<int> axis = {}, bool keepdims = false);
 WEFT_API Array argmin(const Operand& x, std::optional<int> axis = {}, bool keepdims = false);
 
-/// Running sums and products. With no axis, `x` is flattened first.
+/// Running sums, products and extremes. With no axis, `x` is flattened first.
 WEFT_API Array cumsum(const Operand& x, std::optional<int> axis = {});
 WEFT_API Array cumprod(const Operand& x, std::optional<int> axis = {});
+WEFT_API Array cummax(const Operand& x, std::optional<int> axis = {});
+WEFT_API Array cummin(const Operand& x, std::optional<int> axis = {});
+/// Each element less the one before it, `order` times over. For bool, whether they differ.
+WEFT_API Array diff(const Operand& x, int order = 1, int axis = -1);
 
 WEFT_INTEGER_AFTER(argmax, const Operand&)
 WEFT_INTEGER_AFTER(argmin, const Operand&)
 WEFT_INTEGER_AFTER(cumsum, const Operand&)
 WEFT_INTEGER_AFTER(cumprod, const Operand&)
+WEFT_INTEGER_AFTER(cummax, const Operand&)
+WEFT_INTEGER_AFTER(cummin, const Operand&)
+WEFT_INTEGER_AFTER(diff, const Operand&)
 WEFT_INTEGER_AFTER(var, const Operand&, const Axes&, bool)
 WEFT_INTEGER_AFTER(stddev, const Operand&, const Axes&, bool)
 

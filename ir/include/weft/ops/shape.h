@@ -16,11 +16,16 @@ WEFT_API Array expand_dims(const Operand& x, int axis);
 WEFT_API Array squeeze(const Operand& x, const Axes& axes = {});
 /// Repeats along new leading axes, and along axes of length 1.
 WEFT_API Array broadcast_to(const Operand& x, const Shape& shape);
+/// Each array in the shape that they all broadcast to.
+[[nodiscard(WEFT_KEEP_RESULT)]] WEFT_API std::vector<Array> broadcast_arrays(
+    const std::vector<Array>& arrays, Location where = Location::here());
 
 /// Axis i of the result is axis `axes[i]` of `x`. By default the axes are reversed.
 WEFT_API Array transpose(const Operand& x, const Axes& axes = {});
 /// Exchanges two axes.
 WEFT_API Array swapaxes(const Operand& x, int a, int b);
+/// Exchanges the last two.
+WEFT_API Array matrix_transpose(const Operand& x);
 /// Moves one axis, keeping the order of the others.
 WEFT_API Array moveaxis(const Operand& x, int from, int to);
 /// Reverses the elements along each of the axes.
@@ -50,6 +55,12 @@ WEFT_API Array repeat(const Operand& x, std::int64_t count, std::optional<int> a
 WEFT_API Array pad(const Operand& x,
                    const std::vector<std::pair<std::int64_t, std::int64_t>>& widths,
                    const Operand& value = 0);
+
+/// How `pad` goes on from `1 2 3`: with `3 3`, `2 1`, `3 2` or `1 2`.
+enum class PadMode : std::uint8_t { kEdge, kReflect, kSymmetric, kWrap };
+
+WEFT_API Array pad(const Operand& x,
+                   const std::vector<std::pair<std::int64_t, std::int64_t>>& widths, PadMode mode);
 
 WEFT_INTEGER_AFTER(expand_dims, const Operand&)
 WEFT_INTEGER_AFTER(swapaxes, const Operand&)

@@ -61,9 +61,20 @@ struct PoolOptions {
 };
 
 /// Slides a kernel, unflipped, over `x` padded with zeros. The kernel is [length, inputs / groups,
-/// outputs], or [height, width, inputs / groups, outputs].
+/// outputs], with a length for each spatial axis.
 WEFT_API Array conv1d(const Operand& x, const Operand& kernel, const ConvOptions& options = {});
 WEFT_API Array conv2d(const Operand& x, const Operand& kernel, const ConvOptions& options = {});
+WEFT_API Array conv3d(const Operand& x, const Operand& kernel, const ConvOptions& options = {});
+
+/// The transpose of the convolution with this kernel and these options, so the channels of `x` are
+/// the kernel's last axis. Several lengths convolve to that of `x`: the result has the shortest,
+/// plus `extra`, which is less than the stride. With `Padding::same()` it has the longest.
+WEFT_API Array conv_transpose1d(const Operand& x, const Operand& kernel,
+                                const ConvOptions& options = {}, const PerAxis& extra = 0);
+WEFT_API Array conv_transpose2d(const Operand& x, const Operand& kernel,
+                                const ConvOptions& options = {}, const PerAxis& extra = 0);
+WEFT_API Array conv_transpose3d(const Operand& x, const Operand& kernel,
+                                const ConvOptions& options = {}, const PerAxis& extra = 0);
 
 /// The `max` of each window, channel by channel. Padding never wins.
 WEFT_API Array max_pool1d(const Operand& x, const PerAxis& window, const PoolOptions& options = {});

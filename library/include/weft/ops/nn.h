@@ -32,6 +32,8 @@ WEFT_API Array cross_entropy(const Operand& logits, const Operand& labels);
 /// (x - mean) / sqrt(variance + epsilon) * scale + bias, along the last axis.
 WEFT_API Array layer_norm(const Operand& x, const Operand& scale, const Operand& bias,
                           double epsilon = 1e-5);
+/// x / sqrt(mean(x^2) + epsilon) * scale, along the last axis.
+WEFT_API Array rms_norm(const Operand& x, const Operand& scale, double epsilon = 1e-6);
 /// Scaled dot-product attention on arrays of shape [..., time, heads, depth]. With `causal`,
 /// query t sees keys 0 to t.
 WEFT_API Array attention(const Operand& query, const Operand& key, const Operand& value,

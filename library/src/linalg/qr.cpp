@@ -1,0 +1,130 @@
+// Householder's QR, with LAPACK's signs. Columns are held as rows, so that vectors run along them.
+#include <weft/linalg.h>
+
+#include <algorithm>
+
+#include "library/src/linalg/matrices.h"
+
+namespace weft::linalg {
+namespace {
+
+/// Column j has R's entries down to its diagonal, and below that v, of the reflection
+/// I - tau[j] v v^H.
+struct Reflected {
+  Array panel, tau;
+};
+
+/// The product of a panel's reflections is I - W V^H. Both are transposed.
+struct Reflections {
+  Array v, w;
+};
+
+/// `first` is the panel's first column.
+Reflections gathered(const Reflected& done, const Array& first) {
+  const Shape& shape = done.panel.shape();
+  const Array depth = ir::iota(i32, shape, 1) - ir::iota(i32, shape, 0) - first;
+  const Array tau = expand_dims(done.tau, 1);
+  const Array v = where(tau == 0 || depth < 0, 0, where(depth == 0, 1, done.panel));
+  const Array on_diagonal = eye(shape[0], boolean);
+  const Array inverse = where(on_diagonal, 1 / where(tau == 0, 1, tau), matmul(v, adjoint(v)));
+  return {v, substitute_forwards(inverse, v)};
+}
+
+/// Applies I - y x^H to columns that are held as rows.
+Array reflect(const Array& panel, const Array& x, const Array& y) {
+  return panel - matmul(matmul(panel, adjoint(x)), y);
+}
+
+Reflected triangulate_columns(const Array& panel, const Array& first) {
+  const std::int64_t width = panel.shape(0);
+  const std::int64_t height = panel.shape(1);
+  const auto step = [&](const Arrays& in) {
+    const Array& j = in[1];
+    const Array column = ir::reshape(part(in[0], 0, j, 1), {height});
+    const Array depth = ir::iota(i32, height) - (first + j);
+    const Array head = ir::reshape(part(column, 0, first + j, 1), {});
+    const Array tail = norm(where(depth > 0, column, 0));
+    const Array is_done = tail == 0 && imag(head) == 0;
+    const Array length = hypot(abs(head), tail);
+    const Array peak = where(is_done, head, where(real(head) < 0, length, -length));
+    const Array tau = where(is_done, 0, (peak - head) / peak);
+    const Array v = where(depth > 0 && !is_done, column / (head - peak), depth == 0);
+    const Array places = ir::iota(i32, {width, 1}, 0);
+    const Array shares = expand_dims(conj(tau) * matmul(in[0], conj(v)), 1);
+    const Array own = where(depth == 0, peak, v);
+    const Array next = where(places == j, own, in[0] - shares * v);
+    return Arrays{where(places >= j && depth >= 0, next, in[0]), tau};
+  };
+  const Arrays out = ir::scan(width, {panel}, {ir::iota(i32, width)}, step);
+  return {out[0], out[1]};
+}
+
+Reflected triangulate(const Array& panel, const Array& first) {
+  const std::int64_t width = panel.shape(0);
+  if (width <= kInline) return triangulate_columns(panel, first);
+  const Blocks blocks(width);
+  const auto step = [&](const Array& j, const Arrays& in) {
+    const auto apply = [&](const Array& k, const Array& rest) {
+      return reflect(rest, part(in[3], 0, k, blocks.size), part(in[2], 0, k, blocks.size));
+    };
+    const Array rest = blocks.for_each_before(j, part(in[0], 0, j, blocks.size), apply);
+    const Reflected next = triangulate(rest, first + j);
+    const auto [v, w] = gathered(next, first + j);
+    return Arrays{with_part(in[0], 0, j, next.panel), with_part(in[1], 0, j, next.tau),
+                  with_part(in[2], 0, j, v), with_part(in[3], 0, j, w)};
+  };
+  const Array padded = blocks.with_zeros(panel);
+  const Arrays out = blocks.for_each(
+      {padded, zeros({blocks.total()}, panel.dtype()), zeros_like(padded), zeros_like(padded)},
+      step);
+  return {rows(out[0], 0, width), rows(out[1], 0, width)};
+}
+
+/// Q, with so many columns, and the square R, of a matrix that is not wide.
+Arrays factor(const Array& a, std::int64_t q_columns) {
+  const std::int64_t n = a.shape(1);
+  const Array identity = eye(q_columns, a.shape(0), 0, a.dtype());
+  if (n == 0) return {transpose(identity), zeros({0, 0}, a.dtype())};
+  const Reflected done = triangulate(transpose(a), ir::constant(i32, 0));
+  const Blocks blocks(n);
+  const Array panel = blocks.with_zeros(done.panel);
+  const Array tau = pad(done.tau, {{0, blocks.total() - n}});
+  const auto apply = [&](const Array& k, const Arrays& in) {
+    const auto [v, w] = gathered({part(panel, 0, k, blocks.size), part(tau, 0, k, blocks.size)}, k);
+    return Arrays{reflect(in[0], v, w)};
+  };
+  return {transpose(blocks.for_each({identity}, apply, /*reverse=*/true)[0]),
+          triu(transpose(columns(done.panel, 0, n)))};
+}
+
+/// Q^H dQ is skew-Hermitian, and dR R^-1 is triangular with a real diagonal. Their sum is known.
+/// Columns beyond the matrix's own turn no more than they must.
+Arrays factor_tangents(const Arrays& /*x*/, const Arrays& y, const Arrays& dx) {
+  const Array& r = y[1];
+  const std::int64_t n = r.shape(0);
+  const Array q = columns(y[0], 0, n);
+  const Array x = transpose(solve_triangular(transpose(r), transpose(dx[0])));
+  const Array both = times(adjoint(q), x);
+  const Array half = tril(where(eye(n, boolean), 0.5 * both, both));
+  const Array growth = both - (half - adjoint(half));
+  const Array dq = x - times(q, growth);
+  const Array others = -times(q, times(adjoint(dq), columns(y[0], n, y[0].shape(1) - n)));
+  return {ir::concat({dq, others}, 1), times(triu(growth), r)};
+}
+
+}  // namespace
+
+Qr qr(const Operand& a, bool full) {
+  const ir::OpScope scope("linalg::qr", a.where());
+  const Arrays out = each_matrix({"qr", {full ? 1 : 0}}, {a}, [&](const Arrays& in) {
+    const std::int64_t n = std::min(in[0].shape(0), in[0].shape(1));
+    const std::int64_t q_columns = full ? in[0].shape(0) : n;
+    const auto values = [&](const Arrays& x) { return factor(x[0], q_columns); };
+    const Arrays left = ir::with_tangents({columns(in[0], 0, n)}, values, factor_tangents);
+    const Array right = matmul(adjoint(left[0]), columns(in[0], n, in[0].shape(1) - n));
+    return Arrays{left[0], ir::concat({pad(left[1], {{0, q_columns - n}, {0, 0}}), right}, 1)};
+  });
+  return {out[0], out[1]};
+}
+
+}  // namespace weft::linalg
