@@ -25,3 +25,7 @@ target_link_libraries(weft-conv-bench PRIVATE weft::weft absl::flags_parse)
 add_executable(weft-eager-bench eager.cpp)
 weft_configure(weft-eager-bench)
 target_link_libraries(weft-eager-bench PRIVATE weft::weft)
+
+add_executable(weft-large-bench large.cpp)
+weft_configure(weft-large-bench)
+target_link_libraries(weft-large-bench PRIVATE weft::weft)

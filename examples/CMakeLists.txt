@@ -29,6 +29,12 @@ target_link_libraries(weft-ppo PRIVATE weft_example_common)
 weft_add_example(weft-private-sgd private_sgd/data.cpp private_sgd/main.cpp)
 target_link_libraries(weft-private-sgd PRIVATE weft_example_common)
 
+weft_add_example(weft-kalman kalman/main.cpp)
+target_link_libraries(weft-kalman PRIVATE weft_example_common)
+
+weft_add_example(weft-nuts nuts/main.cpp nuts/nuts.cpp)
+target_link_libraries(weft-nuts PRIVATE weft_example_common)
+
 find_package(nlohmann_json REQUIRED)
 pkg_check_modules(pcre2 REQUIRED IMPORTED_TARGET libpcre2-8>=10.40)
 weft_add_example(weft-gpt2

@@ -1,12 +1,12 @@
 // The Poisson, binomial and multinomial distributions. A small mean is found by walking up the
 // distribution function, and a large one by Hoermann's transformed rejection (1993).
 #include <weft/random.h>
-#include "ir/src/ops/ops.h"
 
 #include <cmath>
 
 #include "ir/src/control/bind.h"
 #include "ir/src/ops/gamma.h"
+#include "ir/src/ops/ops.h"
 #include "rng/src/rejection.h"
 #include "rng/src/unit.h"
 

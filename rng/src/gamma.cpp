@@ -3,11 +3,11 @@
 #include "ir/src/ops/gamma.h"
 
 #include <weft/random.h>
-#include "ir/src/ops/ops.h"
 
 #include <cmath>
 #include <numbers>
 
+#include "ir/src/ops/ops.h"
 #include "ir/src/ops/slopes.h"
 #include "rng/src/rejection.h"
 #include "rng/src/unit.h"

@@ -1,9 +1,9 @@
 #include "rng/src/rejection.h"
 
 #include <weft/random.h>
-#include "ir/src/ops/ops.h"
 
 #include "ir/src/control/bind.h"
+#include "ir/src/ops/ops.h"
 #include "rng/src/stream.h"
 #include "rng/src/unit.h"
 #include "transforms/src/batch/leading_axes.h"

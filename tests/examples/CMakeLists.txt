@@ -15,6 +15,8 @@ endfunction()
 weft_add_training_tests(s5 weft-s5 learns flags)
 weft_add_training_tests(ppo weft-ppo learns flags)
 weft_add_training_tests(private_sgd weft-private-sgd learns files hides flags)
+weft_add_training_tests(kalman weft-kalman fits flags)
+weft_add_training_tests(nuts weft-nuts mixes flags)
 
 foreach(case learns resumes opens_old_runs tokenizes adds_tokens checks_config checks_weights flags)
   add_test(NAME example/gpt2/${case}

@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Usage: training_test.sh PROGRAM CASE. Short runs of the s5, ppo and private_sgd examples.
+# Usage: training_test.sh PROGRAM CASE. Short runs of the smaller examples.
 set -euo pipefail
 # shellcheck source=tests/examples/checks.sh
 source "$(dirname "$0")/checks.sh"
@@ -27,6 +27,34 @@ ppo_learns() {
 ppo_flags() {
   has_common_flags
   is_refused "--runs must be" --runs=0
+}
+
+# cell ROW COLUMN, of a table in the output
+cell() { awk -v row="$1" -v column="$2" '$1 == row { print $column }' out; }
+
+kalman_fits() {
+  "$program" >out 2>err || fail "it was refused"
+  for column in 3 5 7; do
+    holds "($(cell fitted "$column") / $(cell true "$column") - 1) ^ 2 < 0.05 ^ 2"
+  done
+}
+
+kalman_flags() {
+  has_common_flags
+  is_refused "--tracks must be" --tracks=0
+}
+
+# By quadrature over the spread, the posterior has means 4.40 and 3.60, and deviations 3.32 and 3.22.
+nuts_mixes() {
+  "$program" --chains=32 >out 2>err || fail "it was refused"
+  holds "($(cell mean 2) - 4.40) ^ 2 + ($(cell spread 2) - 3.60) ^ 2 < 0.12 ^ 2"
+  holds "($(cell mean 3) - 3.32) ^ 2 + ($(cell spread 3) - 3.22) ^ 2 < 0.15 ^ 2"
+  holds "$(cell spread 4) < 1.01 && $(cell spread 5) > 8000 && $(cell spread 5) < 64000"
+}
+
+nuts_flags() {
+  has_common_flags
+  is_refused "--draws must be" --draws=1
 }
 
 private_sgd_learns() {

@@ -130,6 +130,27 @@ Menu layers() {
           .rounded_percent = 100};
 }
 
+Menu science() {
+  return {.simple = {factorisation, factorisation, spectrum, special_function, rearrangement,
+                     elementwise, elementwise, view, product, update, reduction},
+          .nested = {branched, rematerialized},
+          .nestings = {{},
+                       {mapped},
+                       {pushed_forward},
+                       {pulled_back, scanned},
+                       {mapped, pulled_back},
+                       {pulled_back, mapped},
+                       {mapped, repeated_while},
+                       {pulled_back, pulled_back}},
+          .lengths = {1, 2, 3, 5, 8, 9, 12},
+          .steps = {2, 9},
+          .batches = {2, 5, 19},
+          .max_elements = 150,
+          .max_repeats = 40,
+          .max_statements = 4,
+          .rounded_percent = 100};
+}
+
 Menu large() {
   return {.simple = ir::join(all_simple(), Statements(4, product)),
           .nested = {branched, scanned_associatively},
@@ -150,6 +171,7 @@ Menu menu_of(Family family, Choices& choices) {
     case Family::kRecurrences: return recurrences();
     case Family::kBatchedLoops: return batched_loops();
     case Family::kLayers: return layers();
+    case Family::kScience: return science();
     case Family::kLarge: return large();
   }
   ir::unreachable("family");

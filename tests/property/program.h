@@ -25,6 +25,7 @@ enum class Family : std::uint8_t {
   kRecurrences,   ///< Long scans with thin products, keys and accumulators, for loop fission.
   kBatchedLoops,  ///< Loops over a batch, and their gradients, for tiles and partial sums.
   kLayers,        ///< Norms, softmax, attention and products over many rows, and their gradients.
+  kScience,       ///< Factorisations, FFTs and special functions, under transforms.
   kLarge,         ///< A few ops on arrays that are large enough for threads and packed products.
 };
 

@@ -229,7 +229,10 @@ Trial trial_of(std::uint64_t seed) {
     families =
         ir::join(families, std::vector{kUpdates, kRecurrences, kBatchedLoops, kLayers, kLarge});
   }
-  return {property, {choices.one_of(families), choices.seed()}};
+  const Family family = choices.one_of(families);
+  const std::uint64_t program = choices.seed();
+  return {property,
+          {property != kOneThreadIsTwo && choices.percent(12) ? kScience : family, program}};
 }
 
 Verdict judge(const Trial& trial) {

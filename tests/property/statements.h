@@ -23,6 +23,13 @@ Arrays dense_layer(Scope& scope);
 Arrays normalization(Scope& scope);
 Arrays self_attention(Scope& scope);
 
+// science_statements.cpp
+Arrays factorisation(Scope& scope);
+Arrays spectrum(Scope& scope);
+Arrays special_function(Scope& scope);
+/// Pads, runs along or scatters by something other than a sum.
+Arrays rearrangement(Scope& scope);
+
 // nested_statements.cpp
 Arrays scanned(Scope& scope);
 Arrays repeated_while(Scope& scope);

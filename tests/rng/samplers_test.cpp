@@ -11,20 +11,12 @@
 #include <utility>
 #include <vector>
 
+#include "tests/rng/distributions.h"
 #include "tests/support/arrays.h"
 #include "tests/support/catch.h"
 
 namespace weft::test {
 namespace {
-
-using random::Generator;
-
-constexpr std::int64_t kDraws = 20000;
-
-Array any_key() { return random::key(2024, GENERATE(Generator::kThreefry, Generator::kPhilox)); }
-
-/// A distribution function. It has the range for a normal's far tail.
-using Cdf = std::function<long double(long double)>;
 
 long double normal_cdf(long double x) { return std::erfc(-x / std::sqrt(2.0L)) / 2; }
 
@@ -39,40 +31,8 @@ Cdf truncated_cdf(long double low, long double high) {
   };
 }
 
-/// The Kolmogorov-Smirnov test, for a sample that may each be `roundings` half steps of its dtype
-/// from a true draw. A true sample passes 2.3 with probability 0.99995.
-void check_distribution(const Array& sample, const Cdf& cdf, int roundings = 1,
-                        Location where = Location::here()) {
-  const DType dtype = sample.dtype();
-  const int digits = dtype == f64 ? 53 : dtype == f32 ? 24 : dtype == f16 ? 11 : 8;
-  std::vector<double> values = sample.to_vector<double>();
-  std::sort(values.begin(), values.end());
-  const auto n = static_cast<double>(values.size());
-  long double distance = 0;
-  double below = 0;
-  for (const double x : values) {
-    const long double step = x == 0 ? 0 : std::ldexp(roundings, std::ilogb(x) - digits);
-    distance = std::max({distance, cdf(x - step) - below / n, (below + 1) / n - cdf(x + step)});
-    ++below;
-  }
-  CAPTURE(where.line, dtype, values.front(), values.back());
-  CHECK(distance * std::sqrt(n) < 2.3);
-  CHECK(all(isfinite(sample)).item<bool>());
-}
-
 /// A draw that rounds to an excluded bound moves one whole step more.
 constexpr int kBounded = 3;
-
-/// Each of 0, 1, ... must come up within four standard deviations of its expected count.
-void check_frequencies(const Array& sample, const std::vector<double>& probabilities) {
-  std::vector<double> counts(probabilities.size());
-  for (const int value : sample.to_vector<int>()) ++counts.at(value);
-  const auto n = static_cast<double>(sample.size());
-  for (std::size_t i = 0; i < counts.size(); ++i) {
-    const double p = probabilities[i];
-    CHECK(std::fabs(counts[i] - n * p) <= 4 * std::sqrt(n * p * (1 - p)));
-  }
-}
 
 TEST_CASE("continuous samplers have their distributions") {
   const Array key = any_key();
@@ -240,6 +200,13 @@ TEST_CASE("vmap of each sampler equals the loop, bit for bit") {
       [](const Array& k) { return random::gumbel(k, {1}); },
       [](const Array& k) { return random::bernoulli(k, 0.3, {33}); },
       [](const Array& k) { return random::categorical(k, zeros({4, 6}), 0); },
+      [](const Array& k) { return random::laplace(k) + random::cauchy(k, {2}); },
+      [](const Array& k) { return random::choice(k, 9, {3}, {false, arange(9)}); },
+      [](const Array& k) { return random::gamma(k, array({0.1, 7.0})); },
+      [](const Array& k) { return random::dirichlet(k, ones({3})); },
+      [](const Array& k) { return random::student_t(k, 3) + random::beta(k, 0.5, 2); },
+      [](const Array& k) { return random::poisson(k, array({0.5, 50.0})); },
+      [](const Array& k) { return random::multinomial(k, 200, array({0.01, 0.5, 0.49})); },
       [](const Array& k) { return random::permutation(k, eye(5), 1); }};
   const Array keys = random::split(any_key(), {2, 3});
   for (const auto& sampler : samplers) {

@@ -1,8 +1,6 @@
 // scripts/fit_polynomials.py prints the fitted coefficients.
 #include "ir/src/ops/gamma.h"
 
-#include "ir/src/ops/ops.h"
-
 #include <array>
 #include <cmath>
 #include <numbers>
@@ -10,6 +8,7 @@
 
 #include "ir/src/ops/float_format.h"
 #include "ir/src/ops/operands.h"
+#include "ir/src/ops/ops.h"
 #include "ir/src/ops/slopes.h"
 #include "ir/src/ops/special.h"
 
