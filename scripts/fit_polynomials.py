@@ -8,8 +8,7 @@ time, lowest first, and the rest are fitted again to absorb each rounding.
 
 import mpmath
 import numpy as np
-from numpy.polynomial import chebyshev
-from scipy.special import erf, erfc, erfcx, erfinv
+from scipy.special import erf, erfc, erfinv
 
 
 def points(low, high):
@@ -47,13 +46,13 @@ def fit_odd(name, terms, f, high):
 
 def fit_mills_ratio(terms, dtype):
     """(x + 3) times the ratio is nearly a polynomial in (x - 3) / (x + 3), for all x >= 0."""
-    t = points(-1, 1)
-    x = 3 * (1 + t) / (1 - t)
-    target = (x + 3) * np.sqrt(np.pi / 2) * erfcx(x / np.sqrt(2))
-    series = chebyshev.chebfit(t, target, terms - 1)
-    residual = target - chebyshev.chebval(t.astype(np.longdouble), series)
-    series += chebyshev.chebfit(t, residual.astype(float), terms - 1)
-    listed = ", ".join(str(dtype(c)) for c in chebyshev.cheb2poly(series))
+    mpmath.mp.dps = 80
+
+    def target(t):
+        x = 3 * (1 + t) / max(1 - t, 1e-18)
+        return (x + 3) * mpmath.ncdf(-x) / mpmath.npdf(x)
+
+    listed = ", ".join(str(dtype(c)) for c in mpmath.chebyfit(target, [-1, 1], terms)[::-1])
     print(f"Mills ratio, {dtype.__name__}: {{{listed}}}")
 
 
@@ -99,7 +98,7 @@ def main():
     fit("erf_inv tail", 9, np.sqrt(w) - 3, ratio, 1 / ratio)
 
     fit_mills_ratio(11, np.float32)
-    fit_mills_ratio(24, np.float64)
+    fit_mills_ratio(26, np.float64)
     fit_gamma_functions(9, 10, np.float32)
     fit_gamma_functions(19, 22, np.float64)
 

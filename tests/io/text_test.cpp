@@ -255,7 +255,7 @@ TEST_CASE("an ill-typed equation is refused at its place", "[text]") {
       {"f32[] = custom(%x) kind=jvp @same @same", "a rule's arguments"},
       {"f32[] = custom(%x) kind=vjp @same @same", "number of bodies"},
       {"f32[] = custom(%x) kind=batched in_axes=[3] @same @same", "out of range"},
-      {"f32[] = custom(%x) kind=transpose @same @same", "only inside reverse mode"},
+      {"f32[] = custom(%x) kind=transpose level=-1 @same @same", "only inside reverse mode"},
       {"f32[] = custom(%x) kind=jvp level=1 @same @rule", "self of level 0 is not inside"},
       {"f32[] = custom(%x) kind=jvp @same @rule", "but its function takes"},
       {"f32[] = self(%x) results=[f32[]]", "not inside a custom rule"},
@@ -321,14 +321,14 @@ TEST_CASE("a rewrite reaches every kind of body, and may capture arrays there", 
 }
 
 TEST_CASE("a rewrite inside a composite is not lost to the composite's kernel", "[text]") {
-  const Array x = random::normal(random::key(0), {2, 64, 16});
+  const Array x = random::normal(random::key(0), {64, 2, 16});
   const Function f = trace([](const Array& a) { return attention(a, a, a); }, x);
   const auto replacing = [&](std::string_view op) {
     return meta::rewrite(f, [&](const meta::Equation& e, const Arrays& in) {
       return e.op() == op ? std::optional(Arrays{ones_like(in[0])}) : std::nullopt;
     });
   };
-  CHECK(close(jit(replacing("exp"))(x)[0], broadcast_to(mean(x, 1, true), x.shape())));
+  CHECK(close(jit(replacing("exp"))(x)[0], broadcast_to(mean(x, 0, true), x.shape())));
   CHECK(to_string(replacing("sin")) == to_string(f));
 }
 

@@ -105,7 +105,7 @@ TEST_CASE("pad goes on in each of its modes, further than the array is long") {
   CHECK(close(padded(PadMode::kReflect), array({1, 2, 3, 2, 1, 2, 3, 2})));
   CHECK(close(padded(PadMode::kSymmetric), array({3, 3, 2, 1, 1, 2, 3, 3})));
   CHECK(close(padded(PadMode::kWrap), array({3, 1, 2, 3, 1, 2, 3, 1})));
-  CHECK_THROWS_WITH(pad(zeros({0}), {{1, 1}}, PadMode::kEdge), WEFT_CONTAINS("empty"));
+  CHECK_THROWS_WITH(pad(zeros({0}), {{1, 1}}, PadMode::kEdge), WEFT_CONTAINS("no element"));
 }
 
 TEST_CASE("nested lists are matrices") {
@@ -125,7 +125,7 @@ TEST_CASE("a transposed convolution is the convolution's pullback") {
   CHECK(close(conv3d(x, kernel[Slice{0, 1}], {.groups = 2}), conv2d(x, kernel[0], {.groups = 2}),
               1e-13));
   CHECK(close(ravel(conv_transpose1d(array({1, 10}, {2, 1}), array({1, 2, 3}, {3, 1, 1}), {2})),
-              array({1, 2, 13, 20, 30})));
+              array({1, 2, 13, 20, 30}).astype(f32)));
 }
 
 TEST_CASE("rms_norm scales each row to a mean square of one") {

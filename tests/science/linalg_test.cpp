@@ -48,7 +48,7 @@ TEST_CASE("linear algebra gives mpmath's values on hard inputs") {
     const Array got = ops.at(stored.op)(stored.operands).reshape(stored.want.shape());
     const auto condition = arrays.at(stored.name + "condition").item<double>();
     const auto n = static_cast<double>(stored.operands[0].shape(0));
-    CHECK(largest(got - stored.want) / largest(stored.want) <= 4 * n * condition * epsilon_of(f64));
+    CHECK(largest(got - stored.want) <= 4 * n * condition * epsilon_of(f64) * largest(stored.want));
   }
 }
 
@@ -174,7 +174,10 @@ TEST_CASE("a singular or indefinite matrix spoils its own lane alone, and checke
     CAPTURE(name);
     const Array got = jit(vmap(f))(batch);
     CHECK(close(got, stack({f(good), b * NAN, f(good)}), 1e-14));
-    CHECK_THROWS_WITH(checked(vmap(f))(batch), WEFT_CONTAINS("linalg::" + name));
+    CHECK_THROWS_WITH(
+        checked(vmap(f))(batch),
+        WEFT_CONTAINS(name == "cholesky" ? "not positive definite" : "a singular matrix") &&
+            WEFT_CONTAINS("lane 1"));
     CHECK_NOTHROW(checked(f)(good));
     const auto of_others = [&, &op = f](const Array& a) {
       return sum(vmap(op)(a)[Slice{0, 3, 2}]);

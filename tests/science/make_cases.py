@@ -86,7 +86,8 @@ def exponential_cases() -> Iterator[MatrixCase]:
     matrices = {
         "hump": (np.array([[-49.0, 24], [-64, 31]]), 500),
         "nilpotent": (np.diag([6.0, 6, 6], 1), 1),
-        "overscaled": (np.array([[1, 1e8], [0, -1]]), 1),
+        # Its condition is above 1e8, but six squarings suffice.
+        "overscaled": (np.array([[1, 1e8], [0, -1]]), 2**6),
         "rotation": (np.array([[0, 100.0], [-100, 0]]), 100),
         "tiny": (1e-30 * random.normal(size=(3, 3)), 1),
         "dense": (random.normal(size=(12, 12)), 10),

@@ -50,6 +50,7 @@ void Origin::mix_into(Fingerprint& hash) const {
   hash.mix(size);
   hash.mix(offset);
   hash.mix(shape);
+  if (culprit != nullptr) hash.mix(std::string_view(culprit));
   for (const Lane& lane : lanes) {
     hash.mix(lane.axis);
     hash.mix(lane.offset);

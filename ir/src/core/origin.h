@@ -50,6 +50,8 @@ struct Origin : std::enable_shared_from_this<Origin> {
   /// The lanes' axes hold only for an equation whose `domain` has this shape.
   Shape shape;
   std::vector<Lane> lanes;  // the outermost first
+  /// What to blame for a NaN that starts here, such as "a singular matrix". It is a literal.
+  const char* culprit = nullptr;
 
   void mix_into(Fingerprint& hash) const;
 };

@@ -176,7 +176,7 @@ struct Series {
 Array smaller_tail(const Array& a, const Array& x, absl::FunctionRef<Array(const Array&)> f) {
   const Array is_upper = x >= a;
   const Array gap = where(is_upper, x - a, a - x);
-  return integrate_tail(1 / (gap + sqrt(x)), [&](const Array& s) {
+  return integrate_tail(1 / (gap + sqrt(x)), 64, [&](const Array& s) {
     const Array t = where(is_upper, log1p(s), -s);
     const Array fall = exp(-gap * where(is_upper, t, s) - x * exp_excess(t));
     return f(t) * where(is_upper, fall / (1 + s), fall);
@@ -218,22 +218,22 @@ Array log_gamma_kernel(const Array& a, const Array& x) {
   return at_peak - deviance;
 }
 
-// The trapezoidal rule in u, where t is exp(u - exp(-u)) widths. The steps were chosen against
-// mpmath, for the incomplete gamma and beta functions.
-Array integrate_tail(const Array& width, absl::FunctionRef<Array(const Array&)> f) {
-  constexpr std::int64_t kPoints = 64;
-  constexpr double kStep = 0.12;
-  const Shape column = inserted(Shape(width.rank(), 1), 0, kPoints);
-  const Array u = ir::reshape(convert(iota(i32, kPoints), f64), column) * kStep - 3.6;
+// The trapezoidal rule in u, where t is exp(u - exp(-u)) widths. Its range, and the callers'
+// points, were chosen against mpmath.
+Array integrate_tail(const Array& width, std::int64_t points,
+                     absl::FunctionRef<Array(const Array&)> f) {
+  const double step = 7.68 / static_cast<double>(points);
+  const Shape column = inserted(Shape(width.rank(), 1), 0, points);
+  const Array u = ir::reshape(convert(iota(i32, points), f64), column) * step - 3.6;
   const Array widths = 1.5 * exp(u - exp(-u));
-  return width * sum(kStep * widths * (1 + exp(-u)) * f(widths * width), 0);
+  return width * sum(step * widths * (1 + exp(-u)) * f(widths * width), 0);
 }
 
 Array gamma_mass(const Array& a, const Array& x, bool above) {
   const Array exponent = a * log(x) - log_factorial(a);
   const Array rest = exp(exponent) * a * Series(a, x).sum;
   const Array near = above ? -expm1(exponent) - rest : exp(exponent) + rest;
-  const Array smaller = where(isinf(x) || isinf(a), 0,
+  const Array smaller = where(isinf(x) || isinf(a) || a == 0, 0,
                               exp(log_gamma_kernel(a, x)) *
                                   smaller_tail(a, x, [](const Array& t) { return ones_like(t); }));
   return where(x < 1 && !isinf(a), near, where((x >= a) == above, smaller, 1 - smaller));

@@ -23,7 +23,8 @@ Array log_gamma_kernel(const Array& a, const Array& x);
 
 /// The integral over t > 0 of an `f` that falls from the start, at least as exp(-t / width) does
 /// in the end. `f` is given the points along a new first axis.
-Array integrate_tail(const Array& width, absl::FunctionRef<Array(const Array&)> f);
+Array integrate_tail(const Array& width, std::int64_t points,
+                     absl::FunctionRef<Array(const Array&)> f);
 
 /// The gamma distribution's mass below `x`, or above it.
 Array gamma_mass(const Array& a, const Array& x, bool above);

@@ -110,8 +110,8 @@ Arrays sweep(const Arrays& matrices, absl::FunctionRef<Arrays(const Round&, cons
                     ir::scan(rounds, ir::sublist(in, 1), {ir::iota(i32, rounds)}, round));
   };
   Arrays out = ir::bind_while(test, step, ir::inserted(matrices, 0, ir::constant(i32, 0)));
-  out[1] =
-      sum(where(eye(n, boolean), out[1], 0), 1) + nan_unless(out[0] < kMaxSweeps, out[1].dtype());
+  out[1] = sum(where(eye(n, boolean), out[1], 0), 1) +
+           nan_unless(out[0] < kMaxSweeps, out[1].dtype(), "a failure to converge");
   return ir::sublist(out, 1);
 }
 

@@ -137,7 +137,8 @@ Array permuted(const Array& b, const Array& order, bool undo = false) {
 Array solve_factored(const Array& a, const Factors& factors, const Array& b) {
   const Array& m = factors.packed;
   const auto is_pivot = [](const Array& d) { return d != 0 && isfinite(d); };
-  const Array spoiled = nan_unless(over_diagonal(ScalarOp::kMin, m, is_pivot), m.dtype());
+  const Array spoiled =
+      nan_unless(over_diagonal(ScalarOp::kMin, m, is_pivot), m.dtype(), kSingular);
   const auto solve = [&](const Array& y) {
     return substitute_backwards(m,
                                 substitute_forwards(m, permuted(y, factors.order) + spoiled, true));
@@ -243,7 +244,7 @@ Array lu_solve(const Lu& factors, const Operand& b) {
   const OpScope scope("linalg::lu_solve", b.where());
   const std::int64_t n = require_square(factors.lower);
   // As a product, the permutation broadcasts as the triangles do.
-  const Array exchange = one_hot(factors.permutation, n, factors.lower.dtype());
+  const Array exchange = expand_dims(factors.permutation, -1) == ir::iota(i32, n);
   const Operand moved = each_system({"lu_solve"}, exchange, b, times);
   const bool is_vector = ir::type_of(b).rank() == 1;
   const Array half = solve_triangular(factors.lower, is_vector ? expand_dims(moved, -1) : moved,

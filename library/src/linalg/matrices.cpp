@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "ir/src/control/bind.h"
+#include "ir/src/core/origin.h"
 #include "ir/src/ops/float_format.h"
 #include "ir/src/trace/chunks.h"
 #include "transforms/src/batch/leading_axes.h"
@@ -50,6 +51,13 @@ Array each_system(const ir::CompositeAttrs& identity, const Operand& a, const Op
     return Arrays{zeros({in[0].shape(1), in[1].shape(1)}, in[1].dtype())};
   })[0];
   return given.rank() == 1 ? squeeze(x, -1) : x;
+}
+
+Array nan_unless(const Array& is_sound, DType dtype, const char* culprit) {
+  const ir::OriginScope origin;
+  origin->culprit = culprit;
+  const Array zero_or_nan = 0 / ir::convert(is_sound, ir::real_part(dtype));
+  return ir::is_complex(dtype) ? complex(zero_or_nan, zero_or_nan) : zero_or_nan;
 }
 
 Array unit_of(const Array& a) {

@@ -44,11 +44,10 @@ inline Array hermitian_part(const Array& a) { return 0.5 * a + 0.5 * adjoint(a);
 inline Array times(const Array& a, const Array& b) {
   return ir::dot(a, b, {{}, {}, {1}, {0}, true});
 }
-/// Zero, or NaN unless `is_sound`. It is computed, so that `checked` finds where it began.
-inline Array nan_unless(const Array& is_sound, DType dtype) {
-  const Array zero_or_nan = 0 / ir::convert(is_sound, ir::real_part(dtype));
-  return ir::is_complex(dtype) ? complex(zero_or_nan, zero_or_nan) : zero_or_nan;
-}
+/// Zero, or NaN unless `is_sound`. It is computed, so that `checked` finds it and names the
+/// culprit.
+Array nan_unless(const Array& is_sound, DType dtype, const char* culprit);
+inline constexpr const char* kSingular = "a singular matrix";
 /// A power of two near the largest entry, by which the matrix is safe to divide.
 Array unit_of(const Array& a);
 

@@ -20,7 +20,9 @@ Arrays normalised(const Array& a, int values, absl::FunctionRef<Arrays(const Arr
   const Array is_finite = isfinite(unit);
   Arrays out = decompose(where(is_finite, a / unit, 0));
   out[values] *= unit;
-  return ir::each(out, [&](const Array& y) { return y + nan_unless(is_finite, y.dtype()); });
+  return ir::each(out, [&](const Array& y) {
+    return y + nan_unless(is_finite, y.dtype(), "a matrix that is not finite");
+  });
 }
 
 /// 1 / x, or 0 where `x` is no more than the rounding error of the values that it comes from.

@@ -2,6 +2,7 @@
 #include <weft/linalg.h>
 #include <weft/random.h>
 
+#include "ir/src/core/origin.h"
 #include "library/src/linalg/matrices.h"
 #include "rng/src/unit.h"
 
@@ -21,7 +22,8 @@ Array solve_either(const Array& a, const Array& b, bool lower, bool unit_diagona
     read += identity_like(a);
   } else {
     const auto is_pivot = [](const Array& d) { return d != 0; };
-    spoiled = nan_unless(over_diagonal(ir::ScalarOp::kMin, stop_gradient(a), is_pivot), a.dtype());
+    spoiled = nan_unless(over_diagonal(ir::ScalarOp::kMin, stop_gradient(a), is_pivot), a.dtype(),
+                         kSingular);
   }
   const auto substitute = [&](const Array& m, bool forwards, const Array& y) {
     return (forwards ? substitute_forwards : substitute_backwards)(m, y + spoiled, unit_diagonal);
@@ -33,6 +35,9 @@ Array solve_either(const Array& a, const Array& b, bool lower, bool unit_diagona
 
 /// Reads the lower triangle. After a pivot that is not positive, the last one is NaN.
 Array cholesky_inline(const Array& a) {
+  constexpr const char* kIndefinite = "a matrix that is not positive definite";
+  const ir::OriginScope origin;
+  origin->culprit = kIndefinite;
   Entries l = entries_of(a);
   const int n = ir::count(l);
   for (int j = 0; j < n; ++j) {
@@ -44,7 +49,7 @@ Array cholesky_inline(const Array& a) {
     l[j][j] = ir::convert(pivot, a.dtype());
   }
   const Array last = real(l[n - 1][n - 1]);
-  const Array spoiled = nan_unless(last > 0 && last < INFINITY, a.dtype());
+  const Array spoiled = nan_unless(last > 0 && last < INFINITY, a.dtype(), kIndefinite);
   for (int i = 0; i < n; ++i) {
     for (int j = 0; j < n; ++j) l[i][j] = j <= i ? l[i][j] + spoiled : zeros({1, 1}, a.dtype());
   }

@@ -66,9 +66,11 @@ Array beta_kernel(const Array& a, const Array& b, const Array& x, const Array& y
 Array lower_beta_mass(const Array& a, const Array& b, const Array& x, const Array& y) {
   const Array s = a + b;
   const Array rate = (a + 2) * y - b * x;
-  const Array tail = ir::integrate_tail(1 / (rate + sqrt((s + 2) * x * y)), [&](const Array& t) {
-    return exp(-rate * t - (s + 2) * log1p(y * ir::exp_excess(x * t) + x * ir::exp_excess(-y * t)));
-  });
+  const Array tail =
+      ir::integrate_tail(1 / (rate + sqrt((s + 2) * x * y)), 96, [&](const Array& t) {
+        return exp(-rate * t -
+                   (s + 2) * log1p(y * ir::exp_excess(x * t) + x * ir::exp_excess(-y * t)));
+      });
   return beta_kernel(a, b, x, y) / a * (1 + x * s / (a + 1) * (1 + x * (s + 1) * tail));
 }
 

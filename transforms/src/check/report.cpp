@@ -165,6 +165,10 @@ void report(const Timeline& timeline, const Graph& program, const Finding& findi
   Fault fault = search.place();
   fault.lanes = join(finding.lanes, fault.lanes);
   if (static_cast<Cause>(finding.mark % kLeastFault) != Cause::kOperand) {
+    if (const char* culprit = origin_of(equation).culprit) {
+      throw_fault(std::move(fault), "checked", cat(culprit, " gives the first NaN"),
+                  "Or else it holds a NaN that was passed in.");
+    }
     throw_fault(std::move(fault), "checked", cat(op_name(equation), " gives the first NaN"),
                 "Either its operands are outside its domain, or one is a NaN that was passed in.");
   }

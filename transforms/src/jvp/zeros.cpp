@@ -35,7 +35,8 @@ Mask inexact(const Types& types) {
 }
 
 Arrays only_inexact(const Arrays& values) {
-  return each(values, [](const Array& x) { return is_inexact(x.dtype()) ? x : Array(); });
+  return each(values,
+              [](const Array& x) { return has_value(x) && is_inexact(x.dtype()) ? x : Array(); });
 }
 
 Mask either(Mask a, const Mask& b) {

@@ -86,32 +86,37 @@ class NestEmitter {
     for (int r = 0; r < ir::count(nest_.reductions); ++r) {
       emit_reduction(evaluator, nest_.reductions[r], schedule_.reductions[r], tile);
     }
-    const std::vector<Term> doubts = find_doubts(evaluator, tile);
-    if (doubts.empty()) return store_tile(evaluator, tile);
+    if (doubtful_.empty()) return store_tile(evaluator, tile);
+    // There is one branch, and it comes first. LLVM would merge several and lose their odds, and then
+    // give the careful loop registers that the tile needs.
     const Term sound = builder_.variable(builder_.literal(boolean, true), 1);
-    for (const Term doubt : doubts) {
-      builder_.when_rarely(doubt, [&] { builder_.write(sound, builder_.literal(boolean, false)); });
-    }
+    builder_.when_rarely(find_doubt(evaluator, tile), [&] {
+      emit_tile_with_care();
+      builder_.write(sound, builder_.literal(boolean, false));
+    });
     builder_.when(builder_.read(sound), [&] { store_tile(evaluator, tile); });
-    builder_.when_rarely(builder_.read(sound) == false, [&] { emit_tile_with_care(); });
   }
 
-  /// Flags that are set if a doubtful sum has come out NaN.
-  std::vector<Term> find_doubts(Evaluator& evaluator, const std::vector<Site>& tile) const {
+  /// Some lane is set if a doubtful sum has come out NaN.
+  Term find_doubt(Evaluator& evaluator, const std::vector<Site>& tile) {
     std::map<std::pair<DType, int>, std::vector<Term>> alike;
     for (const int node : doubtful_) {
       for (const Site& site : tile) {
         const Term sum = evaluator.value(node, site);
-        alike[{sum.dtype(), sum.lanes()}].push_back(sum);
+        for (int first = 0; first < sum.lanes(); first += schedule_.lanes) {
+          const int lanes = std::min(sum.lanes() - first, schedule_.lanes);
+          alike[{sum.dtype(), lanes}].push_back(builder_.extract(sum, first, lanes));
+        }
       }
     }
-    std::vector<Term> doubts;
+    std::optional<Term> doubt;
     for (auto& [type, sums] : alike) {
       // Adding keeps a NaN, and is cheaper than comparing each.
       for (std::size_t i = 0; i + 1 < sums.size(); i += 2) sums.push_back(sums[i] + sums[i + 1]);
-      doubts.push_back(sums.back() != sums.back());
+      const Term is_nan = sums.back() != sums.back();
+      doubt = doubt ? builder_.join(*doubt, is_nan) : is_nan;
     }
-    return doubts;
+    return doubt.value();
   }
 
   /// The tile again, one vector at a time, in as little code as can be.
