@@ -42,6 +42,10 @@ class CacheTiles final : public TilePolicy {
       return !terrain.in_parallel && is_histogram(terrain.graph, equation) &&
              (eager_ || work(terrain.graph, equation) * kCpu.lanes >= machine_.dispatch_work());
     }
+    if (equation.op == Op::kConcat) {
+      return !terrain.in_parallel && terrain.large[equation.outputs[0]] &&
+             std::ranges::all_of(equation.inputs, [&](Var v) { return terrain.computed[v]; });
+    }
     // An operand that is large and never stored takes no room in a cache.
     const auto is_computed = [&](Var v) {
       return terrain.graph.types[v].bytes() >= large_bytes() && !terrain.large[v];

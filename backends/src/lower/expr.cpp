@@ -39,6 +39,9 @@ ExprPtr make(Expr x) {
     x.axes |= arg.axes;
     x.buffers.insert(x.buffers.end(), arg.buffers.begin(), arg.buffers.end());
   }
+  // Counting shared parts twice, a fused formula could grow beyond an int.
+  x.cost = std::min(x.cost, INT16_MAX);
+  x.size = std::min(x.size, INT16_MAX);
   if (x.kind == Kind::kReduce) x.axes &= (std::uint64_t{1} << x.kept_rank) - 1;
   std::sort(x.buffers.begin(), x.buffers.end());
   x.buffers.erase(std::unique(x.buffers.begin(), x.buffers.end()), x.buffers.end());
@@ -179,8 +182,12 @@ ExprPtr substitute(const ExprPtr& x, absl::FunctionRef<ExprPtr(const Expr&)> rep
 }
 
 void for_each_load(const ExprPtr& x, absl::FunctionRef<void(const Expr&, bool)> visit) {
+  for_each_load(Exprs{x}, visit);
+}
+
+void for_each_load(const Exprs& formulas, absl::FunctionRef<void(const Expr&, bool)> visit) {
   absl::flat_hash_set<std::pair<const Expr*, bool>> seen;
-  std::vector<std::pair<const Expr*, bool>> pending = {{x.get(), false}};
+  auto pending = ir::each(formulas, [](const ExprPtr& x) { return std::pair(x.get(), false); });
   while (!pending.empty()) {
     const auto [node, reduced] = pending.back();
     pending.pop_back();

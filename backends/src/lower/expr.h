@@ -86,6 +86,7 @@ ExprPtr substitute(const ExprPtr& x, absl::FunctionRef<ExprPtr(const Expr&)> rep
 
 /// Calls `visit` once for each load, saying whether it is part of a reduction.
 void for_each_load(const ExprPtr& x, absl::FunctionRef<void(const Expr&, bool reduced)> visit);
+void for_each_load(const Exprs& formulas, absl::FunctionRef<void(const Expr&, bool reduced)> visit);
 
 /// Whether `x` reads the buffer of `view` anywhere but at the same element of `view`.
 bool reads_across(const ExprPtr& x, const View& view);

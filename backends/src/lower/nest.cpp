@@ -4,6 +4,8 @@
 
 #include <algorithm>
 #include <cstdlib>
+#include <map>
+#include <span>
 
 namespace weft::backends {
 namespace {
@@ -11,16 +13,61 @@ namespace {
 /// Nests this small cost more to launch than to run, so they fuse even if they share no data.
 constexpr std::int64_t kTinyNestPoints = kCpu.call_instructions;
 
+/// Beyond this, what a longer kernel saves in stores it spends on spills, and on compiling.
+constexpr int kMaxElementwiseOps = 2 * kMaxFormulaSize;
+
+Exprs formulas_of(const std::vector<Store>& stores) {
+  Exprs all;
+  for (const auto& [target, value] : stores) all.insert(all.end(), {target, value});
+  return all;
+}
+
+/// Whether steps along the axes, each fewer than its length, can add up to `gap` elements. The
+/// axes are pairs of a stride and a length, longest stride first. It may say so wrongly.
+bool can_span(std::span<const std::pair<std::int64_t, std::int64_t>> axes, std::int64_t gap) {
+  if (axes.empty()) return gap == 0;
+  std::int64_t reach = 0;
+  for (const auto& [stride, length] : axes.subspan(1)) reach += stride * (length - 1);
+  const auto [stride, length] = axes[0];
+  if (reach >= stride && stride > 0) return true;
+  const std::int64_t steps = stride > 0 ? std::min(gap / stride, length - 1) : 0;
+  const auto after = [&, step = stride](std::int64_t k) {
+    return std::abs(gap - k * step) <= reach && can_span(axes.subspan(1), std::abs(gap - k * step));
+  };
+  return after(steps) || (steps + 1 < length && after(steps + 1));
+}
+
+/// Whether they are like parts of one array, as those of a stack are, that share no element.
+bool are_apart(const View& a, const View& b, const Shape& shape) {
+  const int width = ir::byte_width(a.dtype);
+  const std::int64_t bytes = std::abs(a.base.offset - b.base.offset);
+  if (a.dtype != b.dtype || a.strides != b.strides || a.base.strides != b.base.strides ||
+      bytes % width != 0)
+    return false;
+  auto axes = ir::each(ir::range(0, ir::count(shape)),
+                       [&](int axis) { return std::pair(std::abs(a.strides[axis]), shape[axis]); });
+  std::ranges::sort(axes, std::greater{});
+  return !can_span(axes, bytes / width);
+}
+
 /// Whether `nest` meets what `writer` writes only at the same point.
 bool stays_pointwise(const Nest& nest, const Nest& writer) {
+  std::multimap<int, const View*> written;
   for (const Store& write : writer.stores) {
     if (!write.target->is_stored()) return false;
-    for (const Store& store : nest.stores) {
-      const View& view = write.target->view;
-      if (reads_across(store.value, view) || reads_across(store.target, view)) return false;
-    }
+    written.emplace(write.target->view.base.buffer, &write.target->view);
   }
-  return true;
+  bool crosses = false;
+  const auto meet = [&](const Expr& leaf, bool reduced) {
+    const auto [first, last] = written.equal_range(leaf.view.base.buffer);
+    for (auto write = first; write != last; ++write) {
+      const View& view = *write->second;
+      crosses |= reduced || !leaf.is_stored() ||
+                 (leaf.view != view && !are_apart(leaf.view, view, nest.shape));
+    }
+  };
+  for_each_load(formulas_of(nest.stores), meet);
+  return !crosses;
 }
 
 bool shares_data(const Nest& earlier, const Nest& later) {
@@ -40,11 +87,13 @@ int fastest_axis(const Nest& nest) {
 struct Census {
   absl::flat_hash_set<const Expr*> nodes;
   int reductions = 0;
+  int ops = 0;
   int cost = 0;
 
   void add(const ExprPtr& x, bool reduced = false) {
     if (!nodes.insert(x.get()).second) return;
     if (x->kind == Expr::Kind::kReduce) ++reductions;
+    if (x->kind == Expr::Kind::kApply) ++ops;
     if (x->kind == Expr::Kind::kApply && !reduced) cost += ir::info(x->op).cost;
     for (const ExprPtr& arg : x->args) add(arg, reduced || x->kind == Expr::Kind::kReduce);
   }
@@ -53,13 +102,10 @@ struct Census {
 /// A reduction's register tile suits one layout, so it takes no stores in another.
 bool fits_one_kernel(const std::vector<Store>& stores, bool same_layout) {
   Census census;
-  for (const Store& store : stores) {
-    census.add(store.target);
-    census.add(store.value);
-  }
-  return census.nodes.size() <= kMaxFormulaSize &&
-         (census.reductions == 0 ||
-          (census.reductions == 1 && same_layout && census.cost <= kMaxEpilogueCost));
+  for (const ExprPtr& x : formulas_of(stores)) census.add(x);
+  if (census.reductions == 0) return std::max(census.ops, ir::count(stores)) <= kMaxElementwiseOps;
+  return census.nodes.size() <= kMaxFormulaSize && census.reductions == 1 && same_layout &&
+         census.cost <= kMaxEpilogueCost;
 }
 
 }  // namespace

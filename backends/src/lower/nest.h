@@ -38,8 +38,8 @@ Footprint footprint(const Nest& nest);
 /// stores then reaches `later` in registers.
 bool try_fuse(Nest& earlier, const Nest& later);
 
-/// The most nodes in a formula or a fused nest. It bounds recursion, and the time to compile a
-/// kernel.
+/// The most nodes in a formula, or in a nest that has a reduction. It bounds recursion, and the
+/// time to compile a kernel.
 inline constexpr int kMaxFormulaSize = kCpu.loop_instructions;
 
 /// The most instructions per element after a reduction, whose register tile repeats them.

@@ -1,8 +1,8 @@
 #include "backends/src/passes/fits.h"
 
+#include <algorithm>
 #include <utility>
 
-#include <algorithm>
 #include "backends/src/machine/work.h"
 #include "backends/src/passes/chunks.h"
 #include "backends/src/passes/tile.h"
@@ -37,9 +37,13 @@ Fitter::Fitter(const Graph& graph, const Surroundings& around, const TilePolicy&
       alone_(graph.equations.size()) {
   Mask& resident = terrain_.resident;
   resident.resize(graph.types.size());
+  Mask& computed = terrain_.computed;
+  computed.resize(graph.types.size());
   for (const Equation& equation : graph.equations) {
     if (equation.outputs.empty()) continue;
     const Var result = equation.outputs[0];
+    computed[result] =
+        equation.op == Op::kMap || (equation.op == Op::kReshape && computed[equation.inputs[0]]);
     resident[result] = is_view(equation) && resident[equation.inputs[0]];
     never_stored_[result] =
         is_view(equation) ? never_stored_[equation.inputs[0]] : is_outer_product(graph, equation);

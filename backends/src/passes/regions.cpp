@@ -1,6 +1,6 @@
-// A region starts at a large reduction, product or loop, with one of its dimensions. It grows
-// forwards over the equations that keep that dimension apart, then backwards over those that only
-// it uses. Each of the seed's dimensions is tried, and the one of most merit wins.
+// A region starts at a large reduction, product, loop or stack, with one of its dimensions. It
+// grows forwards over the equations that keep that dimension apart, then backwards over those that
+// only it uses. Each of the seed's dimensions is tried, and the one of most merit wins.
 #include "backends/src/passes/regions.h"
 
 #include <absl/container/flat_hash_map.h>
@@ -259,12 +259,12 @@ class Finder {
   }
 
   /// What it is worth that its sums and loops no longer take their values whole.
-  double score(const Candidate& region) const {
+  double score(const Candidate& region, int seed) const {
     double total = 0;
     for (const auto& [index, fit] : region.members) {
       const Equation& equation = graph_.equations[index];
       if (!is_sum(equation) && !is_loop(equation) && !is_routine(equation) &&
-          !is_histogram(graph_, equation))
+          !is_histogram(graph_, equation) && !(index == seed && equation.op == Op::kConcat))
         continue;
       const Vars vars = ir::join(equation.inputs, equation.outputs);
       const AxisList axes = ir::join(fit.inputs, fit.outputs);
@@ -329,8 +329,9 @@ class Finder {
 
   bool form_region(int seed) {
     std::vector<Candidate> found = candidates(seed);
-    const std::vector<double> scores =
-        ir::each(found, [&](const Candidate& region) { return score(region); });
+    const std::vector<double> scores = ir::each(found, [&](const Candidate& region) {
+      return score(region, number(*units_[seed].equation));
+    });
     std::vector<int> order = ir::range(0, ir::count(found));
     std::stable_sort(order.begin(), order.end(),
                      [&](int a, int b) { return scores[a] > scores[b]; });

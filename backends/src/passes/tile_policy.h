@@ -41,6 +41,7 @@ struct Terrain {
   /// Whether it is stored, and too large to stay in cache between one kernel and the next.
   Mask large;
   bool is_step = false;  ///< Of a loop.
+  Mask computed;         ///< Whether it is the result of elementwise work, or a reshape of one.
 };
 
 /// An equation that could join a region.

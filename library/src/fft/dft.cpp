@@ -85,7 +85,7 @@ Planes down_columns(Planes z) {
   std::int64_t done = 1;
   for (const std::int64_t radix : radices(shape[0])) {
     const std::int64_t left = shape[0] / done / radix;
-    z = reshaped(z, {radix * left, 1, done * shape[1]});
+    z = reshaped(z, {radix * left, 1, done, shape[1]});
     Points points = butterfly(ir::each(ir::range(0, static_cast<int>(radix)), [&](int j) {
       return z.each([&](const Array& x) { return ir::slice_axis(x, 0, j * left, left); });
     }));

@@ -1,9 +1,9 @@
 #include "backends/src/cpu/schedule/evaluator.h"
 
-#include <utility>
-
 #include <algorithm>
 #include <bit>
+#include <utility>
+
 #include "backends/src/kernel/scalar_code.h"
 #include "ir/src/core/diagnostics.h"
 
@@ -39,9 +39,31 @@ Term Evaluator::value(int node, const Site& site) {
   const Site at = essential(node, site);
   const auto known = values_.find({node, at.row, at.column, at.lanes, at.term});
   if (known != values_.end()) return known->second;
+  if (const int guard = schedule_.guards.of_node[node]; guard >= 0 && guard != open_guard_) {
+    compute_guarded(guard, at);
+    return value(node, at);
+  }
   const Term result = compute(nest_.nodes[node], at);
   set(node, at, result);
   return result;
+}
+
+/// Where it is skipped, each export is zero.
+void Evaluator::compute_guarded(int number, const Site& site) {
+  const Guard& guard = schedule_.guards.all[number];
+  const Term condition = value(guard.condition, site);
+  for (const int input : guard.inputs) value(input, site);
+  const std::vector<Term> exports = ir::each(guard.exports, [&](int node) {
+    return builder_.variable(builder_.literal(ir::Literal{nest_.nodes[node].dtype}), site.lanes);
+  });
+  builder_.when(guard.outcome ? condition : condition == false, [&] {
+    Evaluator inside = *this;
+    inside.open_guard_ = number;
+    for (int i = 0; i < ir::count(exports); ++i)
+      builder_.write(exports[i], inside.value(guard.exports[i], site));
+  });
+  for (int i = 0; i < ir::count(exports); ++i)
+    set(guard.exports[i], site, builder_.read(exports[i]));
 }
 
 void Evaluator::set(int node, const Site& site, Term value) {

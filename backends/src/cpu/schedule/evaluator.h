@@ -3,11 +3,11 @@
 
 #include <absl/container/flat_hash_map.h>
 
+#include <array>
 #include <cstdint>
 #include <tuple>
 #include <vector>
 
-#include <array>
 #include "backends/src/cpu/schedule/schedule.h"
 #include "backends/src/kernel/builder.h"
 
@@ -58,11 +58,13 @@ class Evaluator {
   std::array<Term, 2> evens_and_odds(Term first, Term second);
   Access locate(const Node& leaf, const Site& site);
   Term compute(const Node& node, const Site& site);
+  void compute_guarded(int number, const Site& site);
 
   KernelBuilder& builder_;
   const FlatNest& nest_;
   const Schedule& schedule_;
   std::vector<Term> corner_, reduced_;
+  int open_guard_ = -1;
   absl::flat_hash_map<std::tuple<int, int, int, int, std::int64_t>, Term> values_;
 };
 

@@ -61,6 +61,7 @@ class Scheduler {
     if (schedule_.vector_axis != kScalar) choose_tile();
     for (const int r : nest_.reductions) choose_unrolling(nest_.nodes[r]);
     choose_tasks(threads);
+    schedule_.guards = find_guards(nest_);
     return schedule_;
   }
 

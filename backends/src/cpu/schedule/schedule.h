@@ -8,6 +8,7 @@
 #include <cstdint>
 #include <vector>
 
+#include "backends/src/cpu/schedule/guards.h"
 #include "backends/src/lower/flat_nest.h"
 #include "backends/src/machine/machine.h"
 
@@ -40,6 +41,7 @@ struct Schedule {
   AxisList order;  // of the loops, from the outermost
   Shape parts;     // into which each axis is cut; a task takes one part of each
   std::vector<ReductionSchedule> reductions;
+  Guards guards;
 
   int tile_length(int axis) const {
     return axis == vector_axis ? width : axis == row_axis ? rows : 1;
