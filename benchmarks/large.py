@@ -13,9 +13,7 @@ import scipy.linalg
 
 OPS: dict[str, Callable[[np.ndarray], object]] = {
     "cholesky": lambda a: scipy.linalg.cholesky(a, lower=True, check_finite=False),
-    "solve": lambda a: scipy.linalg.lu_solve(
-        scipy.linalg.lu_factor(a, check_finite=False), a[0], check_finite=False
-    ),
+    "solve": lambda a: scipy.linalg.solve(a, a[0], check_finite=False),
     "qr": lambda a: scipy.linalg.qr(a, check_finite=False),
     "eigh": lambda a: scipy.linalg.eigh(a, check_finite=False, driver="evd"),
     "svd": lambda a: scipy.linalg.svd(a, check_finite=False),

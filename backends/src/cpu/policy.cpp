@@ -85,6 +85,12 @@ class CacheTiles final : public TilePolicy {
   // Larger sums make a region of their own: inside a tile, only if they have too many terms for one
   // pass.
   bool may_join(const Terrain& terrain, const Joining& joining) const override {
+    // For its own sake, a product is cut only into parts whose terms hide the cost of their sums.
+    if (joining.is_first && joining.equation.op == Op::kDot && !eager_ &&
+        joining.added_partial_bytes > machine_.near_bytes &&
+        contracted_size(terrain.graph, joining.equation) < 2 * machine_.long_run) {
+      return false;
+    }
     const bool stands_alone =
         joining.is_first && joining.equation.op == Op::kDot &&
         (!terrain.in_parallel ||
@@ -114,7 +120,8 @@ class CacheTiles final : public TilePolicy {
         {fitting(survey, for_steps, width), for_sums, ceil_div(good_rows(survey), survey.rows)});
     // A loop's tiles are all that threads can share, while a large kernel is shared as it is.
     const std::int64_t few = total / machine_.tasks_per_worker;
-    const std::int64_t busy_step = ceil_div(machine_.line_elements() * machine_.workers, width);
+    std::int64_t busy_step = ceil_div(machine_.line_elements() * machine_.workers, width);
+    if (survey.has_tiny_products) busy_step = ceil_div(busy_step, machine_.lanes) * machine_.lanes;
     const std::int64_t sharing =
         std::max(for_steps ? std::min(few, std::max(total / machine_.workers, busy_step)) : few,
                  std::min(for_sums, total / 2));

@@ -181,6 +181,11 @@ ExprPtr substitute(const ExprPtr& x, absl::FunctionRef<ExprPtr(const Expr&)> rep
   return Rebuilder(replace, std::nullopt)(x);
 }
 
+Exprs substitute(const Exprs& formulas, absl::FunctionRef<ExprPtr(const Expr&)> replace) {
+  Rebuilder rebuilder(replace, std::nullopt);
+  return ir::each(formulas, [&](const ExprPtr& x) { return rebuilder(x); });
+}
+
 void for_each_load(const ExprPtr& x, absl::FunctionRef<void(const Expr&, bool)> visit) {
   for_each_load(Exprs{x}, visit);
 }

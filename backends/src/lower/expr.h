@@ -83,6 +83,8 @@ ExprPtr reduction(ScalarOp op, int rank, const Shape& extents, Exprs args);
 
 /// Rebuilds `x` from the bottom up. `replace` gives a node's substitute, or null to keep it.
 ExprPtr substitute(const ExprPtr& x, absl::FunctionRef<ExprPtr(const Expr&)> replace);
+/// What they share, the results share too.
+Exprs substitute(const Exprs& formulas, absl::FunctionRef<ExprPtr(const Expr&)> replace);
 
 /// Calls `visit` once for each load, saying whether it is part of a reduction.
 void for_each_load(const ExprPtr& x, absl::FunctionRef<void(const Expr&, bool reduced)> visit);

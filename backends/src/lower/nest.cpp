@@ -73,7 +73,8 @@ bool stays_pointwise(const Nest& nest, const Nest& writer) {
 bool shares_data(const Nest& earlier, const Nest& later) {
   const Footprint before = footprint(earlier);
   return std::ranges::any_of(later.stores, [&](const Store& store) {
-    return std::ranges::any_of(store.value->buffers, [&](int b) { return before.touches(b); });
+    return before.touches(store.target->view.base.buffer) ||
+           std::ranges::any_of(store.value->buffers, [&](int b) { return before.touches(b); });
   });
 }
 
@@ -150,9 +151,9 @@ bool try_fuse(Nest& earlier, const Nest& later) {
     return nullptr;
   };
   std::vector<Store> stores = earlier.stores;
-  for (const Store& store : later.stores) {
-    stores.push_back({store.target, substitute(store.value, forward)});
-  }
+  const Exprs values =
+      substitute(ir::each(later.stores, [](const Store& s) { return s.value; }), forward);
+  for (int i = 0; i < ir::count(values); ++i) stores.push_back({later.stores[i].target, values[i]});
   if (!fits_one_kernel(stores, fastest_axis(earlier) == fastest_axis(later))) return false;
   earlier.stores = std::move(stores);
   return true;

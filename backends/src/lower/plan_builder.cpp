@@ -75,15 +75,22 @@ void PlanBuilder::emit(Step step) {
   open_.back().steps.push_back(std::move(step));
 }
 
+/// A nest that has grown may now share data with one before it, and so tries its luck in turn.
 void PlanBuilder::append(Block& block, Nest nest) {
-  for (int i = ir::count(block) - 1; i >= std::max(ir::count(block) - ir::kShortSearch, 0); --i) {
-    const auto* launch = std::get_if<Launch>(&block[i].action);
-    if (launch == nullptr) break;
-    if (try_fuse(nests_[launch->kernel], nest)) return;
-    if (footprint(nests_[launch->kernel]).conflicts_with(footprint(nest))) break;
-  }
   block.push_back({Launch{ir::count(nests_)}, ir::call_site().where});
   nests_.push_back(std::move(nest));
+  for (int last = ir::count(block) - 1, i = last - 1; i >= std::max(last - ir::kShortSearch, 0);
+       --i) {
+    const auto* launch = std::get_if<Launch>(&block[i].action);
+    if (launch == nullptr) return;
+    Nest& later = nests_[std::get<Launch>(block[last].action).kernel];
+    if (try_fuse(nests_[launch->kernel], later)) {
+      later.stores.clear();
+      block.erase(block.begin() + std::exchange(last, i));
+    } else if (footprint(nests_[launch->kernel]).conflicts_with(footprint(later))) {
+      return;
+    }
+  }
 }
 
 Block PlanBuilder::nested(Nesting nesting, absl::FunctionRef<void()> fill) {

@@ -62,7 +62,8 @@ struct Surveyor {
   void add_value(const Scope& scope, Var v, bool in_loop) const {
     std::int64_t& widest = in_loop ? survey.widest_in_loop : survey.widest_outside;
     widest = std::max(widest, width(scope, v));
-    if (dimensions.axis_of(scope, v, dimension) == scope.graph->types[v].rank() - 1) {
+    const int axis = dimensions.axis_of(scope, v, dimension);
+    if (axis >= 0 && product(ir::sublist(scope.graph->types[v].shape, axis + 1)) < kCpu.lanes) {
       survey.widest_strided = std::max(survey.widest_strided, width(scope, v));
     }
   }

@@ -20,7 +20,7 @@ struct Survey {
 
   const Graph& graph;
   std::int64_t widest_in_loop = 0, widest_outside = 1;
-  std::int64_t widest_strided = 0;  ///< Of the values whose last axis it is.
+  std::int64_t widest_strided = 0;  ///< Of the values in which it is the last long axis.
   /// The entries whose windows come to the size of a scatter's operand, which every tile would
   /// have.
   std::int64_t scattered = 0;

@@ -1,16 +1,35 @@
 #include "ir/src/ops/special.h"
 
 #include <numbers>
+#include <span>
 
 #include "ir/src/ops/ops.h"
 
 namespace weft::ir {
 
+namespace {
+
+Array horner(const Array& x, Array total, std::span<const double> lower) {
+  for (auto c = lower.rbegin(); c != lower.rend(); ++c) total = total * x + *c;
+  return total;
+}
+
+}  // namespace
+
+// One long chain would wait for each of its steps. So the higher terms, whose rounding matters
+// least, are taken four at a time.
 Array polynomial(const Array& x, const std::vector<double>& coefficients) {
-  auto next = coefficients.rbegin();
-  Array total = x * *next++;
-  while (next + 1 != coefficients.rend()) total = (total + *next++) * x;
-  return total + *next;
+  constexpr std::size_t kGroup = 4;
+  std::span<const double> left = coefficients;
+  const auto take = [&](std::size_t count) {
+    const auto top = left.last(count);
+    left = left.first(left.size() - count);
+    return horner(x, x * top[count - 1] + top[count - 2], top.first(count - 2));
+  };
+  if (left.size() <= 2 * kGroup) return take(left.size());
+  Array total = take(kGroup);
+  while (left.size() >= kGroup + 2) total = total * square(square(x)) + take(kGroup);
+  return horner(x, total, left);
 }
 
 Array tanh_slope(const Array& x) {

@@ -2,6 +2,7 @@
 
 #include <weft/ops.h>
 
+#include <bit>
 #include <cmath>
 #include <numbers>
 #include <vector>
@@ -13,7 +14,8 @@ namespace {
 
 /// A butterfly's code grows with the square of a prime.
 constexpr std::int64_t kMaxPrime = 13;
-constexpr std::int64_t kEvenRadix = 4;
+/// An even one has up to 2^this points.
+constexpr int kMaxTwos = 4;
 /// Both sides of a signal that is folded into a matrix should fill a few vectors.
 constexpr std::int64_t kMinFolded = 64;
 
@@ -53,20 +55,48 @@ Points odd_butterfly(const Points& x) {
   return y;
 }
 
-Points butterfly(const Points& x) {
-  if (x.size() % 2 == 1) return odd_butterfly(x);
-  if (x.size() == 2) return {x[0] + x[1], x[0] - x[1]};
-  const Planes evens = x[0] + x[2];
-  const Planes odds = x[1] + x[3];
-  const auto [first, third] = turned(x[0] - x[2], x[1] - x[3]);
-  return {evens + odds, first, evens - odds, third};
+/// exp(-2 pi i k / n) times `z`, for k less than n / 2 and not n / 4.
+Planes twiddled(const Planes& z, int k, int n) {
+  if (k == 0) return z;
+  if (8 * k == n) return Planes{z.re + z.im, z.im - z.re} * (std::numbers::sqrt2 / 2);
+  if (8 * k == 3 * n) return Planes{z.re - z.im, z.re + z.im} * (-std::numbers::sqrt2 / 2);
+  const long double angle = 2 * std::numbers::pi_v<long double> * k / n;
+  return turned(z * static_cast<double>(std::cos(angle)), z * static_cast<double>(std::sin(angle)))
+      .first;
 }
 
-/// The factors of `n` that have a butterfly. Their product is less than `n` if it has others.
+Points butterfly(const Points& x) {
+  const int n = ir::count(x);
+  if (n % 2 == 1) return odd_butterfly(x);
+  const auto half = [&](int first) {
+    return butterfly(ir::each(ir::range(0, n / 2), [&](int j) { return x[2 * j + first]; }));
+  };
+  const Points evens = half(0);
+  const Points odds = half(1);
+  Points y(n);
+  for (int k = 0; k < n / 2; ++k) {
+    if (4 * k == n) {
+      std::tie(y[k], y[k + n / 2]) = turned(evens[k], odds[k]);
+    } else {
+      const Planes odd = twiddled(odds[k], k, n);
+      y[k] = evens[k] + odd;
+      y[k + n / 2] = evens[k] - odd;
+    }
+  }
+  return y;
+}
+
+/// The factors of `n` that have a butterfly, in as few passes as can be. Their product is less than
+/// `n` if it has others.
 Shape radices(std::int64_t n) {
   Shape found;
-  for (; n % kEvenRadix == 0; n /= kEvenRadix) found.push_back(kEvenRadix);
-  for (std::int64_t p = 2; p <= kMaxPrime; ++p) {
+  int twos = std::countr_zero(static_cast<std::uint64_t>(n));
+  for (int passes = (twos + kMaxTwos - 1) / kMaxTwos; passes > 0; --passes) {
+    found.push_back(std::int64_t{1} << (twos / passes));
+    twos -= twos / passes;
+    n /= found.back();
+  }
+  for (std::int64_t p = 3; p <= kMaxPrime; p += 2) {
     for (; n % p == 0; n /= p) found.push_back(p);
   }
   return found;
@@ -107,13 +137,14 @@ Planes of_smooth_length(const Planes& x) {
   const std::int64_t n = x.re.size();
   if (n < kMinFolded) return reshaped(down_columns(reshaped(x, {n, 1})), {n});
   std::int64_t height = 1;
-  for (const std::int64_t radix : radices(n)) {
-    if (height * height * radix < n * 2) height *= radix;
+  for (std::int64_t p = kMaxPrime; p > 1; --p) {
+    while (n / height % p == 0 && height * p * height * p <= n) height *= p;
   }
-  const Shape shape{height, n / height};
+  const Shape shape{n / height, height};
   const Planes twiddles = roots(ir::iota(i64, shape, 0) * ir::iota(i64, shape, 1), n, x.re.dtype());
-  const Planes half = down_columns(reshaped(x, shape)) * twiddles;
-  return reshaped(down_columns(half.each([](const Array& m) { return transpose(m); })), {n});
+  const Planes half = down_columns(reshaped(x, {height, n / height}));
+  return reshaped(down_columns(half.each([](const Array& m) { return transpose(m); }) * twiddles),
+                  {n});
 }
 
 /// The least length from `n` on that is a power of two times 1, 3 or 5.

@@ -39,30 +39,26 @@ Planes analyse(const Array& x) {
   if (x.size() % 2 == 1) return run_of(dft({x, zeros_like(x)}), 0, half + 1);
   const Array pairs = ir::reshape(x * 0.5, {half, 2});
   const Planes z = dft({pairs[{Slice{}, 0}], pairs[{Slice{}, 1}]});
-  const Planes own = run_of(z, 1, half - 1);
-  const Planes mirror = conjugate(run_of(z, half - 1, half - 1, -1));
-  const Planes odd = (own - mirror) * roots(ir::iota(i64, half - 1) + 1, 2 * half, x.dtype());
-  const Planes inner = own + mirror + conjugate(odd.swapped());
-  const Planes first = run_of(z, 0, 1);
-  const Array none = zeros_like(first.re);
-  return {ir::concat({2 * (first.re + first.im), inner.re, 2 * (first.re - first.im)}, 0),
-          ir::concat({none, inner.im, none}, 0)};
+  const Planes own = followed_by(z, run_of(z, 0, 1));
+  const Planes mirror = conjugate(run_of(own, half, half + 1, -1));
+  const Planes odd = (own - mirror) * roots(ir::iota(i64, half + 1), 2 * half, x.dtype());
+  return own + mirror + conjugate(odd.swapped());
 }
 
 Array synthesise(const Planes& spectrum, std::int64_t n) {
   const std::int64_t half = n / 2;
-  const Array first = run_of(spectrum, 0, 1).re;
+  // The first frequency, and the last of an even length, are real whatever they are given as.
+  const auto real_first = [](const Planes& z) {
+    return Planes{z.re, where(ir::iota(i32, z.im.size()) == 0, 0, z.im)};
+  };
   if (n % 2 == 1) {
-    const Planes positive = followed_by({first, zeros_like(first)}, run_of(spectrum, 1, half));
-    return adjoint_dft(followed_by(positive, conjugate(run_of(spectrum, half, half, -1)))).re;
+    const Planes negative = conjugate(run_of(spectrum, half, half, -1));
+    return adjoint_dft(followed_by(real_first(spectrum), negative)).re;
   }
-  const Array last = run_of(spectrum, half, 1).re;
-  const Planes own = run_of(spectrum, 1, half - 1);
-  const Planes mirror = conjugate(run_of(spectrum, half - 1, half - 1, -1));
-  const Planes odd =
-      (own - mirror) * conjugate(roots(ir::iota(i64, half - 1) + 1, n, first.dtype()));
-  const Planes inner = own + mirror - conjugate(odd.swapped());
-  const Planes z = adjoint_dft(followed_by({first + last, first - last}, inner));
+  const Planes own = real_first(run_of(spectrum, 0, half));
+  const Planes mirror = conjugate(real_first(run_of(spectrum, half, half, -1)));
+  const Planes odd = (own - mirror) * conjugate(roots(ir::iota(i64, half), n, own.re.dtype()));
+  const Planes z = adjoint_dft(own + mirror - conjugate(odd.swapped()));
   return ravel(stack({z.re, z.im}, 1));
 }
 

@@ -62,23 +62,21 @@ struct Elimination {
   Array panel, marks, pivots;
 };
 
-Elimination eliminate_columns(const Array& panel, const Array& marks, const Array& first) {
-  const std::int64_t width = panel.shape(0);
-  const Array row_numbers = ir::iota(i32, marks.size());
-  const auto step = [&](const Arrays& in) {
-    const Array& j = in[2];
-    const Array column = ir::reshape(part(in[0], 0, j, 1), marks.shape());
-    const Array was_free = in[1] == Elimination::kFree;
-    const Array p = argmax(where(was_free, pivot_size(column), -1));
-    const Array is_free = was_free && row_numbers != p;
-    const Array ratios = column / divisor(part(column, 0, p, 1));
-    const Array places = ir::iota(i32, {width, 1}, 0);
-    const Array reduced = where(places == j, ratios, in[0] - part(in[0], 1, p, 1) * ratios);
-    return Arrays{where(is_free && places >= j, reduced, in[0]),
-                  where(was_free && !is_free, first + j, in[1]), p};
-  };
-  const Arrays out = ir::scan(width, {panel, marks}, {ir::iota(i32, width)}, step);
-  return {out[0], out[1], out[2]};
+Elimination eliminate_columns(const Array& panel, Array marks, const Array& first) {
+  const auto width = static_cast<int>(panel.shape(0));
+  Arrays left = unstack(panel);
+  Arrays pivots;
+  for (int j = 0; j < width; ++j) {
+    const Array was_free = marks == Elimination::kFree;
+    const Array p = pivots.emplace_back(argmax(where(was_free, pivot_size(left[j]), -1)));
+    const Array is_free = was_free && ir::iota(i32, marks.size()) != p;
+    const Array ratios = left[j] / divisor(part(left[j], 0, p, 1));
+    left[j] = where(is_free, ratios, left[j]);
+    for (int k = j + 1; k < width; ++k)
+      left[k] = where(is_free, left[k] - part(left[k], 0, p, 1) * ratios, left[k]);
+    marks = where(was_free && !is_free, first + j, marks);
+  }
+  return {stack(left), marks, stack(pivots)};
 }
 
 Elimination eliminate(const Array& panel, const Array& marks, const Array& first) {
@@ -87,21 +85,24 @@ Elimination eliminate(const Array& panel, const Array& marks, const Array& first
   const Blocks blocks(width);
   const auto step = [&](const Array& j, const Arrays& in) {
     const auto take_away = [&](const Array& k, const Array& rest) {
-      const Array places = first + k + ir::iota(i32, {blocks.size, 1}, 0);
-      const Array lower = where(in[1] > places, part(in[0], 0, k, blocks.size), 0);
-      const auto at_pivots = [&](const Array& x) {
-        return transpose(x)[part(in[2], 0, k, blocks.size)];
-      };
-      const Array upper = substitute_forwards(at_pivots(lower), at_pivots(rest), true);
-      return rest - matmul(transpose(upper), lower);
+      const Array at_pivots = transpose(rest)[part(in[2], 0, k, blocks.size)];
+      const Array upper = substitute_forwards(part(in[4], 0, k, blocks.size), at_pivots, true);
+      return rest - matmul(transpose(upper), part(in[3], 0, k, blocks.size));
     };
-    const Array rest = blocks.for_each_before(j, part(in[0], 0, j, blocks.size), take_away);
+    const Array rest = blocks.for_each_in(0, j, part(in[0], 0, j, blocks.size), take_away);
     const Elimination next = eliminate(rest, in[1], first + j);
+    const Array places = first + j + ir::iota(i32, {blocks.size, 1}, 0);
+    const Array lower = where(next.marks > places, next.panel, 0);
     return Arrays{with_part(in[0], 0, j, next.panel), next.marks,
-                  with_part(in[2], 0, j, next.pivots)};
+                  with_part(in[2], 0, j, next.pivots), with_part(in[3], 0, j, lower),
+                  with_part(in[4], 0, j, transpose(next.panel)[next.pivots])};
   };
+  // The last two are each block's multipliers, and its rows that held the pivots.
+  const Array padded = blocks.with_zeros(panel);
   const Arrays out =
-      blocks.for_each({blocks.with_zeros(panel), marks, zeros({blocks.total()}, i32)}, step);
+      blocks.for_each({padded, marks, zeros({blocks.total()}, i32), zeros_like(padded),
+                       zeros({blocks.total(), blocks.size}, panel.dtype())},
+                      step);
   // The padding gives back the rows that it took.
   return {rows(out[0], 0, width), where(out[1] < first + width, out[1], Elimination::kFree),
           rows(out[2], 0, width)};

@@ -86,19 +86,31 @@ Array over_diagonal(ir::ScalarOp op, const Array& a, absl::FunctionRef<Array(con
 }
 
 Array part(const Array& a, int axis, const Array& first, std::int64_t count) {
+  if (count == a.shape(axis)) return a;
   Shape sizes = a.shape();
   sizes[axis] = count;
   return ir::gather(a, {first}, {{axis}, sizes});
 }
 
 Array with_part(const Array& a, int axis, const Array& first, const Array& values) {
+  if (values.shape() == a.shape()) return values;
   return ir::scatter(a, values, {first}, {{axis}, values.shape()});
 }
 
+Array window(const Array& a, const Array& i, const Array& j, const Shape& shape) {
+  return ir::gather(a, {i, j}, {{0, 1}, shape});
+}
+
+Array with_window(const Array& a, const Array& i, const Array& j, const Array& values) {
+  return ir::scatter(a, values, {i, j}, {{0, 1}, values.shape()});
+}
+
 Blocks::Blocks(std::int64_t length) {
+  // With an odd number of them, the rows of a padded matrix seldom collide in a cache.
+  constexpr std::int64_t kMost = 9;
   const std::int64_t small_blocks = ir::ceil_div(length, kInline);
-  size = small_blocks <= kInline ? ir::ceil_div(length, small_blocks)
-                                 : ir::ceil_div(small_blocks, kInline) * kInline;
+  size = small_blocks <= kMost ? ir::ceil_div(length, small_blocks)
+                               : ir::ceil_div(small_blocks, kMost) * kInline;
   count = ir::ceil_div(length, size);
 }
 
@@ -120,11 +132,16 @@ Arrays Blocks::for_each(const Arrays& carry, Step step, bool reverse) const {
   return ir::scan(count, carry, {ir::iota(i32, count) * size}, body, reverse);
 }
 
-Array Blocks::for_each_before(const Array& end, const Array& carry,
-                              absl::FunctionRef<Array(const Array&, const Array&)> step) const {
+Array Blocks::for_each_in(const Operand& begin, const Operand& end, const Array& carry,
+                          Update step) const {
   return ir::bind_while([&](const Arrays& in) { return Arrays{in[0] < end}; },
                         [&](const Arrays& in) { return Arrays{in[0] + size, step(in[0], in[1])}; },
-                        {ir::constant(i32, 0), carry})[1];
+                        {ir::cast(begin, i32), carry})[1];
+}
+
+Array Blocks::for_each_strip(const Array& begin, const Array& carry, Update step) const {
+  return are_coarse() ? for_each_in(begin, total(), carry, step)
+                      : step(ir::constant(i32, 0), carry);
 }
 
 }  // namespace weft::linalg

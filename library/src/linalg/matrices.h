@@ -3,7 +3,7 @@
 // Note [Small is lanes, large is blocks]
 //
 // Up to kInline rows an algorithm is straight-line code on single entries. It fuses into the loop
-// around it, and under vmap each matrix takes a lane. Beyond that it is a loop over at most kInline
+// around it, and under vmap each matrix takes a lane. Beyond that it is a loop over a few
 // blocks, whose work is nearly all products, and which treats a block in the same way. Its code so
 // grows only with the logarithm of the size. No algorithm is ever differentiated.
 #pragma once
@@ -74,6 +74,9 @@ Array over_diagonal(ir::ScalarOp op, const Array& a, absl::FunctionRef<Array(con
 /// The `count` entries from a traced `first` along one axis, which must all be there.
 Array part(const Array& a, int axis, const Array& first, std::int64_t count);
 Array with_part(const Array& a, int axis, const Array& first, const Array& values);
+/// The same along both.
+Array window(const Array& a, const Array& i, const Array& j, const Shape& shape);
+Array with_window(const Array& a, const Array& i, const Array& j, const Array& values);
 
 /// How a long side is cut. The last block is padded.
 struct Blocks {
@@ -87,9 +90,16 @@ struct Blocks {
   /// Runs `step(first, carry)` with the first index of each block.
   using Step = absl::FunctionRef<Arrays(const Array&, const Arrays&)>;
   Arrays for_each(const Arrays& carry, Step step, bool reverse = false) const;
-  /// The same for those before `end`.
-  Array for_each_before(const Array& end, const Array& carry,
-                        absl::FunctionRef<Array(const Array&, const Array&)> step) const;
+  /// The same for those that start from `begin` on, and before `end`.
+  using Update = absl::FunctionRef<Array(const Array&, const Array&)>;
+  Array for_each_in(const Operand& begin, const Operand& end, const Array& carry,
+                    Update step) const;
+
+  /// Whether a product of two blocks is work enough to take alone, so that zeros can be skipped.
+  bool are_coarse() const { return size >= kInline * kInline; }
+  /// A strip is then one block long, and otherwise all of them. This runs over those from `begin`.
+  std::int64_t strip() const { return are_coarse() ? size : total(); }
+  Array for_each_strip(const Array& begin, const Array& carry, Update step) const;
 
   std::int64_t size, count;
 };

@@ -67,7 +67,7 @@ Reflected triangulate(const Array& panel, const Array& first) {
     const auto apply = [&](const Array& k, const Array& rest) {
       return reflect(rest, part(in[3], 0, k, blocks.size), part(in[2], 0, k, blocks.size));
     };
-    const Array rest = blocks.for_each_before(j, part(in[0], 0, j, blocks.size), apply);
+    const Array rest = blocks.for_each_in(0, j, part(in[0], 0, j, blocks.size), apply);
     const Reflected next = triangulate(rest, first + j);
     const auto [v, w] = gathered(next, first + j);
     return Arrays{with_part(in[0], 0, j, next.panel), with_part(in[1], 0, j, next.tau),
@@ -87,14 +87,19 @@ Arrays factor(const Array& a, std::int64_t q_columns) {
   if (n == 0) return {transpose(identity), zeros({0, 0}, a.dtype())};
   const Reflected done = triangulate(transpose(a), ir::constant(i32, 0));
   const Blocks blocks(n);
+  const Blocks strips(q_columns);
   const Array panel = blocks.with_zeros(done.panel);
   const Array tau = pad(done.tau, {{0, blocks.total() - n}});
   const auto apply = [&](const Array& k, const Arrays& in) {
     const auto [v, w] = gathered({part(panel, 0, k, blocks.size), part(tau, 0, k, blocks.size)}, k);
-    return Arrays{reflect(in[0], v, w)};
+    // Columns before the block's own are still those of the identity, and it leaves them so.
+    const auto turn = [&, &x = v, &y = w](const Array& c, const Array& q) {
+      return with_part(q, 0, c, reflect(part(q, 0, c, strips.strip()), x, y));
+    };
+    return Arrays{strips.for_each_strip(k - k % strips.size, in[0], turn)};
   };
-  return {transpose(blocks.for_each({identity}, apply, /*reverse=*/true)[0]),
-          triu(transpose(columns(done.panel, 0, n)))};
+  const Array q = blocks.for_each({strips.with_zeros(identity)}, apply, /*reverse=*/true)[0];
+  return {transpose(rows(q, 0, q_columns)), triu(transpose(columns(done.panel, 0, n)))};
 }
 
 /// Q^H dQ is skew-Hermitian, and dR R^-1 is triangular with a real diagonal. Their sum is known.

@@ -61,18 +61,56 @@ Array cholesky_factor(const Array& a) {
   const std::int64_t n = a.shape(0);
   if (n <= kInline) return n == 0 ? a : cholesky_inline(a);
   const Blocks blocks(n);
+  const Shape square{blocks.size, blocks.size};
+  const Shape strip{blocks.size, blocks.strip()};
   const auto step = [&](const Array& j, const Arrays& in) {
-    const auto take_away = [&](const Array& k, const Array& panel) {
-      const Array done = part(in[0], 0, k, blocks.size);
-      return panel - matmul(adjoint(part(done, 1, j, blocks.size)), done);
+    const auto update = [&](const Array& c, const Array& u) {
+      const auto take_away = [&](const Array& k, const Array& rest) {
+        return rest - matmul(adjoint(window(u, k, j, square)), window(u, k, c, strip));
+      };
+      return with_window(u, j, c, blocks.for_each_in(0, j, window(u, j, c, strip), take_away));
     };
-    const Array panel = blocks.for_each_before(j, part(in[0], 0, j, blocks.size), take_away);
-    const Array corner = cholesky_factor(part(panel, 1, j, blocks.size));
-    const Array solved = with_part(substitute_forwards(corner, panel), 1, j, adjoint(corner));
-    return Arrays{with_part(in[0], 0, j, solved)};
+    const Array updated = blocks.for_each_strip(j, in[0], update);
+    const Array corner = cholesky_factor(window(updated, j, j, square));
+    const auto solve = [&](const Array& c, const Array& u) {
+      return with_window(u, j, c, substitute_forwards(corner, window(u, j, c, strip)));
+    };
+    const Array solved = blocks.for_each_strip(j + blocks.size, updated, solve);
+    return Arrays{with_window(solved, j, j, adjoint(corner))};
   };
   const Array u = columns(rows(blocks.for_each({blocks.with_identity(a)}, step)[0], 0, n), 0, n);
   return tril(adjoint(u) + 0 * entry(u, n - 1, n - 1));
+}
+
+/// l tril(m), for a lower triangular `l`. A large one takes only the blocks that are not zero.
+Array times_lower(const Array& l, const Array& m) {
+  const std::int64_t n = l.shape(0);
+  if (n == 0 || !Blocks(n).are_coarse()) return times(l, tril(m));
+  const Blocks blocks(n);
+  const Shape square{blocks.size, blocks.size};
+  const auto padded = [&](const Array& x) { return pad(x, {{0, blocks.total() - n}}); };
+  const auto product = [&](bool is_adjoint) {
+    return ir::trace({m.type()}, [&](const Arrays& x) {
+      const Array left = padded(l);
+      const Array right = padded(tril(x[0]));
+      const auto row = [&](const Array& i, const Arrays& in) {
+        const auto entry = [&](const Array& j, const Array& y) {
+          const auto add = [&](const Array& k, const Array& total) {
+            const Array factor =
+                is_adjoint ? adjoint(window(left, k, i, square)) : window(left, i, k, square);
+            return total + times(factor, window(right, k, j, square));
+          };
+          const Array none = zeros(square, m.dtype());
+          return with_window(y, i, j,
+                             is_adjoint ? blocks.for_each_in(i, n, none, add)
+                                        : blocks.for_each_in(j, i + 1, none, add));
+        };
+        return Arrays{blocks.for_each_in(0, i + 1, in[0], entry)};
+      };
+      return Arrays{tril(columns(rows(blocks.for_each({zeros_like(left)}, row)[0], 0, n), 0, n))};
+    });
+  };
+  return ir::linear_call({product(false), product(true)}, {m})[0];
 }
 
 }  // namespace
@@ -92,12 +130,12 @@ Array substitute_forwards(const Array& a, const Array& b, bool unit_diagonal) {
   const Array padded = blocks.with_identity(a);
   const auto step = [&](const Array& i, const Arrays& in) {
     const auto block = [&](const Array& k) {
-      return ir::gather(padded, {i, k}, {{0, 1}, {blocks.size, blocks.size}});
+      return window(padded, i, k, {blocks.size, blocks.size});
     };
     const auto take_away = [&](const Array& k, const Array& rest) {
       return rest - matmul(block(k), part(in[0], 0, k, blocks.size));
     };
-    const Array rest = blocks.for_each_before(i, part(in[0], 0, i, blocks.size), take_away);
+    const Array rest = blocks.for_each_in(0, i, part(in[0], 0, i, blocks.size), take_away);
     return Arrays{with_part(in[0], 0, i, substitute_forwards(block(i), rest, unit_diagonal))};
   };
   return rows(blocks.for_each({blocks.with_zeros(b)}, step)[0], 0, n);
@@ -135,7 +173,7 @@ Array cholesky(const Operand& a) {
   const auto value = [](const Arrays& x) { return cholesky_factor(hermitian_part(x[0])); };
   const auto tangent = [](const Arrays& /*x*/, const Array& l, const Arrays& dx) {
     const Array m = solve_triangular(l, adjoint(solve_triangular(l, hermitian_part(dx[0]))));
-    return times(l, tril(where(eye(l.shape(0), boolean), 0.5 * m, m)));
+    return times_lower(l, where(eye(l.shape(0), boolean), 0.5 * m, m));
   };
   return each_matrix({"cholesky"}, {a}, [&](const Arrays& in) {
     return Arrays{ir::with_tangent(in, value, tangent)};

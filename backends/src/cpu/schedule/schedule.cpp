@@ -173,6 +173,8 @@ class Scheduler {
       const int cost = vector_cost(-1, schedule_.vector_axis, length_of(schedule_.vector_axis));
       schedule_.width = schedule_.piece = lanes * (cost <= kCpu.loop_instructions ? 4 : 2);
       if (has_wide_masks()) schedule_.width = 2 * (schedule_.piece = lanes);
+      // So many results are chains enough, and a second vector of each would spill.
+      if (ir::count(nest_.stores) >= 2 * kCpu.chains) schedule_.width = schedule_.piece = lanes;
       const auto interleaved = [&](const Node& node) {
         return is_interleaved_store(node, schedule_.vector_axis);
       };
