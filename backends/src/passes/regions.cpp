@@ -258,13 +258,16 @@ class Finder {
     });
   }
 
-  /// What it is worth that its sums and loops no longer take their values whole.
+  /// What it is worth that its sums and loops no longer take their values whole. A stack gains
+  /// nothing from tiles by itself, but only if later ones read it there.
   double score(const Candidate& region, int seed) const {
+    const bool for_stacks = graph_.equations[seed].op == Op::kConcat;
     double total = 0;
     for (const auto& [index, fit] : region.members) {
       const Equation& equation = graph_.equations[index];
       if (!is_sum(equation) && !is_loop(equation) && !is_routine(equation) &&
-          !is_histogram(graph_, equation) && !(index == seed && equation.op == Op::kConcat))
+          !is_histogram(graph_, equation) &&
+          !(for_stacks && index > seed && equation.op == Op::kConcat))
         continue;
       const Vars vars = ir::join(equation.inputs, equation.outputs);
       const AxisList axes = ir::join(fit.inputs, fit.outputs);
@@ -336,6 +339,7 @@ class Finder {
     std::stable_sort(order.begin(), order.end(),
                      [&](int a, int b) { return scores[a] > scores[b]; });
     for (const int i : order) {
+      if (scores[i] == 0 && units_[seed].equation->op == Op::kConcat) break;
       Region region = extract_region(found[i]);
       const Dimensions dimensions(region.graph);
       const int dimension = dimensions.of(dimensions.root(), region.anchor, region.anchor_axis);

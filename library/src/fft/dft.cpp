@@ -18,11 +18,26 @@ constexpr std::int64_t kMaxPrime = 13;
 constexpr int kMaxTwos = 4;
 /// Both sides of a signal that is folded into a matrix should fill a few vectors.
 constexpr std::int64_t kMinFolded = 64;
+/// More sines and cosines than this take a good part of a transform's time.
+constexpr std::int64_t kMaxRoots = 1 << 14;
 
 using Points = std::vector<Planes>;
 
 Planes operator*(const Planes& z, double factor) {
   return z.each([&](const Array& x) { return x * factor; });
+}
+
+/// exp(-2 pi i k / n), for i64 `k` from 0 to n. Whole quarter turns are taken out in integers, so
+/// it is exact on the axes, and the angle that is rounded is small.
+Planes roots(const Array& k, std::int64_t n, DType dtype) {
+  const Array quarters = 4 * ir::convert(k, f64);
+  const Array whole = round(quarters / n);
+  const Array angle =
+      ir::convert((quarters - whole * n) * (std::numbers::pi / 2 / static_cast<double>(n)), dtype);
+  const Array is_odd = whole == 1 || whole == 3;
+  const Array re = where(is_odd, sin(angle), cos(angle));
+  const Array im = where(is_odd, cos(angle), sin(angle));
+  return {where(whole == 1 || whole == 2, -re, re), where(whole == 2 || whole == 3, im, -im)};
 }
 
 /// a - i b and a + i b.
@@ -140,8 +155,7 @@ Planes of_smooth_length(const Planes& x) {
   for (std::int64_t p = kMaxPrime; p > 1; --p) {
     while (n / height % p == 0 && height * p * height * p <= n) height *= p;
   }
-  const Shape shape{n / height, height};
-  const Planes twiddles = roots(ir::iota(i64, shape, 0) * ir::iota(i64, shape, 1), n, x.re.dtype());
+  const Planes twiddles = powers(ir::iota(i64, n / height), height, n, x.re.dtype());
   const Planes half = down_columns(reshaped(x, {height, n / height}));
   return reshaped(down_columns(half.each([](const Array& m) { return transpose(m); }) * twiddles),
                   {n});
@@ -180,16 +194,20 @@ Planes operator*(const Planes& a, const Planes& b) {
 }
 Planes conjugate(const Planes& z) { return {z.re, -z.im}; }
 
-// Whole quarter turns are taken out in integers, so the angle that is rounded is small.
-Planes roots(const Array& k, std::int64_t n, DType dtype) {
-  const Array quarters = 4 * ir::convert(k, f64);
-  const Array whole = round(quarters / n);
-  const Array angle =
-      ir::convert((quarters - whole * n) * (std::numbers::pi / 2 / static_cast<double>(n)), dtype);
-  const Array is_odd = whole == 1 || whole == 3;
-  const Array re = where(is_odd, sin(angle), cos(angle));
-  const Array im = where(is_odd, cos(angle), sin(angle));
-  return {where(whole == 1 || whole == 2, -re, re), where(whole == 2 || whole == 3, im, -im)};
+// Many are products from two short tables, which costs one more rounding.
+Planes powers(const Array& k, std::int64_t count, std::int64_t n, DType dtype) {
+  const auto table = [&](std::int64_t length, std::int64_t step) {
+    return roots(expand_dims(k, -1) * (step * ir::iota(i64, length)), n, dtype);
+  };
+  if (k.size() * count < kMaxRoots) return table(count, 1);
+  const std::int64_t low = std::int64_t{1}
+                           << (std::bit_width(static_cast<std::uint64_t>(count)) / 2);
+  const std::int64_t high = (count + low - 1) / low;
+  const Planes all = table(high, low).each([](const Array& w) { return expand_dims(w, -1); }) *
+                     table(low, 1).each([](const Array& w) { return expand_dims(w, -2); });
+  return reshaped(all, ir::join(k.shape(), Shape{high * low})).each([&](const Array& w) {
+    return ir::slice_axis(w, k.rank(), 0, count);
+  });
 }
 
 Planes dft(const Planes& x) {

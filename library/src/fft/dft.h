@@ -21,8 +21,8 @@ Planes operator-(const Planes& a, const Planes& b);
 Planes operator*(const Planes& a, const Planes& b);
 Planes conjugate(const Planes& z);
 
-/// exp(-2 pi i k / n), for i64 `k` from 0 to n. It is exact on the axes.
-Planes roots(const Array& k, std::int64_t n, DType dtype);
+/// exp(-2 pi i k j / n), for j below `count` along a new last axis. No k j may exceed n.
+Planes powers(const Array& k, std::int64_t count, std::int64_t n, DType dtype);
 
 /// Of a vector, without scaling.
 Planes dft(const Planes& x);

@@ -41,7 +41,7 @@ Planes analyse(const Array& x) {
   const Planes z = dft({pairs[{Slice{}, 0}], pairs[{Slice{}, 1}]});
   const Planes own = followed_by(z, run_of(z, 0, 1));
   const Planes mirror = conjugate(run_of(own, half, half + 1, -1));
-  const Planes odd = (own - mirror) * roots(ir::iota(i64, half + 1), 2 * half, x.dtype());
+  const Planes odd = (own - mirror) * powers(ir::constant(i64, 1), half + 1, 2 * half, x.dtype());
   return own + mirror + conjugate(odd.swapped());
 }
 
@@ -57,7 +57,8 @@ Array synthesise(const Planes& spectrum, std::int64_t n) {
   }
   const Planes own = real_first(run_of(spectrum, 0, half));
   const Planes mirror = conjugate(real_first(run_of(spectrum, half, half, -1)));
-  const Planes odd = (own - mirror) * conjugate(roots(ir::iota(i64, half), n, own.re.dtype()));
+  const Planes odd =
+      (own - mirror) * conjugate(powers(ir::constant(i64, 1), half, n, own.re.dtype()));
   const Planes z = adjoint_dft(own + mirror - conjugate(odd.swapped()));
   return ravel(stack({z.re, z.im}, 1));
 }
