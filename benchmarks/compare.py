@@ -150,7 +150,9 @@ def against_jax(weft: Results, jax: Results, device: str) -> list[str]:
                 statistics.geometric_mean(jax[name][figure] / weft[name][figure] for name in group)
                 for figure in ("steady_s", "compile_s")
             )
-            print(f"{label}, geometric mean: runs {run:.1f}x and compiles {build:.1f}x as fast as JAX")
+            print(
+                f"{label}, geometric mean: runs {run:.1f}x and compiles {build:.1f}x as fast as JAX"
+            )
             if device == "cpu" and build < COMPILE_SPEEDUP:
                 short.append(f"{label} compile {build:.1f}x < {COMPILE_SPEEDUP}x")
     return short

@@ -158,7 +158,10 @@ def write_report(out: Path) -> None:
 
     tables = [
         report_tables.setting(sides),
-        report_tables.against_peers(timed, weft, jax, torch),
+        *(
+            report_tables.against_peers(title, [n for n in timed if n in group], weft, jax, torch)
+            for title, group in (("Core", compare.CORE), ("Science", compare.SCIENCE))
+        ),
         report_tables.against_depth(sorted(both & COMPILE_ONLY), weft, jax),
         report_tables.with_checkpoints(CHECKPOINTED, weft),
         report_tables.against_loops(vmap),

@@ -44,20 +44,23 @@ def peer_row(name: str, weft: Results, jax: Results, torch: Results) -> list[str
         figure(theirs["steady_s"] * 1e3),
         figure(in_torch * 1e3) if in_torch else "",
         f"{theirs['steady_s'] / ours['steady_s']:.1f}x",
+        f"{TARGETS[name].speedup:g}x",
         f"{in_torch / ours['steady_s']:.1f}x" if in_torch else "",
         f"{ours['compile_s']:.3f} / {theirs['compile_s']:.3f}",
         f"{ours['scratch_bytes'] / 1e6:.1f} / {theirs['temp_bytes'] / 1e6:.1f}",
     ]
 
 
-def against_peers(names: list[str], weft: Results, jax: Results, torch: Results) -> str:
-    header = ["Workload", "weft ms", "JAX ms", "PyTorch ms", "Over JAX", "Over PyTorch"]
+def against_peers(title: str, names: list[str], weft: Results, jax: Results, torch: Results) -> str:
+    if not names:
+        return ""
+    header = ["Workload", "weft ms", "JAX ms", "PyTorch ms", "Over JAX", "Target", "Over PyTorch"]
     header += ["Compile s, weft / JAX", "Scratch MB, weft / JAX"]
     run, build = (
         statistics.geometric_mean(jax[name][key] / weft[name][key] for name in names)
         for key in ("steady_s", "compile_s")
     )
-    return table("Against the peers", header, [peer_row(n, weft, jax, torch) for n in names]) + (
+    return table(title, header, [peer_row(n, weft, jax, torch) for n in names]) + (
         f"\nBy geometric mean over these {len(names)}, weft runs {run:.1f}x and compiles "
         f"{build:.1f}x as fast as JAX.\n"
     )

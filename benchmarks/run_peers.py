@@ -92,6 +92,8 @@ def jax_runners(budget: float, device: str) -> tuple[str, Runners]:
     def run(build: Callable[[], workloads.Case]) -> Result:
         case, fn = prepare(build)
         args = list(case.args)
+        # Timed apart from the first call, which for a long workload is all noise.
+        cost = time_compiling(case, fn)
 
         def call() -> Any:
             output = fn(*args)
@@ -101,12 +103,12 @@ def jax_runners(budget: float, device: str) -> tuple[str, Runners]:
                 return output.block_until_ready()
             return jax.block_until_ready(output)
 
-        result = measure(call, jax.tree.leaves, budget)
-        memory = fn.lower(*args).compile().memory_analysis()
-        return result | {"temp_bytes": memory.temp_size_in_bytes}
+        return measure(call, jax.tree.leaves, budget) | cost
 
     def compile_only(build: Callable[[], workloads.Case]) -> Result:
-        case, fn = prepare(build)
+        return time_compiling(*prepare(build))
+
+    def time_compiling(case: workloads.Case, fn: Any) -> Result:
         start = time.perf_counter()
         lowered = fn.lower(*case.args)
         traced = time.perf_counter()

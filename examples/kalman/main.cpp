@@ -99,10 +99,11 @@ void run() {
   using Adam = wf::optim::Adam<Array>;
   const auto step = wf::jit([&](const Adam& adam, const Array& data) {
     const auto [value, slope] = wf::value_and_grad(loss)(adam.params, data);
-    return std::pair{
-        wf::optim::adam(adam, slope, 0.2 * wf::optim::warmup_cosine(adam.count, 0, steps)), value};
+    const Array rate = 0.1 * wf::optim::warmup_cosine(adam.count, 0, steps);
+    return std::pair{wf::optim::adam(adam, slope, rate), value};
   });
-  Adam adam = wf::optim::init_adam(wf::full({3}, -1, f64));
+  // A filter that trusts its radar too much loses its targets, so the first guess is too large.
+  Adam adam = wf::optim::init_adam(wf::log(wf::array({0.5, 10.0, 0.05})));
   example::Progress progress(steps, count * length, "measurements");
   for (int i = 0; i < steps; ++i) {
     auto [next, value] = step(adam, tracks);

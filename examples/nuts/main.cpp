@@ -19,7 +19,8 @@ using wf::Slice;
 
 constexpr int kParameters = 10;
 
-/// The mean effect, its spread and each school's effect, from coordinates of about unit scale.
+/// The mean effect mu, its spread tau and each school's effect, from coordinates of about unit
+/// scale.
 Array parameters(const Array& x) {
   const Array mean = 5 * x[0];
   const Array spread = 5 * wf::exp(x[1]);
@@ -66,9 +67,7 @@ void run() {
 
   std::printf("%-9s %7s %7s %7s %9s\n", "", "mean", "sd", "R-hat", "ESS");
   for (std::size_t i = 0; i < kParameters; ++i) {
-    const std::string name = i == 0   ? "mean"
-                             : i == 1 ? "spread"
-                                      : "school_" + std::to_string(i - 1);
+    const std::string name = i == 0 ? "mu" : i == 1 ? "tau" : "school_" + std::to_string(i - 1);
     const double* row = &rows[4 * i];
     std::printf("%-9s %7.2f %7.2f %7.3f %9.0f\n", name.c_str(), row[0], row[1], row[2], row[3]);
   }

@@ -136,7 +136,8 @@ Array multinomial(const Operand& key, const Operand& trials, const Operand& p, c
   const Operand like_one = zeros(each);
   const Shape whole = draw_shape(shape, {trials, like_one});
   ir::require(ir::type_of(p).dtype, ir::kRealKinds);
-  const Array weights = moveaxis(stop_gradient(ir::cast(p, f64)), -1, 0);
+  const Array given = moveaxis(stop_gradient(ir::cast(p, f64)), -1, 0);
+  const Array weights = given / abs(max(given, 0));
   const Array left = flip(cumsum(flip(weights, 0), 0), 0);
   const Array is_valid = all(weights >= 0, 0) && left[0] > 0 && left[0] < INFINITY;
   const Array shares = where(is_valid, where(weights > 0, minimum(weights / left, 1), 0), NAN);

@@ -1,6 +1,9 @@
 // Programs whose speed comes from how they lie in memory, at sizes where that takes effect.
 #include <weft/weft.h>
 
+#include <sstream>
+#include <string>
+
 #include "runtime/src/settings/settings.h"
 #include "tests/support/arrays.h"
 #include "tests/support/catch.h"
@@ -94,6 +97,74 @@ TEST_CASE("bf16 products are right however their factors lie") {
                   matmul(transpose(odd), odd)};
   };
   check(products, {{bf16, {19, 40}}, {bf16, {42, 70}}}, 1e-2);
+}
+
+TEST_CASE("the parts of a stack are one kernel, unless one reads another's elements") {
+  const auto turn = [](const Array& x, const Array& y) {
+    return stack({x + y, x - y, x * y, (x + y) * (x - y)}, 1);
+  };
+  CHECK_THAT(jit(turn).compile(zeros({64}), zeros({64})).plan(), WEFT_CONTAINS("1 kernel"));
+  const std::int64_t shift = GENERATE(1, 7, 8, 9);
+  check(
+      [=](const Arrays& in) {
+        const Array first = set_at(in[0] * 2, {Slice{}, Slice{0, 8}}, in[1]);
+        const Slice later{shift, shift + 8};
+        const Array second = set_at(first, {Slice{}, later}, first[{Slice{}, later}] + in[1]);
+        const Array both = concatenate({sin(in[1]), cos(in[1])}, 1);
+        return Arrays{second, both[{Slice{}, Slice{shift - 1, shift + 7}}] * in[1]};
+      },
+      {{f32, {5, 17}}, {f32, {5, 8}}});
+}
+
+TEST_CASE("stacks that follow each other over a large batch stay in cache") {
+  const Flat f = [](const Arrays& in) { return Arrays{abs(fft::fft(in[0]))}; };
+  const Array frames = zeros({2000, 256});
+  const runtime::OptionsScope scope({.threads = 2});
+  CHECK(jit(f).compile(Arrays{frames}).scratch_bytes() < frames.type().bytes());
+  check(f, {{f32, {601, 128}}}, 1e-4);
+}
+
+Array costly(const Array& x) { return sin(exp(x)) * log1p(x * x); }
+
+TEST_CASE("a side of a where that no lane of a vector takes is skipped, and no result changes") {
+  const double limit = GENERATE(-3.0, 0.0, 1.9, 3.0);
+  const Flat f = [=](const Arrays& in) {
+    const Array& x = in[0];
+    const Array is_past = x > limit;
+    const Array shared = costly(x);
+    const Array once = where(is_past, shared + 1, x);
+    const Array twice = where(is_past, costly(once) + shared, once);
+    const Array by_row = where(in[1] > limit, costly(x + in[1]) + costly(in[1]), cos(costly(-x)));
+    const Array gathered = where(is_past, ravel(x)[(20 * costly(x / 2)).astype(i32)], 0);
+    return Arrays{twice, by_row, gathered, sum(where(is_past, costly(2 * x), 1), 1),
+                  where(is_past, where(x > 1.95, costly(x / 3), costly(x / 4)), 2)};
+  };
+  check(f, {{f64, {9, 37}}, {f64, {9, 1}}}, 1e-12);
+
+  const auto branches = [](const auto& g) {
+    const std::string code = jit(g).compile(zeros({64})).llvm_ir();
+    std::istringstream words(code);
+    int count = 0;
+    for (std::string word; words >> word;) count += word == "br" ? 1 : 0;
+    return count;
+  };
+  const auto heavy = [](const Array& x) { return exp(x) * log(x) + tanh(x); };
+  CHECK(branches([&](const Array& x) { return where(x > limit, heavy(x), x); }) > branches(heavy));
+}
+
+TEST_CASE("the compiler is told that a product's careful loop is rare") {
+  const auto pullback = [](const Array& a, const Array& ct) {
+    return vjp([&](const Array& x) { return matmul(a, x); }, ct).second(ct);
+  };
+  const runtime::OptionsScope scope({.isa = IsaLimit::kAvx2, .threads = 1});
+  std::istringstream code(jit(pullback).compile(zeros({48, 48}), zeros({48, 48})).llvm_ir());
+  int odds = 0;
+  for (std::string line; std::getline(code, line);) {
+    if (line.find("branch_weights") == std::string::npos) continue;
+    CHECK_THAT(line, WEFT_CONTAINS("i32 1,") || WEFT_CONTAINS("i32 1}"));
+    ++odds;
+  }
+  CHECK(odds > 0);
 }
 
 }  // namespace

@@ -44,12 +44,12 @@ kalman_flags() {
   is_refused "--tracks must be" --tracks=0
 }
 
-# By quadrature over the spread, the posterior has means 4.40 and 3.60, and deviations 3.32 and 3.22.
+# By quadrature over tau, the posterior has means 4.40 and 3.60, and deviations 3.32 and 3.22.
 nuts_mixes() {
   "$program" --chains=32 >out 2>err || fail "it was refused"
-  holds "($(cell mean 2) - 4.40) ^ 2 + ($(cell spread 2) - 3.60) ^ 2 < 0.12 ^ 2"
-  holds "($(cell mean 3) - 3.32) ^ 2 + ($(cell spread 3) - 3.22) ^ 2 < 0.15 ^ 2"
-  holds "$(cell spread 4) < 1.01 && $(cell spread 5) > 8000 && $(cell spread 5) < 64000"
+  holds "($(cell mu 2) - 4.40) ^ 2 + ($(cell tau 2) - 3.60) ^ 2 < 0.12 ^ 2"
+  holds "($(cell mu 3) - 3.32) ^ 2 + ($(cell tau 3) - 3.22) ^ 2 < 0.15 ^ 2"
+  holds "$(cell tau 4) < 1.01 && $(cell tau 5) > 8000 && $(cell tau 5) < 64000"
 }
 
 nuts_flags() {

@@ -73,6 +73,10 @@ TEST_CASE("searching finds places, lines and members") {
   CHECK(close(searchsorted(2 * arange(1000), arange(1999)), (arange(1999) + 1) >> 1));
   CHECK(close(interp(wanted, array({1, 2, 4}), array({10, 20, 0})),
               array({10.0, 20.0, 10.0, 0.0, kNan})));
+  CHECK(close(interp(array({1.0, 1.5}), arange(3), array({0.0, 5.0, kInf})), array({5.0, kInf})));
+  const Array ends = array({0.0F, 1.0F});
+  CHECK(interp(1'700'000'030, array({1'700'000'000, 1'700'000'060}), ends).item<double>() == 0.5);
+  CHECK(interp(0.0F, array({-3e38F, 3e38F}), ends).item<double>() == 0.5);
   CHECK(close(isin(wanted, sorted), array({false, true, false, false, false})));
 }
 

@@ -81,6 +81,7 @@ TEST_CASE("counts have their distributions for small and huge means") {
   }
   const Array counts = random::multinomial(key, 2, array({1, 0, 3}), {kDraws});
   CHECK(all(sum(counts, 1) == 2 && counts[{Slice{}, 1}] == 0).item<bool>());
+  CHECK(sum(random::multinomial(key, 10, array({1e308, 1e308}))).item<int>() == 10);
   check_frequencies(counts[{Slice{}, 2}], {1.0 / 16, 6.0 / 16, 9.0 / 16});
 }
 
@@ -108,6 +109,10 @@ TEST_CASE("a gamma draw's derivative keeps its quantile") {
   const Array slope = grad([&](const Array& v) { return sum(random::gamma(key, v)); })(a);
   CHECK(close(slope * density, -moved(x), 1e-7));
   CHECK(close(grad([&](const Array& v) { return sum(quantiles(v)); })(a), zeros_like(a), 1e-12));
+
+  const auto total = [&](const Array& v) { return sum(random::gamma(key, v)); };
+  const Array huge = array({0.99e8, 1.01e8, 1e32});
+  CHECK(close(grad(total)(huge), sqrt(random::gamma(key, huge) / huge), 1e-8));
 
   // The mean of x^2 is a (a + 1).
   const auto second_moment = [&](const Array& v) {

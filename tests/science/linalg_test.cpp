@@ -118,6 +118,40 @@ TEST_CASE("oblong and rank-deficient matrices have factors too") {
   }
 }
 
+TEST_CASE("QR and the SVD are right when what is left of a column is subnormal") {
+  check_zero(jit(residuals)(ones({130, 16})), 130);
+  check_zero(residuals(array({{1e-44F, 1.0F}, {1e-44F, 2.0F}})), 2);
+  const Array q = qr(ones({130, 130}, c64)).q;
+  CHECK(close(matmul(adjoint(q), q), eye(130, c64), 2e-5));
+}
+
+TEST_CASE("expm keeps a slow mode beside a fast one") {
+  CHECK(
+      close(expm(array({{-1e6F, 0.0F}, {0.0F, -0.01F}}))[{1, 1}], full({}, std::exp(-0.01)), 1e-6));
+  const Array chain = expm(array({{-1e8F, 1e8F}, {0.0F, -1.0F}}));
+  CHECK(close(chain, array({{0.0F, 1.0F}, {0.0F, 1.0F}}) * std::exp(-1), 1e-5));
+}
+
+TEST_CASE("factorisations and their gradients are right where they skip blocks of zeros") {
+  constexpr std::int64_t kSide = 521;
+  const Array a = well_conditioned(kSide, f64);
+  const auto gaps = [](const Array& m) {
+    const Array positive = matmul(m, adjoint(m)) / 8;
+    const Array l = cholesky(positive);
+    const Array tall = m[{Slice{}, Slice{0, kSide - 10}}];
+    const auto [q, r] = qr(tall, /*full=*/true);
+    const Array weights = m + adjoint(m);
+    const auto rebuilt = [](const Array& p) { return matmul(cholesky(p), adjoint(cholesky(p))); };
+    return Arrays{matmul(l, adjoint(l)) - positive,
+                  matmul(m, solve(m, m[0])) - m[0],
+                  matmul(q, r) - tall,
+                  matmul(adjoint(q), q) - eye(kSide, f64),
+                  vjp(rebuilt, positive).second(weights) - weights,
+                  jvp(rebuilt, positive, weights).second - weights};
+  };
+  check_zero(jit(gaps)(a), kSide);
+}
+
 TEST_CASE("factorisations work on a GPU", "[cuda]") {
   const std::int64_t n = GENERATE(3, 18);
   const Array a = well_conditioned(n, f64);
@@ -188,6 +222,8 @@ TEST_CASE("a singular or indefinite matrix spoils its own lane alone, and checke
   CHECK(close(eigvalsh(unknown), stack({eigvalsh(good), b * NAN, eigvalsh(good)}), 1e-13));
   CHECK(close(svdvals(unknown), stack({svdvals(good), b * NAN, svdvals(good)}), 1e-13));
   CHECK(det(batch[1]).item<double>() == 0);
+  CHECK(matrix_rank(unknown[1]).item<int>() == -1);
+  CHECK(all(isnan(diagonal(cholesky(set_at(good, {0, 0}, INFINITY))))).item<bool>());
   CHECK(slogdet(batch[1]).logabsdet.item<double>() == -INFINITY);
 }
 
@@ -210,6 +246,7 @@ TEST_CASE("norms, powers, traces and cross products have their closed forms") {
   CHECK(close(matrix_power(a, 0), eye(2, f64)));
   CHECK(close(cross(array({1, 2, 3}), array({4, 5, 6})), array({-3, 6, -3})));
   CHECK(matrix_rank(outer(arange(4), arange(5))).item<int>() == 1);
+  CHECK(matrix_rank(outer(sin(arange(6)), cos(arange(6))).astype(bf16)).item<int>() == 1);
 }
 
 TEST_CASE("linear algebra says what is wrong with a shape") {

@@ -103,6 +103,20 @@ TEST_CASE("derivatives are right at repeated values, and at a singular matrix") 
               1e-14));
 }
 
+TEST_CASE("the determinant's Hessian is right however nearly singular the matrix is") {
+  const auto by_cofactors = [](const Array& a) { return sum(a[0] * cross(a[1], a[2])); };
+  const auto determinant = [](const Array& a) { return det(a); };
+  const auto got = jit(hessian(determinant));
+  const Array counting = arange(1, 10, 1, f64).reshape({3, 3});
+  for (const Array& a : {counting, counting / 10, counting + 1e-9 * eye(3, f64), 0 * counting + 1,
+                         0 * counting, eye(3, f64)}) {
+    CHECK(close(got(a), hessian(by_cofactors)(a), 1e-13));
+  }
+  const Array skewed = complex(counting, 0.5 * counting) + eye(3, f64) / 100;
+  CHECK(testing::check_grads(determinant, std::tuple{skewed}));
+  CHECK(testing::check_grads(determinant, std::tuple{eye(3, f64)}, {.order = 3}));
+}
+
 TEST_CASE("a gradient factorises no more often than the function does") {
   const auto f = [](const Array& a) { return sum(solve(a, a[0])); };
   const auto factorisations = [](const auto& g) {

@@ -245,7 +245,11 @@ Array gamma_quantile_slope(const Array& a, const Array& log_x) {
   const Array lead = log_x - polygamma(0, a + 1);
   const Array near = -exp(x) * (lead * (1 + a * series.sum) + series.slope) / a;
   const Array far = smaller_tail(a, x, [&](const Array& t) { return lead + 1 / a + t; });
-  return where(x < 1, near, where(x >= a, far, -far));
+  // There the integral cancels more than Temme's expansion leaves out.
+  constexpr double kHuge = 1e8;
+  const Array t = log_x - log(a);
+  return where(a > kHuge, (1 - t * (0.5 - t / 12) + 1 / (6 * a)) / a,
+               where(x < 1, near, where(x >= a, far, -far)));
 }
 
 }  // namespace weft::ir

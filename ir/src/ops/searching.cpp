@@ -1,5 +1,6 @@
 // Finding values in a sorted vector.
 #include "ir/src/ops/ops.h"
+#include "ir/src/ops/slopes.h"
 
 #include <bit>
 
@@ -45,7 +46,9 @@ Array interp(const Operand& x, const Operand& xs, const Operand& ys) {
   const DType dtype = ir::at_least_float(ir::common_dtype({x, xs, ys}));
   ir::real_float(ir::common_dtype({x, xs}));
   const DType wide = ir::widened(dtype);
-  const Array at = ir::cast(x, ir::real_part(wide));
+  // Integers, such as timestamps, keep their digits.
+  const auto is_whole = [](const Operand& v) { return !ir::is_inexact(ir::type_of(v).dtype); };
+  const Array at = ir::cast(x, is_whole(x) || is_whole(xs) ? f64 : ir::real_part(wide));
   const Array knots = ir::convert(as_vector(xs, "xs"), at.dtype());
   const Array heights = ir::convert(as_vector(ys, "ys"), wide);
   if (knots.size() != heights.size() || knots.size() == 0) {
@@ -54,11 +57,15 @@ Array interp(const Operand& x, const Operand& xs, const Operand& ys) {
   }
   const Array right = minimum(maximum(searchsorted(knots, at, Side::kRight), 1), knots.size() - 1);
   const Array left = maximum(right - 1, 0);
-  const Array share = (at - knots[left]) / (knots[right] - knots[left]);
+  const Array unit = where(isinf(knots[right] - knots[left]), 0.5, ones_like(at));
+  const Array part = (unit * at - unit * knots[left]) / (unit * knots[right] - unit * knots[left]);
+  const Array share = ir::convert(part, wide);
   const Array rise = heights[right] - heights[left];
   // From the nearer end, so that the line passes through both exactly.
   const Array line =
-      where(share < 0.5, heights[left] + share * rise, heights[right] - (1 - share) * rise);
+      where(isfinite(rise),
+            where(part < 0.5, heights[left] + share * rise, heights[right] - (1 - share) * rise),
+            ir::scale(1 - share, heights[left]) + ir::scale(share, heights[right]));
   const Array is_past = at > knots[right] || (at == knots[right] && at == knots[left]);
   return ir::convert(where(at < knots[left], heights[left], where(is_past, heights[right], line)),
                      dtype);

@@ -71,12 +71,14 @@ WEFT_API Svd svd(const Operand& a, bool full = false);
 WEFT_API Array svdvals(const Operand& a);
 
 // These take singular values up to `rtol` times the largest as zero. By default that is the dtype's
-// epsilon times the matrix's longer side.
+// epsilon times the matrix's longer side. A half type takes f32's, or its own epsilon if that is
+// more.
 
 /// The shortest x that minimises |a x - b|.
 WEFT_API Array lstsq(const Operand& a, const Operand& b, std::optional<double> rtol = {});
 /// The Moore-Penrose pseudo-inverse.
 WEFT_API Array pinv(const Operand& a, std::optional<double> rtol = {});
+/// -1 for a matrix that is not finite.
 WEFT_API Array matrix_rank(const Operand& a, std::optional<double> rtol = {});
 
 /// The matrix exponential.

@@ -11,10 +11,6 @@ namespace {
 /// Convergence is quadratic, and takes about ten.
 constexpr int kMaxSweeps = 60;
 
-Array squared_size(const Array& z) {
-  return ir::is_complex(z.dtype()) ? square(real(z)) + square(imag(z)) : square(z);
-}
-
 /// The square of an entry too small to matter, which can still be divided by.
 double negligible(const Array& like) {
   return std::pow(ir::FloatFormat(like.dtype()).epsilon(), 3);

@@ -180,6 +180,24 @@ Array inverse_of(const Arrays& x) {
   return solve_factored(x[0], {x[1], x[2]}, identity_like(x[0]));
 }
 
+/// The adjugate's derivative in the singular bases, where nothing cancels. Each term is an entry of
+/// `da` there, times all the singular values but two.
+Array adjugate_tangent(const Svd& basis, const Array& da) {
+  const auto& [u, s, vh] = basis;
+  const std::int64_t n = s.size();
+  const Array places = ir::iota(i32, n);
+  const auto ratios_to = [&, &values = s](std::int64_t k) {
+    return where(places == k, 1, values[k] / divisor(values));
+  };
+  const Array ordered = triu(outer(ratios_to(n - 2), ratios_to(n - 1)), 1);
+  const Array others =
+      ir::convert(prod(s[Slice{0, n - 2}]) * (ordered + transpose(ordered)), u.dtype());
+  const Array e = times(times(adjoint(u), da), adjoint(vh));
+  const Array inner =
+      where(eye(n, boolean), times(others, expand_dims(diagonal(e), 1)), -ir::scale(e, others));
+  return times(times(slogdet(matmul(u, vh)).sign * adjoint(vh), inner), adjoint(u));
+}
+
 /// det(a) a^-1, which a singular matrix has too. The least pivot is left out of the product, and
 /// cancels in the inverse; one that is zero is first made tiny.
 Array adjugate(const Arrays& factored) {
@@ -196,8 +214,15 @@ Array adjugate(const Arrays& factored) {
     return parity(x[2], m.dtype()) * product(where(is_least, 1, m)) * inverse;
   };
   const auto tangent = [](const Arrays& x, const Array& y, const Arrays& dx) {
+    if (y.size() == 1) return zeros_like(y);
+    // The inverse loses as many digits as the matrix is ill-conditioned. But unlike the singular
+    // vectors, it has further derivatives where the values tie.
+    constexpr double kMaxCondition = 100;
+    const Svd basis = svd(x[0]);
     const Array relative = times(dx[0], inverse_of(x));
-    return ir::scale(ir::stretch(trace(relative), y.shape()), y) - times(y, relative);
+    return where(basis.s[0] < kMaxCondition * basis.s[-1],
+                 ir::scale(ir::stretch(trace(relative), y.shape()), y) - times(y, relative),
+                 adjugate_tangent(basis, dx[0]));
   };
   return ir::with_tangent(factored, value, tangent);
 }

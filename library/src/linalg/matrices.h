@@ -40,6 +40,9 @@ Array each_system(const ir::CompositeAttrs& identity, const Operand& a, const Op
 inline Array adjoint(const Array& a) { return conj(ir::transpose(a, {1, 0})); }
 inline Array identity_like(const Array& a) { return eye(a.shape(0), a.dtype()); }
 inline Array hermitian_part(const Array& a) { return 0.5 * a + 0.5 * adjoint(a); }
+inline Array squared_size(const Array& z) {
+  return ir::is_complex(z.dtype()) ? square(real(z)) + square(imag(z)) : square(z);
+}
 /// The product for tangents; see Note [Zero wins].
 inline Array times(const Array& a, const Array& b) {
   return ir::dot(a, b, {{}, {}, {1}, {0}, true});

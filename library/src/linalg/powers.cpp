@@ -11,6 +11,22 @@
 namespace weft::linalg {
 namespace {
 
+/// Squares I + x so many times. Each 1 is kept apart while its entry is near it, or else a slow
+/// mode beside a fast one would be rounded away.
+Array squared_often(const Array& x, const Array& count) {
+  const Array on_diagonal = eye(x.shape(0), boolean);
+  const auto step = [&](const Arrays& in) {
+    const Array merged = where(abs(sum(where(on_diagonal, in[1], 0), 0)) > 0.5, in[2], 0);
+    const Array rest = in[1] + where(on_diagonal, merged, 0);
+    const Array ones = in[2] - merged;
+    const Array weights = ir::convert(ones + expand_dims(ones, 1), x.dtype());
+    return Arrays{in[0] - 1, ir::scale(weights, rest) + matmul(rest, rest), ones};
+  };
+  const Arrays out = ir::bind_while([](const Arrays& in) { return Arrays{in[0] > 0}; }, step,
+                                    {count, x, ones({x.shape(0)}, ir::real_part(x.dtype()))});
+  return out[1] + where(on_diagonal, out[2], 0);
+}
+
 /// Taylor's series of a matrix that is halved until it is small, and then as many squarings. There
 /// is no solve. Small is judged by the third and fourth powers, after Al-Mohy and Higham: the norm
 /// would halve a lopsided matrix too often, and round its diagonal away.
@@ -32,12 +48,11 @@ Array exponential(const Array& a) {
   Array total;
   for (int first = ir::real_part(a.dtype()) == f64 ? 16 : 8; first >= 0; first -= kGroup) {
     Array group = ir::has_value(total) ? matmul(total, powers[kGroup]) : zeros_like(a);
-    for (int k = kGroup - 1; k >= 0; --k) group += powers[k] * (1 / std::tgamma(first + k + 1));
+    for (int k = kGroup - 1; k >= 0 && first + k > 0; --k)
+      group += powers[k] * (1 / std::tgamma(first + k + 1));
     total = group;
   }
-  return ir::bind_while([](const Arrays& in) { return Arrays{in[0] > 0}; },
-                        [](const Arrays& in) { return Arrays{in[0] - 1, matmul(in[1], in[1])}; },
-                        {ir::convert(halvings, i32), total})[1];
+  return squared_often(total, ir::convert(halvings, i32));
 }
 
 /// The derivative's adjoint at `a` is the derivative at the adjoint of `a`, so reverse mode saves

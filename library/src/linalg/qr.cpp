@@ -40,18 +40,21 @@ Reflected triangulate_columns(const Array& panel, const Array& first) {
   const std::int64_t height = panel.shape(1);
   const auto step = [&](const Arrays& in) {
     const Array& j = in[1];
-    const Array column = ir::reshape(part(in[0], 0, j, 1), {height});
     const Array depth = ir::iota(i32, height) - (first + j);
+    // What is left of a dependent column may be subnormal, and must still give an exact reflection.
+    const Array live = where(depth >= 0, ir::reshape(part(in[0], 0, j, 1), {height}), 0);
+    const Array unit = unit_of(live);
+    const Array column = live * (1 / unit);
     const Array head = ir::reshape(part(column, 0, first + j, 1), {});
-    const Array tail = norm(where(depth > 0, column, 0));
+    const Array tail = sum(where(depth > 0, squared_size(column), 0));
     const Array is_done = tail == 0 && imag(head) == 0;
-    const Array length = hypot(abs(head), tail);
+    const Array length = sqrt(squared_size(head) + tail);
     const Array peak = where(is_done, head, where(real(head) < 0, length, -length));
     const Array tau = where(is_done, 0, (peak - head) / peak);
     const Array v = where(depth > 0 && !is_done, column / (head - peak), depth == 0);
     const Array places = ir::iota(i32, {width, 1}, 0);
     const Array shares = expand_dims(conj(tau) * matmul(in[0], conj(v)), 1);
-    const Array own = where(depth == 0, peak, v);
+    const Array own = where(depth == 0, peak * unit, v);
     const Array next = where(places == j, own, in[0] - shares * v);
     return Arrays{where(places >= j && depth >= 0, next, in[0]), tau};
   };

@@ -108,10 +108,11 @@ Arrays one_svd(const Array& a, bool full) {
 class Cutoff {
  public:
   Cutoff(const Operand& a, std::optional<double> rtol) {
-    const DType dtype = ir::widened(ir::at_least_float(ir::type_of(a).dtype));
+    const DType dtype = ir::at_least_float(ir::type_of(a).dtype);
     const std::int64_t height = require_matrix(a);
     const auto longer = static_cast<double>(std::max(height, ir::shape_of(a).back()));
-    rtol_ = rtol.value_or(ir::FloatFormat(dtype).epsilon() * longer);
+    rtol_ = rtol.value_or(std::max(ir::FloatFormat(ir::widened(dtype)).epsilon() * longer,
+                                   ir::FloatFormat(dtype).epsilon()));
     if (!(rtol_ >= 0)) ir::fail("rtol must not be negative, but is ", rtol_, ".");
   }
 
@@ -193,7 +194,8 @@ Array matrix_rank(const Operand& a, std::optional<double> rtol) {
   const OpScope scope("linalg::matrix_rank", a.where());
   const Cutoff cutoff(a, rtol);
   return each_matrix(cutoff.identity("matrix_rank"), {a}, [&](const Arrays& in) {
-    return Arrays{sum(cutoff.keeps(svdvals(in[0])))};
+    const Array s = svdvals(in[0]);
+    return Arrays{where(any(isnan(s)), -1, sum(cutoff.keeps(s)))};
   })[0];
 }
 

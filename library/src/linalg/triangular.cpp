@@ -49,7 +49,9 @@ Array cholesky_inline(const Array& a) {
     l[j][j] = ir::convert(pivot, a.dtype());
   }
   const Array last = real(l[n - 1][n - 1]);
-  const Array spoiled = nan_unless(last > 0 && last < INFINITY, a.dtype(), kIndefinite);
+  Array greatest = last;
+  for (int j = 0; j + 1 < n; ++j) greatest = maximum(greatest, real(l[j][j]));
+  const Array spoiled = nan_unless(last > 0 && greatest < INFINITY, a.dtype(), kIndefinite);
   for (int i = 0; i < n; ++i) {
     for (int j = 0; j < n; ++j) l[i][j] = j <= i ? l[i][j] + spoiled : zeros({1, 1}, a.dtype());
   }
