@@ -105,5 +105,12 @@ TEST_CASE("results have the same bits on 1, 3, 16 and 64 threads") {
   }
 }
 
+TEST_CASE("three tiles of a product do not leave one of two threads idle") {
+  const runtime::OptionsScope scope({.threads = 2});
+  const Array a = zeros({768, 768}, f64);
+  const std::string plan = jit([](const Array& x) { return matmul(x, x); }).compile(a).plan();
+  CHECK_THAT(plan, !WEFT_CONTAINS("3 trips on 2 workers") && WEFT_CONTAINS("tasks"));
+}
+
 }  // namespace
 }  // namespace weft::test

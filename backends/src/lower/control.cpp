@@ -83,6 +83,29 @@ std::vector<int> updated_operands(const Equation& cond) {
   return operands;
 }
 
+/// One for each thread; or fewer, if the last round of trips would leave threads idle that the
+/// kernels inside could use.
+int count_workers(const PlanBuilder& plan, std::int64_t trips, const Graph& body) {
+  const int threads = plan.threads();
+  int best = static_cast<int>(std::min<std::int64_t>(threads, trips));
+  const auto is_shared = [&](const Equation& e) {
+    return e.op == Op::kDot && work(body, e) > threads * plan.machine().dispatch_work();
+  };
+  double shared = 0;
+  for (const Equation& e : body.equations) shared += is_shared(e) ? work(body, e) : 0;
+  // Sharing a kernel is not free.
+  constexpr double kEfficiency = 0.9;
+  const double alone = work(body) - shared;
+  const auto time = [&](int workers) {
+    const int each = threads / workers;
+    return static_cast<double>(ceil_div(trips, workers)) *
+           (alone + shared / (1 + kEfficiency * (each - 1)));
+  };
+  for (int workers = best - 1; workers > 0; --workers)
+    best = time(workers) < time(best) ? workers : best;
+  return best;
+}
+
 }  // namespace
 
 void lower_scan(Frame& frame, const Equation& equation) {
@@ -118,8 +141,7 @@ void lower_scan(Frame& frame, const Equation& equation) {
   }
   if (scan.length == 0) return;
 
-  const auto workers =
-      static_cast<int>(std::min<std::int64_t>(scan.parallel ? plan.threads() : 1, scan.length));
+  const int workers = scan.parallel ? count_workers(plan, scan.length, *equation.bodies[0]) : 1;
   Block body = plan.nested({scan.length, true, scan.parallel, buffers_of(destinations), workers},
                            [&] { lower_body(plan, *equation.bodies[0], arguments, destinations); });
   plan.emit({Loop{scan.length, workers, std::move(body), scan.parallel}});

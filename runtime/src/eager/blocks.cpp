@@ -45,9 +45,9 @@ Array retyped(const Array& fresh, const Type& type) {
 /// Reduces each block's stretch of the middle axis to one entry.
 Array reduce_once(ScalarOp op, const Array& x, const Triple& shape) {
   const std::int64_t columns = best_length(shape[2], {1, 4, 16, kShort}, 4);
-  const std::int64_t terms = columns > 1
-                                 ? best_length(shape[1], {4, kShort}, 8)
-                                 : best_length(shape[1], {4, 16, kShort, kLong / 8, kLong}, kShort);
+  const std::int64_t terms =
+      columns > 1 ? best_length(shape[1], {4, kShort}, 8)
+                  : best_length(shape[1], {4, 16, kShort, kLong / 8, kLong}, kLong / 8);
   const std::int64_t rows = best_length(
       shape[0], {1, std::max<std::int64_t>(kLong / 4 / terms / columns, 1)}, kShort / terms);
   const Triple block{rows, terms, columns};
