@@ -54,8 +54,14 @@ bool swaps_last_axes(const Type& type) {
 
 View PlanBuilder::allocate_for_vectors(const Type& type, int fixed) {
   const AxisList order = vector_order(type, fixed);
-  return move_axes(load(allocate({type.dtype, ir::pick(type.shape, order)})), order, type.rank())
-      ->view;
+  Type stored{type.dtype, ir::pick(type.shape, order)};
+  // A kernel runs along many such rows at once, and they must not all fall in one set of the cache.
+  const std::int64_t line = machine_.line_bytes / ir::byte_width(type.dtype);
+  const std::int64_t half_a_way =
+      machine_.near_bytes / machine_.cache_ways / 2 / machine_.line_bytes;
+  if (!std::ranges::is_sorted(order) && stored.shape.back() % (half_a_way * line) == 0)
+    stored.shape.back() += line;
+  return move_axes(load(allocate(stored)), order, type.rank())->view;
 }
 
 void PlanBuilder::emit(const Shape& shape, const Store& store, const Mask& serial,

@@ -15,7 +15,7 @@ namespace {
 /// A butterfly's code grows with the square of a prime.
 constexpr std::int64_t kMaxPrime = 13;
 /// An even one has up to 2^this points.
-constexpr int kMaxTwos = 4;
+constexpr int kMaxTwos = 3;
 /// Both sides of a signal that is folded into a matrix should fill a few vectors.
 constexpr std::int64_t kMinFolded = 64;
 /// More sines and cosines than this take a good part of a transform's time.

@@ -64,6 +64,19 @@ Replacement slice_concat(Folder& folder, const Definition& concat, SliceAttrs at
   return folder.slice(concat.inputs[part], attrs);
 }
 
+/// The same through a transpose, so that a matrix of entries need not be put together to be read.
+Replacement slice_turned_concat(Folder& folder, const Definition& view, const SliceAttrs& attrs) {
+  const Definition* concat = folder.made_by(Op::kConcat, view.inputs[0]);
+  if (concat == nullptr) return std::nullopt;
+  const AxisList axes = view.as<TransposeAttrs>().axes;
+  const AxisList back = inverse_permutation(axes);
+  const Replacement part =
+      slice_concat(folder, *concat,
+                   {pick(attrs.starts, back), pick(attrs.sizes, back), pick(attrs.steps, back)});
+  if (!part) return std::nullopt;
+  return folder.transpose(*part, axes);
+}
+
 bool takes_all(const SliceAttrs& attrs, const Shape& shape) {
   for (int i = 0; i < count(shape); ++i) {
     if (attrs.sizes[i] != shape[i] || (shape[i] > 1 && attrs.steps[i] != 1)) return false;
@@ -141,6 +154,9 @@ Replacement fold_slice(Folder& folder, const SliceAttrs& attrs, const Array& x) 
   }
   if (const Definition* inner = folder.made_by(Op::kConcat, x)) {
     return slice_concat(folder, *inner, attrs);
+  }
+  if (const Definition* inner = folder.made_by(Op::kTranspose, x)) {
+    return slice_turned_concat(folder, *inner, attrs);
   }
   return std::nullopt;
 }
