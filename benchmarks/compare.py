@@ -115,7 +115,8 @@ def run_jax(python: str, names: set[str], *flags: str) -> Results:
 def keep_best(best: Results, results: Results) -> None:
     for name, result in results.items():
         kept = best.setdefault(name, result)
-        kept |= {figure: min(kept[figure], result[figure]) for figure in ("steady_s", "compile_s")}
+        for figure in result.keys() & {"steady_s", "compile_s"}:
+            kept[figure] = min(kept[figure], result[figure])
 
 
 def best_of_jax(names: set[str], device: str, python: str) -> Results:

@@ -8,15 +8,16 @@
 namespace weft::linalg {
 namespace {
 
+/// The product of a block's reflections is I - W V^H. Both are transposed.
+struct Reflections {
+  Array v, w;
+};
+
 /// Column j has R's entries down to its diagonal, and below that v, of the reflection
 /// I - tau[j] v v^H.
 struct Reflected {
   Array panel, tau;
-};
-
-/// The product of a panel's reflections is I - W V^H. Both are transposed.
-struct Reflections {
-  Array v, w;
+  Reflections blocks = {};  ///< Of each of its Blocks in turn.
 };
 
 /// `first` is the panel's first column.
@@ -59,7 +60,7 @@ Reflected triangulate_columns(const Array& panel, const Array& first) {
     return Arrays{where(places >= j && depth >= 0, next, in[0]), tau};
   };
   const Arrays out = ir::scan(width, {panel}, {ir::iota(i32, width)}, step);
-  return {out[0], out[1]};
+  return {out[0], out[1], gathered({out[0], out[1]}, first)};
 }
 
 Reflected triangulate(const Array& panel, const Array& first) {
@@ -80,7 +81,7 @@ Reflected triangulate(const Array& panel, const Array& first) {
   const Arrays out = blocks.for_each(
       {padded, zeros({blocks.total()}, panel.dtype()), zeros_like(padded), zeros_like(padded)},
       step);
-  return {rows(out[0], 0, width), rows(out[1], 0, width)};
+  return {rows(out[0], 0, width), rows(out[1], 0, width), {out[2], out[3]}};
 }
 
 /// Q, with so many columns, and the square R, of a matrix that is not wide.
@@ -91,13 +92,12 @@ Arrays factor(const Array& a, std::int64_t q_columns) {
   const Reflected done = triangulate(transpose(a), ir::constant(i32, 0));
   const Blocks blocks(n);
   const Blocks strips(q_columns);
-  const Array panel = blocks.with_zeros(done.panel);
-  const Array tau = pad(done.tau, {{0, blocks.total() - n}});
   const auto apply = [&](const Array& k, const Arrays& in) {
-    const auto [v, w] = gathered({part(panel, 0, k, blocks.size), part(tau, 0, k, blocks.size)}, k);
+    const Array v = part(done.blocks.v, 0, k, blocks.size);
+    const Array w = part(done.blocks.w, 0, k, blocks.size);
     // Columns before the block's own are still those of the identity, and it leaves them so.
-    const auto turn = [&, &x = v, &y = w](const Array& c, const Array& q) {
-      return with_part(q, 0, c, reflect(part(q, 0, c, strips.strip()), x, y));
+    const auto turn = [&](const Array& c, const Array& q) {
+      return with_part(q, 0, c, reflect(part(q, 0, c, strips.strip()), v, w));
     };
     return Arrays{strips.for_each_strip(k - k % strips.size, in[0], turn)};
   };

@@ -35,10 +35,10 @@ Term erf_inv(Term x) {
                          9.342029079568851e-16,  -1.5736003189527659e-16, 1.031703940662646e-18,
                          2.8154929965803574e-18, -3.2063835145941005e-19, -1.2103659278609539e-20,
                          5.070150416482079e-21,  -3.018823115187741e-22});
-  // The first two terms are sqrt(pi) / 2, in two parts, and its series' next. The slope is near
-  // 1/4.
-  const Term rest = mul_add(w, 0x1.db29fb2fee5e4p-3,
-                            mul_add(w * w, curve, mul_add(log.low, -0.25, -0x1.618f13eb7ca89p-55)));
+  // The first two terms are sqrt(pi) / 2, in two parts, and its series' next. That slope is near
+  // 1/4, a product with which is exact.
+  const Term small = mul_add(w * w, curve, mul_add(log.low, -0.25, -0x1.618f13eb7ca89p-55));
+  const Term rest = mul_add(w, 0.25, mul_add(w, 0x1.db29fb2fee5e4p-3 - 0.25, small));
   const Term size = magnitude(x);
   const Term central = with_sign_of(mul_add(size, 0x1.c5bf891b4ef6bp-1, size * rest), x);
   return patch(central, size > 0.99903, [&] {
