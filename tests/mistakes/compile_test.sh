@@ -60,7 +60,7 @@ refused 'return the Array' 'x = grad(checked([](Array a) { return a.item<double>
 refused 'return the Array' \
   'x = grad([](Array a) { return std::pair{a.item<double>(), a}; }, with_aux)(x).first;'
 refused 'not a flag' 'x = sort(x, true);'
-refused 'scale the query' 'x = attention(x, x, x, 0.125);'
+refused '.scale = s' 'x = attention(x, x, x, 0.125);'
 
 refused 'std::pair{carry, y}' 'auto r = scan([](Array c, Array v) { return c + v; }, x, x);'
 refused 'weft::Array(0.0)' \

@@ -34,8 +34,23 @@ WEFT_API Array layer_norm(const Operand& x, const Operand& scale, const Operand&
                           double epsilon = 1e-5);
 /// x / sqrt(mean(x^2) + epsilon) * scale, along the last axis.
 WEFT_API Array rms_norm(const Operand& x, const Operand& scale, double epsilon = 1e-6);
-/// Scaled dot-product attention on arrays of shape [..., time, heads, depth]. With `causal`,
-/// query t sees keys 0 to t.
+
+struct AttentionOptions {
+  /// Query t sees keys 0 to t + offset. The offset is a scalar integer, such as a cache's length.
+  bool causal = false;
+  std::optional<Array> offset = {};
+  /// These broadcast to [..., heads, queries, keys]. A query sees the keys where the mask is true,
+  /// and the bias is added to its scores.
+  std::optional<Array> mask = {};
+  std::optional<Array> bias = {};
+  /// Of the scores. By default 1 / sqrt(depth).
+  std::optional<double> scale = {};
+};
+
+/// Scaled dot-product attention on arrays of shape [..., time, heads, depth]. Neighbouring heads of
+/// the query may share one of the key and the value. A query that sees no key gives zeros.
+WEFT_API Array attention(const Operand& query, const Operand& key, const Operand& value,
+                         const AttentionOptions& options);
 WEFT_API Array attention(const Operand& query, const Operand& key, const Operand& value,
                          bool causal = false);
 
@@ -43,7 +58,7 @@ template <std::floating_point T>
 Array attention(const Operand& /*query*/, const Operand& /*key*/, const Operand& /*value*/,
                 T /*mistake*/) {
   static_assert(detail::kNever<T>,
-                "the fourth argument is `causal`: to scale the scores, scale the query");
+                "the fourth argument is `causal`: to scale the scores, pass {.scale = s}");
   return {};
 }
 
