@@ -126,9 +126,17 @@ void pack_if_reused(PlanBuilder& plan, std::array<Factor, 2>& factors) {
     const std::int64_t rows = factors.at(1 - side).free_size();
     const std::int64_t terms = product(ir::pick(factor.shape, factor.contracted));
     const std::int64_t reuse = rows * plan.repeats(factor.expr);
-    if ((by_lanes && rows > 1 && !factor.streams(lanes)) ||
-        (!streams && reuse >= std::clamp(terms / 2, kMinPackedReuse, kSurePackedReuse)) ||
-        (factor.conflicts(plan.machine()) && rows >= kMinPaddedRows && reuse >= kMinPaddedReuse)) {
+    // Each register tile that passes over a half type would widen it again.
+    const bool widens = ir::is_half(factor.expr->dtype) && rows >= kMinBlockedSide;
+    if (widens) {
+      factor.expr = accumulable(factor.expr);
+      const bool is_broadcast = side == 0 && factors[1].streams(lanes);
+      factor.expr = pack(plan, factor, is_broadcast ? factor.contracted.back() : axis, lanes);
+      streams = true;
+    } else if ((by_lanes && rows > 1 && !factor.streams(lanes)) ||
+               (!streams && reuse >= std::clamp(terms / 2, kMinPackedReuse, kSurePackedReuse)) ||
+               (factor.conflicts(plan.machine()) && rows >= kMinPaddedRows &&
+                reuse >= kMinPaddedReuse)) {
       factor.expr = pack(plan, factor, axis, lanes);
       streams = true;
     }
