@@ -24,6 +24,11 @@ status=0
 said=$(CUDA_VISIBLE_DEVICES='' weft-gpu/run 2>&1) || status=$?
 [[ $status == 77 && $said == 'There is no GPU'* ]] || fail "with no GPU, status $status: $said"
 
-said=$(LD_LIBRARY_PATH=$built/lib/emulated-cuda weft-gpu/run --sample 1 --workloads '^tiny_call$' \
+# NVRTC and cuBLAS are where pip would put them.
+packages=$scratch/venv/lib/python3.12/site-packages/nvidia
+mkdir -p "$packages/cu13" driver
+ln -s "$built/lib/emulated-cuda" "$packages/cu13/lib"
+ln -s "$built/lib/emulated-cuda/libcuda.so.1" driver
+said=$(LD_LIBRARY_PATH=$scratch/driver CUDA_HOME=$packages weft-gpu/run --sample 1 --workloads '^tiny_call$' \
   cases bench scaling 2>&1) || fail "on the emulated device: $said"
 [[ $said == *'not a GPU'*tiny_call*agrees*'1 core ms'*tiny_call*x* ]] || fail "on the emulated device: $said"

@@ -95,8 +95,8 @@ TEST_CASE("the driver's calls and constants are those of cuda.h", "[.declaration
   CHECK_CALL(unload_module, cuModuleUnload);
   CHECK_CALL(function, cuModuleGetFunction);
   CHECK_CALL(launch, cuLaunchKernel);
-  CHECK_CALL(begin_capture, cuStreamBeginCapture);
-  CHECK_CALL(end_capture, cuStreamEndCapture);
+  CHECK_CALL(create_graph, cuGraphCreate);
+  CHECK_CALL(add_kernel_node, cuGraphAddKernelNode);
   CHECK_CALL(destroy_graph, cuGraphDestroy);
   CHECK_CALL(instantiate, cuGraphInstantiateWithFlags);
   CHECK_CALL(launch_graph, cuGraphLaunch);
@@ -108,7 +108,11 @@ TEST_CASE("the driver's calls and constants are those of cuda.h", "[.declaration
   CHECK(Driver::kCapabilityMajor == CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR);
   CHECK(Driver::kCapabilityMinor == CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR);
   CHECK(Driver::kNonBlocking == CU_STREAM_NON_BLOCKING);
-  CHECK(Driver::kThreadLocalMode == CU_STREAM_CAPTURE_MODE_THREAD_LOCAL);
+  CHECK(sizeof(KernelNode) == sizeof(CUDA_KERNEL_NODE_PARAMS));
+  CHECK(offsetof(KernelNode, grid) == offsetof(CUDA_KERNEL_NODE_PARAMS, gridDimX));
+  CHECK(offsetof(KernelNode, block) == offsetof(CUDA_KERNEL_NODE_PARAMS, blockDimX));
+  CHECK(offsetof(KernelNode, shared_bytes) == offsetof(CUDA_KERNEL_NODE_PARAMS, sharedMemBytes));
+  CHECK(offsetof(KernelNode, parameters) == offsetof(CUDA_KERNEL_NODE_PARAMS, kernelParams));
 }
 
 TEST_CASE("NVRTC's calls are those of nvrtc.h", "[.declarations]") {

@@ -221,26 +221,23 @@ TEST_CASE_METHOD(Bench, "the emulator enforces CUDA's limits", "[emulator]") {
   std::thread([&] { CHECK_REFUSED(launch(function, 0), "INVALID_CONTEXT"); }).join();
 }
 
-TEST_CASE_METHOD(Bench, "an emulated capture records, and forbids what CUDA does", "[emulator]") {
-  CuFunction add_one = load("x[t] += 1;");
-  const CuPointer x = upload(Floats(64));
+TEST_CASE_METHOD(Bench, "an emulated graph is a chain of kernels", "[emulator]") {
+  CuPointer x = upload(Floats(64));
+  void* argument = &x;
+  const KernelNode add_one{load("x[t] += 1;"), {1, 1, 1}, {64, 1, 1}, 0, &argument};
   CuGraph graph = nullptr;
-  api.begin_capture(stream, Driver::kThreadLocalMode);
-  launch(add_one, x);
-  launch(add_one, x);
-  api.end_capture(stream, &graph);
+  api.create_graph(&graph, 0);
+  CuGraphNode first = nullptr;
+  CuGraphNode second = nullptr;
+  api.add_kernel_node(&first, graph, nullptr, 0, &add_one);
+  CHECK_REFUSED(api.add_kernel_node(&second, graph, nullptr, 0, &add_one), "NOT_SUPPORTED");
+  api.add_kernel_node(&second, graph, &first, 1, &add_one);
   CuGraphExec executable = nullptr;
   api.instantiate(&executable, graph, 0);
   const std::int64_t before = control.counts().kernels;
   for (int i = 0; i < 3; ++i) api.launch_graph(executable, stream);
   CHECK(download(x, 64) == Floats(64, 6));
   CHECK(control.counts().kernels == before + 6);
-
-  const bool allocates = GENERATE(false, true);
-  api.begin_capture(stream, Driver::kThreadLocalMode);
-  CHECK_REFUSED(allocates ? void(upload(Floats(1))) : api.synchronize(stream), "UNSUPPORTED");
-  CHECK_REFUSED(launch(add_one, x), "INVALIDATED");
-  CHECK_REFUSED(api.end_capture(stream, &graph), "INVALIDATED");
 }
 
 TEST_CASE_METHOD(Bench, "the emulated GEMM is column-major, with cuBLAS's rules", "[emulator]") {

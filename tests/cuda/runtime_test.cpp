@@ -21,12 +21,29 @@
 #include "tests/support/arrays.h"
 #include "tests/support/catch.h"
 #include "tests/support/cuda.h"
+#include "tests/support/files.h"
 
 namespace weft::backends::cuda {
 namespace {
 
 using Ints = std::vector<int>;
 using test::close;
+
+/// Sets an environment variable while it lives.
+class Variable {
+ public:
+  Variable(const char* name, const std::string& value) : name_(name) {
+    if (const char* before = std::getenv(name)) before_ = before;
+    setenv(name, value.c_str(), /*overwrite=*/1);
+  }
+  Variable(const Variable&) = delete;
+  Variable& operator=(const Variable&) = delete;
+  ~Variable() { before_ ? setenv(name_, before_->c_str(), /*overwrite=*/1) : unsetenv(name_); }
+
+ private:
+  const char* name_;
+  std::optional<std::string> before_;
+};
 
 constexpr const char* kSource = R"(
 extern "C" __global__ void clear(int* x) { *x = 0; }
@@ -77,10 +94,10 @@ Array count_up(int count) {
 }
 
 /// How many graphs `work` makes.
-std::int64_t captures_in(const std::function<void()>& work) {
-  const std::int64_t before = gpu().graphs().capture_count();
+std::int64_t graphs_made_in(const std::function<void()>& work) {
+  const std::int64_t before = gpu().graphs().graphs_made();
   work();
-  return gpu().graphs().capture_count() - before;
+  return gpu().graphs().graphs_made() - before;
 }
 
 TEST_CASE("a card newer than NVRTC gets PTX, and an older one an error", "[cuda]") {
@@ -141,9 +158,9 @@ TEST_CASE("launches become a graph only when they are many and come again", "[cu
   const HandMade many(Block(20, call(kAdd, {kOut, kIn})));
   const Array one = ints({1});
   const Array two = ints({2});
-  CHECK(captures_in([&] { CHECK(few(one) + few(one) + few(one) == 3); }) == 0);
-  CHECK(captures_in([&] { CHECK(many(one) + many(two) == 60); }) == 0);
-  CHECK(captures_in([&] { CHECK(many(one) + many(one) + many(one) == 60); }) == 1);
+  CHECK(graphs_made_in([&] { CHECK(few(one) + few(one) + few(one) == 3); }) == 0);
+  CHECK(graphs_made_in([&] { CHECK(many(one) + many(two) == 60); }) == 0);
+  CHECK(graphs_made_in([&] { CHECK(many(one) + many(one) + many(one) == 60); }) == 1);
   CHECK(many(two) == 40);
 
   if (const auto counts = test::count_requests([&] { many.start(one); })) {
@@ -159,12 +176,12 @@ TEST_CASE("a long loop is replayed in runs of trips", "[cuda]") {
   const Array in = count_up(kTrips);
   SECTION("with fixed addresses, within one call") {
     const HandMade count({loop(kTrips, {call(kIncrement, {kOut})})});
-    CHECK(captures_in([&] { CHECK(count(in) == kTrips); }) == 1);
+    CHECK(graphs_made_in([&] { CHECK(count(in) == kTrips); }) == 1);
   }
   SECTION("over a stack, from the second call") {
     const HandMade sum({loop(kTrips, {call(kAdd, {kOut, {kIn.buffer, 0, {4}}})})});
     for (const int expected : {0, 4, 0}) {
-      CHECK(captures_in([&] { CHECK(sum(in) == kTrips * (kTrips + 1) / 2); }) == expected);
+      CHECK(graphs_made_in([&] { CHECK(sum(in) == kTrips * (kTrips + 1) / 2); }) == expected);
     }
   }
 }
@@ -173,11 +190,11 @@ TEST_CASE("the graph cache is bounded, and makes room only by age", "[cuda]") {
   const Context::Exclusive exclusive(gpu().context());
   GraphCache cache(gpu().context(), gpu().allocator());
   const auto run = [&](std::uint64_t key) {
-    cache.run(&cache, {key, key}, GraphCache::kMaxLaunches, [](CuStream) {});
+    cache.run(&cache, {key, key}, GraphCache::kMaxLaunches, [](GraphCache::Take) {});
   };
   constexpr std::int64_t kRoom = GraphCache::kMaxHeldLaunches / GraphCache::kMaxLaunches;
   for (int i = 0; i < 10 * kRoom; ++i) run(i % (2 * kRoom));
-  CHECK(cache.capture_count() == kRoom);
+  CHECK(cache.graphs_made() == kRoom);
   CHECK(cache.held_launches() == GraphCache::kMaxHeldLaunches);
 
   for (int i = 0; i < 2 * GraphCache::kRunsPerSweep; ++i) run(1000);
@@ -186,22 +203,22 @@ TEST_CASE("the graph cache is bounded, and makes room only by age", "[cuda]") {
   CHECK(cache.held_launches() == 0);
 }
 
-TEST_CASE("launches are still made when their capture fails", "[cuda]") {
+TEST_CASE("launches are still made when their graph fails", "[cuda]") {
   const Context::Exclusive exclusive(gpu().context());
   GraphCache cache(gpu().context(), gpu().allocator());
   int made = 0;
-  const auto waits = [&](CuStream stream) {
-    driver().synchronize(stream);  // which a capture forbids
-    ++made;
+  const auto fails_once = [&](GraphCache::Take take) {
+    if (++made == 2) take({});
   };
-  for (int i = 0; i < 3; ++i) cache.run(&cache, {}, GraphCache::kMinLaunches, waits);
-  CHECK(made == 3);
-  CHECK(cache.capture_count() == 0);
-  for (int i = 0; i < 2; ++i) cache.run(&cache, {1, 1}, GraphCache::kMinLaunches, [](CuStream) {});
-  CHECK(cache.capture_count() == 1);
+  for (int i = 0; i < 3; ++i) cache.run(&cache, {}, GraphCache::kMinLaunches, fails_once);
+  CHECK(made == 4);
+  CHECK(cache.graphs_made() == 0);
+  for (int i = 0; i < 2; ++i)
+    cache.run(&cache, {1, 1}, GraphCache::kMinLaunches, [](GraphCache::Take) {});
+  CHECK(cache.graphs_made() == 1);
 }
 
-TEST_CASE("threads capture, allocate, free and wait on one GPU at once", "[cuda]") {
+TEST_CASE("threads make graphs, allocate, free and wait on one GPU at once", "[cuda]") {
   const HandMade many(Block(50, call(kAdd, {kOut, kIn})));
   const Device device = test::cuda_device();
   std::atomic<int> right = 0;
@@ -226,7 +243,7 @@ TEST_CASE("a program and its arguments may be dropped while it is queued", "[cud
   CHECK(result.item<int>() == 60);
 }
 
-TEST_CASE("cuBLAS multiplies batches by strides, in each dtype and in a graph", "[cuda]") {
+TEST_CASE("cuBLAS multiplies batches by strides, in each dtype", "[cuda]") {
   const auto [factors, result] = GENERATE(table<DType, DType>(
       {{f32, f32}, {f64, f64}, {f16, f16}, {f16, f32}, {bf16, bf16}, {bf16, f32}}));
   // Row-major x[2,3,5] times the transpose of a shared w[4,5] is column-major w^T times x.
@@ -249,10 +266,41 @@ TEST_CASE("cuBLAS multiplies batches by strides, in each dtype and in a graph", 
   const Array w = test::random_array({i32, {4, 5}}, 2, -4, 4);
   const Array want = matmul(x, transpose(w)).astype(result);  // small integers are exact
   const auto in = to_device(std::vector{x.astype(factors), w.astype(factors)}, test::cuda_device());
-  const auto multiply = [&] {
-    CHECK(close(runtime::launch(*program, {}, in, {want.type()}, {})[0], want, 0));
+  CHECK(close(runtime::launch(*program, {}, in, {want.type()}, {})[0], want, 0));
+}
+
+TEST_CASE("a launch or a product that finds no room is made again once idle memory is freed",
+          "[cuda]") {
+  emulator::Control* emulated = test::emulated_device();
+  if (emulated == nullptr) return;
+  const DeviceScope scope(test::cuda_device());
+  const bool multiplies = GENERATE(false, true);
+  const auto f = jit([=](const Array& x) { return multiplies ? matmul(x, x) : x * 200; });
+  const Array x = ones({200, 200});
+  block_until_ready(f(x));
+  constexpr std::int64_t kRoom = 16 << 20;
+  Gpu::release_caches();
+  const std::size_t usual = emulated->set_memory_bytes(emulated->bytes_in_use() + kRoom);
+  ir::allocate_on(&gpu(), {u8, {kRoom * 3 / 4}});
+  emulated->set_launch_bytes(kRoom / 2);
+  CHECK(close(f(x), full({200, 200}, 200.0F)));
+  emulated->set_launch_bytes(0);
+  emulated->set_memory_bytes(usual);
+}
+
+TEST_CASE("CUDA_HOME chooses a toolkit, and the libraries that pip installed are found") {
+  const test::TemporaryDirectory folder;
+  const auto installed = [&](const std::string& path) {
+    std::filesystem::create_directories(std::filesystem::path(folder / path).parent_path());
+    return folder.write(path, "");
   };
-  for (const int captures : {0, 1, 0}) CHECK(captures_in(multiply) == captures);
+  const std::vector<std::string> sonames{"libmade_up.so.13", "libmade_up.so.12"};
+  const std::string chosen = installed("cuda [12]/lib64/" + sonames[1]);
+  const std::string by_pip =
+      installed("env/lib/python3.12/site-packages/nvidia/cu13/lib/" + sonames[0]);
+  const Variable home("CUDA_HOME", folder / "cuda [12]");
+  const Variable environment("VIRTUAL_ENV", folder / "env");
+  CHECK(places_of(sonames) == std::vector{chosen, sonames[0], by_pip, sonames[1]});
 }
 
 TEST_CASE("device memory is reused, and what lies idle is bounded", "[cuda]") {

@@ -36,7 +36,8 @@ class Allocator {
   void give(Block block);
   void release_idle();
 
-  /// Makes a driver call that needs memory, and if there is none, once more after `release_idle`.
+  /// Makes a call that needs memory, and if it fails, once more after `release_idle`. cuBLAS has
+  /// several ways to say that there was none.
   void call_with_room(const auto& call, auto... args) {
     call.check(attempt_with_room(call, args...));
   }
@@ -48,7 +49,7 @@ class Allocator {
  private:
   Status attempt_with_room(const auto& call, auto... args) {
     const Status status = call.attempt(args...);
-    if (status != Driver::kOutOfMemory) return status;
+    if (status == 0) return status;
     release_idle();
     return call.attempt(args...);
   }

@@ -5,6 +5,7 @@
 // maps the call to, in both CUDA 12 and 13. C enums are passed as ints.
 #pragma once
 
+#include <array>
 #include <cstddef>
 #include <cstdint>
 #include <string>
@@ -20,7 +21,19 @@ using CuStream = struct OpaqueStream*;
 using CuModule = struct OpaqueModule*;
 using CuFunction = struct OpaqueFunction*;
 using CuGraph = struct OpaqueGraph*;
+using CuGraphNode = struct OpaqueGraphNode*;
 using CuGraphExec = struct OpaqueGraphExec*;
+
+/// CUDA_KERNEL_NODE_PARAMS_v2.
+struct KernelNode {
+  CuFunction function = nullptr;
+  std::array<unsigned, 3> grid{}, block{};
+  unsigned shared_bytes = 0;
+  void** parameters = nullptr;
+  void** extra = nullptr;
+  void* kernel = nullptr;
+  CuContext context = nullptr;
+};
 
 /// libcuda.so.1.
 class Driver final : public Library {
@@ -30,7 +43,6 @@ class Driver final : public Library {
   static constexpr int kCapabilityMajor = 75;  // CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR
   static constexpr int kCapabilityMinor = 76;  // CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR
   static constexpr unsigned kNonBlocking = 1;  // CU_STREAM_NON_BLOCKING
-  static constexpr int kThreadLocalMode = 1;   // CU_STREAM_CAPTURE_MODE_THREAD_LOCAL
 
   Driver();
 
@@ -70,8 +82,10 @@ class Driver final : public Library {
        void**, void**>
       launch{this, "cuLaunchKernel"};
 
-  Call<CuStream, int> begin_capture{this, "cuStreamBeginCapture_v2"};
-  Call<CuStream, CuGraph*> end_capture{this, "cuStreamEndCapture"};
+  Call<CuGraph*, unsigned> create_graph{this, "cuGraphCreate"};
+  /// The new node, its graph, and the nodes that it waits for.
+  Call<CuGraphNode*, CuGraph, const CuGraphNode*, std::size_t, const KernelNode*> add_kernel_node{
+      this, "cuGraphAddKernelNode_v2"};
   Call<CuGraph> destroy_graph{this, "cuGraphDestroy"};
   Call<CuGraphExec*, CuGraph, std::uint64_t> instantiate{this, "cuGraphInstantiateWithFlags"};
   Call<CuGraphExec, CuStream> launch_graph{this, "cuGraphLaunch"};

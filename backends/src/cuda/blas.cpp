@@ -40,12 +40,15 @@ const void* scale_for(DType factors) {
 
 }  // namespace
 
-Blas::Blas(ir::Storage workspace, std::size_t workspace_bytes)
-    : workspace_(std::move(workspace)), workspace_bytes_(workspace_bytes) {
+Blas::Blas(Allocator& allocator, CuStream stream, ir::Storage workspace,
+           std::size_t workspace_bytes)
+    : allocator_(allocator), workspace_(std::move(workspace)) {
   BlasHandle handle = nullptr;
-  cublas().create(&handle);
+  allocator.call_with_room(cublas().create, &handle);
   handle_.reset(handle);
   cublas().set_math_mode(handle, Cublas::kFullPrecisionReductions);
+  cublas().set_stream(handle, stream);
+  cublas().set_workspace(handle, workspace_.data(), workspace_bytes);
 }
 
 void Blas::Destroy::operator()(BlasHandle handle) const {
@@ -56,24 +59,16 @@ std::size_t Blas::workspace_bytes_for(int architecture) {
   return std::size_t{architecture >= 90 ? 32U : 4U} << 20;
 }
 
-void Blas::use(CuStream stream) {
-  if (stream == stream_) return;
-  stream_ = nullptr;
-  cublas().set_stream(handle_.get(), stream);
-  cublas().set_workspace(handle_.get(), workspace_.data(), workspace_bytes_);
-  stream_ = stream;
-}
-
-void Blas::enqueue(const Gemm& gemm, Starts starts, bool tf32, CuStream stream) {
-  use(stream);
+void Blas::enqueue(const Gemm& gemm, Starts starts, bool tf32) {
   const auto& [factors, result, m, n, k, batch, a, b, c] = gemm;
   const int type = element_type(factors);
-  cublas().gemm(handle_.get(), operation(a), operation(b), narrowed(m), narrowed(n), narrowed(k),
-                scale_for<1>(factors), starts.a, type, narrowed(a.leading), a.batch_stride,  //
-                starts.b, type, narrowed(b.leading), b.batch_stride,                         //
-                scale_for<0>(factors), starts.c, element_type(result), narrowed(c.leading),
-                c.batch_stride, narrowed(batch), compute_type(factors, tf32),
-                Cublas::kDefaultAlgorithm);
+  // cuBLAS loads each of its kernels on first use, which takes memory.
+  allocator_.call_with_room(
+      cublas().gemm, handle_.get(), operation(a), operation(b), narrowed(m), narrowed(n),
+      narrowed(k), scale_for<1>(factors), starts.a, type, narrowed(a.leading), a.batch_stride,  //
+      starts.b, type, narrowed(b.leading), b.batch_stride,                                      //
+      scale_for<0>(factors), starts.c, element_type(result), narrowed(c.leading), c.batch_stride,
+      narrowed(batch), compute_type(factors, tf32), Cublas::kDefaultAlgorithm);
 }
 
 }  // namespace weft::backends::cuda

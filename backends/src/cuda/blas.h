@@ -4,6 +4,7 @@
 #include <cstddef>
 #include <memory>
 
+#include "backends/src/cuda/allocator.h"
 #include "backends/src/cuda/api.h"
 #include "backends/src/plan/routines.h"
 #include "ir/src/array/storage.h"
@@ -13,9 +14,9 @@ namespace weft::backends::cuda {
 /// One card's handle. Every use needs Context::Exclusive.
 class Blas {
  public:
-  /// With a workspace of ours, cuBLAS allocates nothing during a capture, and its choice of
+  /// With a workspace of ours, cuBLAS allocates little, and its choice of
   /// algorithm, and so its bits, do not depend on how much memory happens to be free.
-  Blas(ir::Storage workspace, std::size_t workspace_bytes);
+  Blas(Allocator& allocator, CuStream stream, ir::Storage workspace, std::size_t workspace_bytes);
 
   /// What NVIDIA recommends for a card.
   static std::size_t workspace_bytes_for(int architecture);
@@ -27,19 +28,16 @@ class Blas {
     std::byte* c;
   };
 
-  void enqueue(const Gemm& gemm, Starts starts, bool tf32, CuStream stream);
+  void enqueue(const Gemm& gemm, Starts starts, bool tf32);
 
  private:
   struct Destroy {
     void operator()(BlasHandle handle) const;
   };
 
-  void use(CuStream stream);
-
+  Allocator& allocator_;
   ir::Storage workspace_;
-  std::size_t workspace_bytes_;
   std::unique_ptr<OpaqueBlas, Destroy> handle_;
-  CuStream stream_ = nullptr;
 };
 
 }  // namespace weft::backends::cuda

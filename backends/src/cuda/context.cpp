@@ -9,10 +9,8 @@ namespace weft::backends::cuda {
 Context::Context(CuDevice device) {
   driver().retain_primary_context(&context_, device);
   const Current current(*this);
-  // A blocking stream would wait for other libraries' work on the default stream, and any such
-  // work during a capture would be an error.
+  // A blocking stream would wait for other libraries' work on the default stream.
   driver().create_stream(&stream_, Driver::kNonBlocking);
-  driver().create_stream(&capture_stream_, Driver::kNonBlocking);
 }
 
 Context::Current::Current(const Context& context) { driver().push_context(context.context_); }

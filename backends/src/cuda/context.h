@@ -30,9 +30,8 @@ class Context {
     ~Current();
   };
 
-  /// As Current, and keeps out other threads that ask for the same. It is for whatever must not
-  /// overlap a capture (allocating, freeing, loading code) or is not thread-safe (graphs, cuBLAS).
-  /// Copies and waits do not need it, because `stream` is never captured.
+  /// As Current, and keeps out other threads that ask for the same. It is for whatever is not
+  /// thread-safe: graphs and cuBLAS. Copies and waits do not need it.
   class Exclusive {
    public:
     explicit Exclusive(Context& context) : lock_(context.mutex_), current_(context) {}
@@ -43,8 +42,6 @@ class Context {
   };
 
   CuStream stream() const { return stream_; }
-  /// Launches are recorded on this one, and nothing ever runs on it.
-  CuStream capture_stream() const { return capture_stream_; }
 
   void synchronize() const;
 
@@ -56,7 +53,6 @@ class Context {
  private:
   CuContext context_ = nullptr;
   CuStream stream_ = nullptr;
-  CuStream capture_stream_ = nullptr;
   std::recursive_mutex mutex_;
 };
 

@@ -54,10 +54,8 @@ Gpu::Gpu(int index, Card card)
 Blas& Gpu::blas() {
   const Context::Exclusive exclusive(context_);
   if (!blas_) {
-    allocator_
-        .release_idle();  // a handle allocates memory of its own, out of the allocator's sight
     const std::size_t bytes = Blas::workspace_bytes_for(card_.architecture);
-    blas_.emplace(allocate(static_cast<std::int64_t>(bytes)), bytes);
+    blas_.emplace(allocator_, context_.stream(), allocate(static_cast<std::int64_t>(bytes)), bytes);
   }
   return *blas_;
 }

@@ -17,6 +17,7 @@ void GraphCache::Destroy::operator()(CuGraphExec graph) const {
 
 void GraphCache::run(const void* owner, ir::Fingerprint key, std::int64_t launches,
                      Enqueue enqueue) {
+  if (launches < kMinLaunches) return launch_each(enqueue);
   if (++runs_ % kRunsPerSweep == 0) sweep();
   key.mix(allocator_.generation());
   const auto [found, is_new] = entries_.try_emplace(key, Entry{owner, launches});
@@ -28,9 +29,9 @@ void GraphCache::run(const void* owner, ir::Fingerprint key, std::int64_t launch
     if (entry.graph) held_launches_ += launches;
   }
   if (entry.graph) {
-    driver().launch_graph(entry.graph.get(), context_.stream());
+    allocator_.call_with_room(driver().launch_graph, entry.graph.get(), context_.stream());
   } else {
-    enqueue(context_.stream());
+    launch_each(enqueue);
   }
 }
 
@@ -38,29 +39,31 @@ void GraphCache::forget(const void* owner) {
   erase_if([&](const Entry& entry) { return entry.owner == owner; });
 }
 
-GraphCache::OwnedGraph GraphCache::capture(Enqueue enqueue) {
-  CuStream stream = context_.capture_stream();
-  // In the global mode, another library's allocation on another thread would spoil the capture.
-  driver().begin_capture(stream, Driver::kThreadLocalMode);
-  CuGraph graph = nullptr;
-  try {
-    enqueue(stream);
-  } catch (...) {
-    if (driver().end_capture.attempt(stream, &graph) == 0) Destroy{}(graph);
-    throw;
-  }
-  driver().end_capture(stream, &graph);
-  return OwnedGraph(graph);
+// A launch may need memory, for its threads' stacks.
+void GraphCache::launch_each(Enqueue enqueue) {
+  enqueue([&](const KernelNode& node) {
+    allocator_.call_with_room(driver().launch, node.function, node.grid[0], node.grid[1],
+                              node.grid[2], node.block[0], node.block[1], node.block[2],
+                              node.shared_bytes, context_.stream(), node.parameters, node.extra);
+  });
 }
 
 /// A graph only saves time, so the launches can do without one. Nothing has run if this fails,
 /// and a fault in the launches themselves is reported when they are made directly.
 GraphCache::OwnedGraphExec GraphCache::try_to_make(Enqueue enqueue) {
   try {
-    const OwnedGraph graph = capture(enqueue);
+    CuGraph made = nullptr;
+    driver().create_graph(&made, 0);
+    const OwnedGraph graph(made);
+    CuGraphNode last = nullptr;
+    enqueue([&](const KernelNode& node) {
+      CuGraphNode before = last;
+      driver().add_kernel_node(&last, made, before != nullptr ? &before : nullptr,
+                               before != nullptr ? 1 : 0, &node);
+    });
     CuGraphExec runnable = nullptr;
     driver().instantiate(&runnable, graph.get(), 0);
-    ++capture_count_;
+    ++graphs_made_;
     return OwnedGraphExec(runnable);
   } catch (const Error&) {
     return nullptr;

@@ -1,9 +1,13 @@
 // CUDA graphs: many launches for the price of one, when the very same launches come again.
 //
 // A graph fixes its kernels' pointers, and making one costs several times what the launches do. So
-// launches are made one by one when first seen, and are captured only if they come back with the
+// launches are made one by one when first seen, and become a graph only if they come back with the
 // same addresses. A full cache takes no more graphs, instead of evicting one: a cycle of calls too
-// long to fit would otherwise capture at every step. Room is made by dropping what has gone unused.
+// long to fit would otherwise make one at every step. Room is made by dropping what has gone
+// unused.
+//
+// A graph is built node by node. While any stream is being captured, cudaDeviceSynchronize fails in
+// every thread of the process, so weft never captures one; and so cuBLAS's kernels are in no graph.
 #pragma once
 
 #include <absl/container/flat_hash_map.h>
@@ -29,8 +33,9 @@ class GraphCache {
   static constexpr std::int64_t kMaxHeldLaunches = 65'536;            // in all of them
   static constexpr std::int64_t kRunsPerSweep = 4096;
 
-  /// Puts launches on the stream that it is given, and does nothing else.
-  using Enqueue = absl::FunctionRef<void(CuStream)>;
+  /// Hands each of its launches to the function that it is given, and does nothing else.
+  using Take = absl::FunctionRef<void(const KernelNode&)>;
+  using Enqueue = absl::FunctionRef<void(Take)>;
 
   GraphCache(Context& context, Allocator& allocator) : context_(context), allocator_(allocator) {}
 
@@ -41,7 +46,7 @@ class GraphCache {
   void forget(const void* owner);
 
   std::int64_t held_launches() const { return held_launches_; }
-  std::int64_t capture_count() const { return capture_count_; }
+  std::int64_t graphs_made() const { return graphs_made_; }
 
  private:
   struct Destroy {
@@ -59,7 +64,7 @@ class GraphCache {
     OwnedGraphExec graph;
   };
 
-  OwnedGraph capture(Enqueue enqueue);
+  void launch_each(Enqueue enqueue);
   OwnedGraphExec try_to_make(Enqueue enqueue);
   void sweep();
   void erase_if(absl::FunctionRef<bool(Entry&)> unwanted);
@@ -68,7 +73,7 @@ class GraphCache {
   Allocator& allocator_;
   absl::flat_hash_map<ir::Fingerprint, Entry> entries_;
   std::int64_t held_launches_ = 0;
-  std::int64_t capture_count_ = 0;
+  std::int64_t graphs_made_ = 0;
   std::int64_t runs_ = 0;
 };
 

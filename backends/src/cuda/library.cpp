@@ -1,8 +1,11 @@
 #include "backends/src/cuda/library.h"
 
 #include <dlfcn.h>
+#include <glob.h>
 
 #include <cstdlib>
+#include <filesystem>
+#include <sstream>
 #include <vector>
 
 #include "ir/src/core/diagnostics.h"
@@ -10,30 +13,59 @@
 namespace weft::backends::cuda {
 namespace {
 
-/// What to put before a soname. The empty prefix leaves the search to the loader.
-std::vector<std::string> search_prefixes() {
-  std::vector<std::string> prefixes{""};
-  for (const char* root : std::initializer_list<const char*>{
-           std::getenv("CUDA_HOME"), std::getenv("CUDA_PATH"), "/usr/local/cuda"}) {
-    if (root == nullptr || *root == '\0') continue;
-    prefixes.push_back(ir::cat(root, "/lib64/"));
-    prefixes.push_back(ir::cat(root, "/lib/"));
-  }
-  return prefixes;
+/// The files that match a pattern under `root`, which is taken literally.
+void add_matches(std::vector<std::string>& paths, const std::string& root,
+                 const std::string& pattern) {
+  std::string escaped;
+  for (const char c : root) escaped += c == '/' ? std::string{c} : std::string{'\\', c};
+  glob_t found{};
+  if (root.starts_with('/') && glob((escaped + pattern).c_str(), GLOB_BRACE, nullptr, &found) == 0)
+    paths.insert(paths.end(), found.gl_pathv, found.gl_pathv + found.gl_pathc);
+  globfree(&found);
+}
+
+std::string setting(const char* name) {
+  const char* value = secure_getenv(name);
+  return value != nullptr ? value : "";
 }
 
 }  // namespace
 
-Library::Library(std::span<const std::string> sonames, const char* advice) {
-  std::string reasons;
-  for (const std::string& soname : sonames) {
-    for (const std::string& prefix : search_prefixes()) {
-      path_ = prefix + soname;
-      handle_ = dlopen(path_.c_str(), RTLD_NOW | RTLD_LOCAL);
-      if (handle_ != nullptr) return;
-      const char* reason = dlerror();
-      if (prefix.empty()) reasons += ir::cat(reasons.empty() ? "" : "; ", reason);
+std::vector<std::string> places_of(std::span<const std::string> sonames) {
+  std::vector<std::string> paths;
+  for (const char* chosen : {"CUDA_HOME", "CUDA_PATH"}) {
+    const std::string root = setting(chosen);
+    for (const std::string& soname : sonames) {
+      if (!root.empty())
+        add_matches(paths, std::filesystem::absolute(root), "/{lib64,lib,*/lib}/" + soname);
     }
+  }
+  std::vector<std::string> pythons{setting("VIRTUAL_ENV"), setting("CONDA_PREFIX"),
+                                   setting("HOME") + "/.local"};
+  std::istringstream programs(setting("PATH"));
+  for (std::string folder; std::getline(programs, folder, ':');) pythons.push_back(folder + "/..");
+  for (const std::string& soname : sonames) {
+    paths.push_back(soname);
+    add_matches(paths, "/usr/local/cuda", "/lib64/" + soname);
+    for (const std::string& root : pythons)
+      add_matches(paths, root, "/lib/python3*/{site,dist}-packages/nvidia/*/lib/" + soname);
+  }
+  return paths;
+}
+
+Library::Library(std::span<const std::string> sonames, const char* advice) {
+  const auto opens = [&](const std::string& path, int flags) {
+    path_ = path;
+    handle_ = dlopen(path.c_str(), RTLD_NOW | RTLD_LOCAL | flags);
+    return handle_ != nullptr;
+  };
+  for (const std::string& soname : sonames) {
+    if (opens(soname, RTLD_NOLOAD)) return;
+  }
+  std::string reasons;
+  for (const std::string& path : places_of(sonames)) {
+    if (opens(path, 0)) return;
+    reasons += ir::cat(reasons.empty() ? "" : "; ", dlerror());
   }
   ir::fail("cannot load a library that the GPU needs (", reasons, ").\n  ", advice);
 }

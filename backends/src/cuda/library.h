@@ -3,17 +3,23 @@
 
 #include <span>
 #include <string>
+#include <vector>
 
 namespace weft::backends::cuda {
 
 /// What each of those libraries returns: a C enum, in which 0 is success.
 using Status = int;
 
+/// Where to look for a library, in order: under CUDA_HOME or CUDA_PATH; and then for each soname,
+/// on the loader's path, in /usr/local/cuda, and among the packages that pip gave any Python in
+/// sight.
+std::vector<std::string> places_of(std::span<const std::string> sonames);
+
 /// Stays loaded for as long as the process lives.
 class Library {
  public:
-  /// Opens the first of `sonames` that is already loaded or on the loader's path, or else is under
-  /// CUDA_HOME, CUDA_PATH or /usr/local/cuda. Throws Error, ending in `advice`, if there is none.
+  /// Takes one of `sonames` that is loaded already, or else opens the first of their places. Throws
+  /// Error, ending in `advice`, if there is none.
   Library(std::span<const std::string> sonames, const char* advice);
   Library(const Library&) = delete;
   Library& operator=(const Library&) = delete;

@@ -49,11 +49,14 @@ void Module::Unload::operator()(CuModule module) const {
   });
 }
 
-void Module::enqueue(int kernel, std::span<CuPointer> arguments, CuStream stream) const {
+void Module::enqueue(int kernel, std::span<CuPointer> arguments, GraphCache::Take take) const {
   absl::InlinedVector<void*, kUsualArguments> parameters;
   for (CuPointer& argument : arguments) parameters.push_back(&argument);
   const auto& [function, blocks, threads] = entries_[kernel];
-  driver().launch(function, blocks, 1, 1, threads, 1, 1, 0, stream, parameters.data(), nullptr);
+  take({.function = function,
+        .grid = {blocks, 1, 1},
+        .block = {threads, 1, 1},
+        .parameters = parameters.data()});
 }
 
 }  // namespace weft::backends::cuda

@@ -21,8 +21,7 @@ class Module {
   Module(Gpu& gpu, const std::string& source, const std::vector<DeviceKernel>& kernels,
          const CodeStore& store);
 
-  /// Needs the card's context to be current.
-  void enqueue(int kernel, std::span<CuPointer> arguments, CuStream stream) const;
+  void enqueue(int kernel, std::span<CuPointer> arguments, GraphCache::Take take) const;
 
  private:
   struct Unload {

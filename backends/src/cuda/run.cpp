@@ -50,15 +50,15 @@ class Run {
   // What the card can do by itself.
 
   void perform(const Stretch& stretch) {
-    submit(stretch, 1, [&](CuStream stream) { enqueue(stretch.steps, stream); });
+    submit(stretch, 1, [&](GraphCache::Take take) { enqueue(stretch.steps, take); });
   }
 
   void perform(const LongLoop& loop) {
     for_trips(loop.trips, loop.trips_per_run, [&](std::int64_t first) {
       const std::int64_t count = std::min(loop.trips_per_run, loop.trips - first);
-      submit(loop.body, count, [&](CuStream stream) {
+      submit(loop.body, count, [&](GraphCache::Take take) {
         for (trips_.back() = first; trips_.back() < first + count; ++trips_.back()) {
-          enqueue(loop.body.steps, stream);
+          enqueue(loop.body.steps, take);
         }
       });
     });
@@ -67,28 +67,22 @@ class Run {
   /// `enqueue_all` makes the launches of `stretch`, `repeats` times over.
   void submit(const Stretch& stretch, std::int64_t repeats, GraphCache::Enqueue enqueue_all) {
     const Context::Exclusive exclusive(gpu_.context());
-    const std::int64_t launches = stretch.launches * repeats;
-    if (launches < GraphCache::kMinLaunches) return enqueue_all(gpu_.context().stream());
     ir::Fingerprint key;
     key.mix(reinterpret_cast<std::uintptr_t>(&stretch));
     key.mix(repeats);
     for (const Address& origin : stretch.origins) key.mix(on_device(resolve(origin)));
-    gpu_.graphs().run(&loaded_, key, launches, enqueue_all);
+    gpu_.graphs().run(&loaded_, key, stretch.launches * repeats, enqueue_all);
   }
 
-  void enqueue(std::span<const Step> steps, CuStream stream) {
+  void enqueue(std::span<const Step> steps, GraphCache::Take take) {
     for (const Step& step : steps) {
       if (const auto* launch = std::get_if<Launch>(&step.action)) {
         absl::InlinedVector<CuPointer, kUsualArguments> arguments;
         for (const Address& at : launch->arguments) arguments.push_back(on_device(resolve(at)));
-        loaded_.module.enqueue(launch->kernel, arguments, stream);
-      } else if (const auto* call = std::get_if<LibraryCall>(&step.action)) {
-        const Blas::Starts starts{resolve(call->reads[0]), resolve(call->reads[1]),
-                                  resolve(call->writes[0])};
-        loaded_.blas->enqueue(Gemm::of(*call), starts, loaded_.tf32, stream);
+        loaded_.module.enqueue(launch->kernel, arguments, take);
       } else {
         const Loop& loop = std::get<Loop>(step.action);
-        for_trips(loop.trips, 1, [&](std::int64_t) { enqueue(loop.body, stream); });
+        for_trips(loop.trips, 1, [&](std::int64_t) { enqueue(loop.body, take); });
       }
     }
   }
@@ -120,6 +114,13 @@ class Run {
     perform(cases[std::clamp(read<std::int32_t>(branch.index), 0, ir::count(cases) - 1)]);
   }
 
+  void drive(const LibraryCall& call, const std::vector<Stages>& /*blocks*/) {
+    const Context::Exclusive exclusive(gpu_.context());
+    const Blas::Starts starts{resolve(call.reads[0]), resolve(call.reads[1]),
+                              resolve(call.writes[0])};
+    loaded_.blas->enqueue(Gemm::of(call), starts, loaded_.tf32);
+  }
+
   void drive(const HostCall& call, const std::vector<Stages>& /*blocks*/) {
     WEFT_CHECK(call.bytes_read.size() == call.arguments.size());
     std::vector<ir::Storage> copies;
@@ -134,9 +135,6 @@ class Run {
   }
 
   static void drive(const Launch&, const std::vector<Stages>&) { ir::unreachable("in a stretch"); }
-  static void drive(const LibraryCall&, const std::vector<Stages>&) {
-    ir::unreachable("in a stretch");
-  }
 
   const LoadedPlan& loaded_;
   Gpu& gpu_;

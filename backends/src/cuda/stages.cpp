@@ -54,10 +54,7 @@ class Cutter {
   }
 
   std::optional<std::int64_t> launches_of(const Step& step) const {
-    if (std::holds_alternative<Launch>(step.action) ||
-        std::holds_alternative<LibraryCall>(step.action)) {
-      return 1;
-    }
+    if (std::holds_alternative<Launch>(step.action)) return 1;
     const auto* loop = std::get_if<Loop>(&step.action);
     if (loop == nullptr || loop->trips > max_launches_) return std::nullopt;
     const std::optional<std::int64_t> each_trip = launches_of(loop->body);

@@ -13,7 +13,7 @@ namespace weft::backends::cuda {
 struct Stage;
 using Stages = std::vector<Stage>;
 
-/// Launches, products and short loops of them: steps that can be queued without waiting.
+/// Launches and short loops of them: steps that a graph can hold.
 struct Stretch {
   std::span<const Step> steps;
   std::int64_t launches = 0;
@@ -28,7 +28,8 @@ struct LongLoop {
   std::int64_t trips_per_run = 0;
 };
 
-/// Any other Loop, and a While, a Branch or a HostCall. `blocks` are in the order of `blocks_of`.
+/// Any other Loop, and a While, a Branch, a LibraryCall or a HostCall. `blocks` are in the order of
+/// `blocks_of`.
 struct HostStep {
   const Step* step = nullptr;
   std::vector<Stages> blocks;

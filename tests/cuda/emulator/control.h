@@ -33,6 +33,9 @@ class Control {
   virtual std::size_t bytes_in_use() = 0;
   /// Of each device. Returns what it was.
   virtual std::size_t set_memory_bytes(std::size_t bytes) = 0;
+  /// How much memory must be free for a kernel or a product to be queued, as for its stacks or
+  /// code.
+  virtual void set_launch_bytes(std::size_t bytes) = 0;
   /// 80 for sm_80. The library asks once, so this must come before it finds its devices.
   virtual void set_architecture(int architecture) = 0;
   /// Changes what the driver says of itself, and nothing else. Returns what it said before.

@@ -97,16 +97,12 @@ const char* cublasGetStatusName(BlasStatus status) {
 
 BlasStatus cublasCreate_v2(Handle** handle) {
   return call_blas(__func__, [&] {
-    require_no_capture();  // the real one allocates
     *handle = handles().add(std::make_shared<Handle>(Handle{&current_context()}));
   });
 }
 
 BlasStatus cublasDestroy_v2(Handle* handle) {
-  return call_blas(__func__, [&] {
-    require_no_capture();  // and this one frees
-    handles().remove(&checked(handle));
-  });
+  return call_blas(__func__, [&] { handles().remove(&checked(handle)); });
 }
 
 BlasStatus cublasSetMathMode(Handle* handle, int mode) {

@@ -35,9 +35,6 @@ constexpr StatusText kStatusTexts[] = {
     {Status::kMisalignedAddress, "CUDA_ERROR_MISALIGNED_ADDRESS", "misaligned address"},
     {Status::kLaunchFailed, "CUDA_ERROR_LAUNCH_FAILED", "unspecified launch failure"},
     {Status::kNotSupported, "CUDA_ERROR_NOT_SUPPORTED", "operation not supported"},
-    {Status::kCaptureUnsupported, "CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED", "not during capture"},
-    {Status::kCaptureInvalidated, "CUDA_ERROR_STREAM_CAPTURE_INVALIDATED", "the capture failed"},
-    {Status::kCaptureWrongThread, "CUDA_ERROR_STREAM_CAPTURE_WRONG_THREAD", "the wrong thread"},
 };
 
 Status describe(Status status, const char* StatusText::* field, const char** text) {
@@ -81,6 +78,28 @@ std::weak_ptr<Module> module_with(const Function* function) {
     if (module->has(function)) return module;
   }
   throw Refusal(Status::kInvalidHandle, "that function is in no module of the current context");
+}
+
+/// CUDA_KERNEL_NODE_PARAMS_v2, but for the fields that are read only if there is no function.
+struct KernelNode {
+  Function* function;
+  Dim grid, block;
+  unsigned shared_bytes;
+  void** arguments;
+  void** extra;
+};
+
+Work work_of(const KernelNode& node) {
+  const std::weak_ptr<Module> module = module_with(node.function);
+  require(node.shared_bytes == 0 && node.extra == nullptr, Status::kNotSupported,
+          "dynamic shared memory and packed arguments are not emulated");
+  const Launch launch(*node.function, node.grid, node.block, node.arguments,
+                      current_context().memory);
+  const auto run = [module, launch] {
+    require(!module.expired(), Status::kLaunchFailed, "a queued kernel's module was unloaded");
+    launch.run();
+  };
+  return {.run = run, .kernels = 1};
 }
 
 }  // namespace
@@ -175,7 +194,6 @@ Status cuCtxSynchronize() {
     Context& context = current_context();
     ++machine().counts.synchronizations;
     for (const auto& [handle, stream] : context.streams.all()) {
-      if (stream->is_capturing()) stream->refuse_during_capture();
       context.drain(*stream);
     }
   });
@@ -194,8 +212,6 @@ Status cuStreamSynchronize(Stream* handle) {
   return call(__func__, [&] {
     Context& context = current_context();
     Stream& stream = context.stream(handle);
-    if (stream.is_capturing()) stream.refuse_during_capture();
-    require_no_capture();
     ++machine().counts.synchronizations;
     context.drain(stream);
   });
@@ -205,31 +221,23 @@ Status cuStreamSynchronize(Stream* handle) {
 
 Status cuMemAlloc_v2(DeviceAddress* start, std::size_t bytes) {
   return call(__func__, [&] {
-    require_no_capture();
     *start = current_context().memory.allocate(bytes);
     ++machine().counts.allocations;
   });
 }
 
 Status cuMemFree_v2(DeviceAddress start) {
-  return call(__func__, [&] {
-    require_no_capture();
-    current_context().memory.free(start);
-  });
+  return call(__func__, [&] { current_context().memory.free(start); });
 }
 
-/// Pageable memory is staged before this returns; but a graph reads it at each launch.
+/// Pageable memory is staged before this returns.
 Status cuMemcpyHtoDAsync_v2(DeviceAddress to, const void* from, std::size_t bytes, Stream* stream) {
   return call(__func__, [&] {
     const auto* source = static_cast<const std::byte*>(from);
-    if (current_context().stream(stream).is_capturing()) {
-      submit_on_range(stream, to, bytes, [=](std::byte* at) { std::copy_n(source, bytes, at); });
-    } else {
-      submit_on_range(stream, to, bytes,
-                      [staged = std::vector(source, source + bytes)](std::byte* at) {
-                        std::ranges::copy(staged, at);
-                      });
-    }
+    submit_on_range(stream, to, bytes,
+                    [staged = std::vector(source, source + bytes)](std::byte* at) {
+                      std::ranges::copy(staged, at);
+                    });
   });
 }
 
@@ -272,10 +280,7 @@ Status cuModuleLoadData(Module** module, const void* image) {
 }
 
 Status cuModuleUnload(Module* module) {
-  return call(__func__, [&] {
-    require_no_capture();
-    current_context().modules.remove(module);
-  });
+  return call(__func__, [&] { current_context().modules.remove(module); });
 }
 
 Status cuModuleGetFunction(Function** function, Module* module, const char* name) {
@@ -286,34 +291,31 @@ Status cuLaunchKernel(Function* function, unsigned grid_x, unsigned grid_y, unsi
                       unsigned block_x, unsigned block_y, unsigned block_z, unsigned shared_bytes,
                       Stream* stream, void** arguments, void** extra) {
   return call(__func__, [&] {
-    Context& context = current_context();
-    const std::weak_ptr<Module> module = module_with(function);
-    require(shared_bytes == 0 && extra == nullptr, Status::kNotSupported,
-            "dynamic shared memory and packed arguments are not emulated");
-    const Launch launch(*function, {grid_x, grid_y, grid_z}, {block_x, block_y, block_z}, arguments,
-                        context.memory);
-    const auto run = [module, launch] {
-      require(!module.expired(), Status::kLaunchFailed, "a queued kernel's module was unloaded");
-      launch.run();
-    };
-    context.submit(stream, {.run = run, .kernels = 1});
+    current_context().submit(stream, work_of({function,
+                                              {grid_x, grid_y, grid_z},
+                                              {block_x, block_y, block_z},
+                                              shared_bytes,
+                                              arguments,
+                                              extra}));
   });
 }
 
-// Graphs.
+// Graphs. Streams cannot be captured: other threads of a real process would see errors meanwhile.
 
-Status cuStreamBeginCapture_v2(Stream* stream, CaptureMode mode) {
+Status cuGraphCreate(Graph** graph, unsigned flags) {
   return call(__func__, [&] {
-    require(stream != nullptr, Status::kCaptureUnsupported, "the default stream cannot capture");
-    current_context().stream(stream).begin_capture(mode);
+    require(flags == 0, Status::kInvalidValue, "the flags must be 0");
+    *graph = current_context().graphs.add(std::make_shared<Graph>());
   });
 }
 
-Status cuStreamEndCapture(Stream* stream, Graph** graph) {
+Status cuGraphAddKernelNode_v2(Work** added, Graph* handle, Work* const* awaited, std::size_t count,
+                               const KernelNode* node) {
   return call(__func__, [&] {
-    *graph = nullptr;
-    Context& context = current_context();
-    *graph = context.graphs.add(std::make_shared<Graph>(context.stream(stream).end_capture()));
+    Graph& graph = *current_context().graphs.at(handle);
+    require(graph.empty() ? count == 0 : count == 1 && *awaited == &graph.back(),
+            Status::kNotSupported, "a node must wait for the one before it, and no other");
+    *added = &graph.emplace_back(work_of(*node));
   });
 }
 
@@ -332,7 +334,6 @@ Status cuGraphInstantiateWithFlags(Graph** executable, Graph* graph, unsigned lo
 Status cuGraphLaunch(Graph* executable, Stream* stream) {
   return call(__func__, [&] {
     Context& context = current_context();
-    if (context.stream(stream).is_capturing()) context.stream(stream).refuse_during_capture();
     const std::shared_ptr<const Graph> graph = context.executable_graphs.at(executable);
     Work all{[graph] {
       for (const Work& node : *graph) node.run();

@@ -46,6 +46,11 @@ class MachineControl final : public Control {
     return before;
   }
 
+  void set_launch_bytes(std::size_t bytes) override {
+    const std::scoped_lock lock(machine().mutex);
+    machine().launch_bytes = bytes;
+  }
+
   void set_architecture(int architecture) override {
     const std::scoped_lock lock(machine().mutex);
     machine().architecture = architecture;
@@ -75,10 +80,11 @@ class MachineControl final : public Control {
 
 void Context::submit(Stream* handle, Work work) {
   Stream& queue = stream(handle);
-  if (!queue.is_capturing()) {
-    machine().counts.kernels += work.kernels;
-    machine().counts.gemms += work.gemms;
-  }
+  require(
+      work.kernels + work.gemms == 0 || memory.used() + machine().launch_bytes <= memory.capacity(),
+      Status::kOutOfMemory, "there is no room to launch");
+  machine().counts.kernels += work.kernels;
+  machine().counts.gemms += work.gemms;
   queue.submit(std::move(work));
   drain(queue, kQueueDepth);
 }
@@ -116,14 +122,6 @@ Context& current_context() {
   Context& context = *context_stack.entries[context_stack.depth - 1];
   if (context.fault) throw Refusal(*context.fault);
   return context;
-}
-
-void require_no_capture() {
-  for (const Context& context : machine().contexts) {
-    for (const auto& [handle, stream] : context.streams.all()) {
-      if (stream->bars_unsafe_calls()) stream->refuse_during_capture();
-    }
-  }
 }
 
 Status call(const char* name, const std::function<void()>& body) {

@@ -66,6 +66,7 @@ struct Machine {
   std::mutex mutex;
   bool initialized = false;
   int architecture = 90;
+  std::size_t launch_bytes = 0;
   Installation installation;
   std::array<Context, 2> contexts;
   Counts counts;
@@ -78,9 +79,6 @@ void push_context(Context* context);
 Context* pop_context();
 /// Throws if there is none, or if a kernel has faulted in it.
 Context& current_context();
-
-/// Throws if a capture bars this thread from a call that is not queued on a stream.
-void require_no_capture();
 
 /// Runs an entry point's body under the machine's lock. Since a return code says so little, the
 /// reason for a refusal goes to standard error.

@@ -24,9 +24,6 @@ enum class Status : int {
   kMisalignedAddress = 716,
   kLaunchFailed = 719,
   kNotSupported = 801,
-  kCaptureUnsupported = 900,
-  kCaptureInvalidated = 901,
-  kCaptureWrongThread = 908,
 };
 
 /// Thrown inside the emulator, and turned into a return code at its edge.

@@ -5,9 +5,7 @@
 #include <cstdint>
 #include <deque>
 #include <functional>
-#include <optional>
-#include <thread>
-#include <vector>
+#include <utility>
 
 namespace weft::emulator {
 
@@ -18,38 +16,18 @@ struct Work {
   std::int64_t gemms = 0;
 };
 
-/// CUgraph and CUgraphExec. One stream's capture is a chain.
-using Graph = std::vector<Work>;
-
-/// CUstreamCaptureMode.
-enum class CaptureMode : int { kGlobal = 0, kThreadLocal = 1, kRelaxed = 2 };
+/// CUgraph and CUgraphExec. Only a chain is emulated, whose nodes do not move.
+using Graph = std::deque<Work>;
 
 class Stream {
  public:
-  /// Queues the work, or adds it to the capture.
-  void submit(Work work);
+  void submit(Work work) { queue_.push_back(std::move(work)); }
   /// Runs the oldest work until no more than `left` is queued. A fault discards the rest.
   void drain(std::size_t left = 0);
   std::size_t pending() const { return queue_.size(); }
 
-  bool is_capturing() const { return capture_.has_value(); }
-  void begin_capture(CaptureMode mode);
-  Graph end_capture();
-  /// Whether a capture here bars the calling thread from "potentially unsafe" calls.
-  bool bars_unsafe_calls() const;
-  /// Spoils the capture, and throws.
-  [[noreturn]] void refuse_during_capture();
-
  private:
-  struct Capture {
-    CaptureMode mode;
-    std::thread::id thread;
-    Graph graph;
-    bool spoiled = false;
-  };
-
   std::deque<Work> queue_;
-  std::optional<Capture> capture_;
 };
 
 }  // namespace weft::emulator
