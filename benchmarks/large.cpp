@@ -29,7 +29,7 @@ Array operand(const std::string& name, int n) {
   const Array key = wf::random::key(0);
   if (name == "rfft") return wf::random::normal(key, {n}, wf::f64);
   if (name == "fft") return operand("rfft", n) * wf::complex(1, 2);
-  const Array a = wf::random::normal(key, {n, n}, wf::f64);
+  Array a = wf::random::normal(key, {n, n}, wf::f64);
   if (name != "cholesky" && name != "eigh") return a;
   return wf::matmul(a, wf::transpose(a)) + wf::eye(n, wf::f64);
 }

@@ -3,6 +3,7 @@
 
 #include <cmath>
 #include <tuple>
+#include <vector>
 
 #include "tests/support/arrays.h"
 #include "tests/support/catch.h"
@@ -75,6 +76,18 @@ TEST_CASE("decoding with a cache equals causal attention, whatever the rest of t
   };
   const auto whole = [](const Arrays& x) { return attention(x[0], x[1], x[2], true); };
   CHECK(close(jit(with_gradients(decoded))(in), with_gradients(whole)(in)));
+}
+
+TEST_CASE("a NaN in one packed document reaches no other, behind a mask or an infinite bias") {
+  const Array one = ones({2, 1, 1});
+  const Array key = array({1.0F, NAN}, {2, 1, 1});
+  const Array own = eye(2, boolean);
+  for (const auto& options : std::vector<AttentionOptions>{{.mask = own}, {.bias = log(eye(2))}}) {
+    const auto total = [&](const Array& value) { return sum(attention(one, key, value, options)); };
+    CHECK(close(attention(one, key, one, options), key));
+    CHECK(close(grad(total)(one), key));
+  }
+  CHECK(close(attention(ones({2, 1, 0}), ones({2, 1, 0}), one), one));
 }
 
 TEST_CASE("attention with options passes the testing kit") {

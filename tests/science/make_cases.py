@@ -104,7 +104,7 @@ def matrix_arrays() -> dict[str, np.ndarray]:
         cases += [*square_cases(n), *hermitian_cases(n)]
     for shape in ((4, 4), (9, 4), (5, 11), (22, 18)):
         cases += oblong_cases(*shape)
-    arrays = {}
+    arrays: dict[str, np.ndarray] = {}
     for name, operands, y, condition in cases:
         arrays |= {f"{name}.{i}": x for i, x in enumerate(operands)}
         values = np.array(y.tolist(), complex)
@@ -188,7 +188,7 @@ def special_cases(top: int) -> dict[str, tuple[Callable[..., mp.mpf], list[list[
 
 
 def special_arrays() -> dict[str, np.ndarray]:
-    arrays = {}
+    arrays: dict[str, np.ndarray] = {}
     for dtype, top in (("float32", 36), ("float64", 300)):
         for op, (f, parts) in special_cases(top).items():
             operands = [np.concatenate(x).astype(dtype) for x in parts]

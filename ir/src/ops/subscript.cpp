@@ -184,7 +184,7 @@ class Selection {
 
 Array combine_at(ir::ScalarOp op, const Operand& x, const std::vector<Index>& indices,
                  const Operand& values) {
-  const Array target = x.array();
+  Array target = x.array();
   ir::require(target.dtype(), ir::info(op).accepts);
   if (target.size() == 0) return target;
   const Array from_one = ir::reshape(

@@ -54,7 +54,7 @@ struct Attention {
   Array at_once() const {
     const auto widen = [&](const Array& x) { return ir::convert(x, ir::widened(query.dtype())); };
     Array scores = einsum("...thd,...shd->...hts", widen(query), widen(key)) * scale;
-    if (ir::has_value(bias)) scores += bias;
+    if (ir::has_value(bias)) scores = where(bias == -INFINITY, -INFINITY, scores + bias);
     if (ir::has_value(mask)) scores = where(mask, scores, -INFINITY);
     if (ir::has_value(last_keys)) {
       const Shape pairs{query.shape(-3), key.shape(-3)};
@@ -63,8 +63,9 @@ struct Attention {
     }
     Array weights;
     if (may_see_nothing) {
-      const Array is_blind = all(stop_gradient(scores) == -INFINITY, -1, /*keepdims=*/true);
-      weights = where(is_blind, 0, softmax(where(is_blind, 0, scores)));
+      const Array is_hidden = stop_gradient(scores) == -INFINITY;
+      const Array is_blind = all(is_hidden, -1, /*keepdims=*/true);
+      weights = where(is_hidden, 0, softmax(where(is_blind, 0, scores)));
     } else {
       weights = softmax(scores);
     }
@@ -166,9 +167,9 @@ Shape shape_of_scores(const Arrays& operands) {
 std::optional<std::int64_t> count_groups(const Arrays& operands) {
   const std::int64_t heads = operands[0].shape(-2);
   const std::int64_t groups = std::max(operands[1].shape(-2), operands[2].shape(-2));
-  if (heads == 1 || groups <= 1 || groups == heads) return std::nullopt;
+  if (heads == 1 || groups == 1 || groups == heads) return std::nullopt;
   const std::int64_t fewer = std::min(operands[1].shape(-2), operands[2].shape(-2));
-  if (heads % groups != 0 || (fewer != 1 && fewer != groups)) {
+  if (groups == 0 || heads % groups != 0 || (fewer != 1 && fewer != groups)) {
     ir::fail("the heads of ", ir::types_of(operands), " do not fit together.\n",
              "  The key and the value must have one number of them, which divides the query's.");
   }
@@ -211,7 +212,8 @@ Array attention(const Operand& query, const Operand& key, const Operand& value,
     }
     operands.push_back(over_pairs("bias", ir::cast(*bias, ir::widened(dtype)), pairs));
   }
-  const double scale = given_scale.value_or(1 / std::sqrt(operands[0].shape(-1)));
+  const double scale =
+      given_scale.value_or(1 / std::sqrt(std::max<std::int64_t>(operands[0].shape(-1), 1)));
   const Shape attributes{causal ? 1 : 0, offset ? 1 : 0, mask ? 1 : 0, bias ? 1 : 0,
                          std::bit_cast<std::int64_t>(scale)};
   return ir::composite({"attention", attributes}, operands, [&](const Arrays& in) {

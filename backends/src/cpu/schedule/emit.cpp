@@ -87,8 +87,8 @@ class NestEmitter {
       emit_reduction(evaluator, nest_.reductions[r], schedule_.reductions[r], tile);
     }
     if (doubtful_.empty()) return store_tile(evaluator, tile);
-    // There is one branch, and it comes first. LLVM would merge several and lose their odds, and then
-    // give the careful loop registers that the tile needs.
+    // There is one branch, and it comes first. LLVM would merge several and lose their odds, and
+    // then give the careful loop registers that the tile needs.
     const Term sound = builder_.variable(builder_.literal(boolean, true), 1);
     builder_.when_rarely(find_doubt(evaluator, tile), [&] {
       emit_tile_with_care();
