@@ -105,6 +105,7 @@ TEST_CASE("the driver's calls and constants are those of cuda.h", "[.declaration
 
   CHECK(Driver::kOutOfMemory == CUDA_ERROR_OUT_OF_MEMORY);
   CHECK(Driver::kNoDevice == CUDA_ERROR_NO_DEVICE);
+  CHECK(Driver::kKernelTimeout == CU_DEVICE_ATTRIBUTE_KERNEL_EXEC_TIMEOUT);
   CHECK(Driver::kCapabilityMajor == CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR);
   CHECK(Driver::kCapabilityMinor == CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR);
   CHECK(Driver::kNonBlocking == CU_STREAM_NON_BLOCKING);

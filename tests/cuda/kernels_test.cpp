@@ -273,5 +273,24 @@ TEST_CASE("Attention's scratch is linear in the length of the sequence", "[gpu-p
   CHECK(scratch(16384) <= 9 * scratch(2048));
 }
 
+TEST_CASE("On a card with a watchdog, a very long loop runs in pieces", "[cuda]") {
+  if (emulated_device() == nullptr) return;
+  const std::int64_t steps = GENERATE(1'000'000, 1'000'003);
+  const auto f = jit([](const Array& xs) {
+    const auto step = [](const Array& h, const Array& x) { return std::pair{h * 3 + x, h}; };
+    return scan(step, zeros({}, i32), xs, {.reverse = true});
+  });
+  const Array xs = random_array({i32, {steps}}, 1, -9, 9);
+  const auto kernels_on = [&](Device device) {
+    const Array there = to_device(xs, device);
+    const auto run = [&] { CHECK(close(tree::leaves(f(there)), tree::leaves(f(xs)), 0)); };
+    return count_requests(run).value_or(emulator::Counts()).kernels;
+  };
+  const std::int64_t whole = kernels_on(Device::cuda(0));
+  const std::int64_t in_pieces = kernels_on(Device::cuda(1));
+  CHECK(in_pieces > whole);
+  CHECK(in_pieces < 50);
+}
+
 }  // namespace
 }  // namespace weft::test

@@ -40,6 +40,7 @@ class Driver final : public Library {
  public:
   static constexpr Status kOutOfMemory = 2;    // CUDA_ERROR_OUT_OF_MEMORY
   static constexpr Status kNoDevice = 100;     // CUDA_ERROR_NO_DEVICE
+  static constexpr int kKernelTimeout = 17;    // CU_DEVICE_ATTRIBUTE_KERNEL_EXEC_TIMEOUT
   static constexpr int kCapabilityMajor = 75;  // CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR
   static constexpr int kCapabilityMinor = 76;  // CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR
   static constexpr unsigned kNonBlocking = 1;  // CU_STREAM_NON_BLOCKING

@@ -57,7 +57,8 @@ Card find_card(int index) {
   driver().device_memory(&bytes, handle);
   const int architecture = 10 * attribute(handle, Driver::kCapabilityMajor) +
                            attribute(handle, Driver::kCapabilityMinor);
-  return {handle, name.data(), architecture, static_cast<std::int64_t>(bytes)};
+  return {handle, name.data(), architecture, static_cast<std::int64_t>(bytes),
+          attribute(handle, Driver::kKernelTimeout) != 0};
 }
 
 }  // namespace weft::backends::cuda

@@ -13,6 +13,7 @@ struct Card {
   std::string name;
   int architecture = 0;  // the compute capability: 80 for sm_80
   std::int64_t memory_bytes = 0;
+  bool has_watchdog = false;
 };
 
 /// At least 1. Throws Error with the reason if there is no driver, no card or no NVRTC, or if the

@@ -35,9 +35,14 @@ class DeviceProgram final : public Executable {
 
 }  // namespace
 
+CompileOptions for_card(CompileOptions options) {
+  options.brief_launches = Gpu::at(options.device.index()).card().has_watchdog;
+  return options;
+}
+
 std::shared_ptr<const Executable> compile(const ir::GraphPtr& graph, const Aliases& aliases,
                                           const CompileOptions& options, const CodeStore& store) {
-  DevicePlan plan = plan_for_device(graph, aliases, options);
+  DevicePlan plan = plan_for_device(graph, aliases, for_card(options));
   const std::string source = plan.source();
   return load(std::move(plan), source, options, store);
 }

@@ -10,6 +10,9 @@
 
 namespace weft::backends::cuda {
 
+/// The options with what their card asks for.
+CompileOptions for_card(CompileOptions options);
+
 /// Plans `graph`, and loads that on `options.device`.
 std::shared_ptr<const Executable> compile(const ir::GraphPtr& graph, const Aliases& aliases,
                                           const CompileOptions& options, const CodeStore& store);

@@ -33,6 +33,8 @@ struct CompileOptions {
   Device device = Device::cpu();
   /// Lets cuBLAS round the factors of f32 products to 10 bits of mantissa.
   bool tf32 = false;
+  /// Keeps each of a GPU's launches too short for a display's watchdog. The card decides it.
+  bool brief_launches = false;
 
   bool operator==(const CompileOptions&) const = default;
 };

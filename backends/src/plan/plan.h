@@ -3,16 +3,16 @@
 
 #include <weft/error.h>
 
+#include <compare>
 #include <cstddef>
 #include <cstdint>
 #include <functional>
 #include <memory>
 #include <span>
+#include <string>
 #include <variant>
 #include <vector>
 
-#include <compare>
-#include <string>
 #include "backends/src/plan/kernel.h"
 
 namespace weft::backends {
@@ -66,6 +66,7 @@ struct Loop {
   int workers = 1;
   Block body;
   bool independent = false;  // the trips may run in any order, however many workers there are
+  bool launches_each_trip = false;  // on a GPU, no kernel may hold the loop itself
 };
 
 /// Runs `test`, and then, if the bool at `flag` is set, `body` and all this again.

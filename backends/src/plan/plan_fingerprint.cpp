@@ -66,8 +66,8 @@ class PlanHasher {
   }
 
   void add(const Loop& loop) {
-    const auto& [trips, workers, body, independent] = loop;
-    add_all(trips, workers, body, independent);
+    const auto& [trips, workers, body, independent, launches_each_trip] = loop;
+    add_all(trips, workers, body, independent, launches_each_trip);
   }
 
   void add(const While& loop) {

@@ -6,6 +6,7 @@
 #include "backends/src/cuda/cards.h"
 #include "backends/src/cuda/codegen/device_plan.h"
 #include "backends/src/cuda/compiler.h"
+#include "backends/src/cuda/program.h"
 #include "backends/src/plan/plan_text.h"
 #include "ir/src/core/diagnostics.h"
 #include "runtime/src/jit/budget.h"
@@ -31,7 +32,7 @@ CompileOptions annotating(CompileOptions options) {
 cuda::DevicePlan annotated_device_plan(const Compilation& compilation) {
   check_is_compiled(compilation);
   return cuda::plan_for_device(compilation.traced.graph, compilation.aliases,
-                               annotating(compilation.options));
+                               cuda::for_card(annotating(compilation.options)));
 }
 
 std::string ptx_of(const std::string& source, Device gpu) {
@@ -63,9 +64,9 @@ std::string Program::optimized_ir(Location where) const {
   runtime::check_is_compiled(*compilation_);
   const ir::GraphPtr graph = runtime::within_budget(compilation_->traced.graph,
                                                     compilation_->aliases, compilation_->options);
-  return ir::print(device().is_cuda()
-                       ? *backends::cuda::optimize_for_device(graph, compilation_->options)
-                       : *backends::cpu::optimize(graph, compilation_->options));
+  return ir::print(device().is_cuda() ? *backends::cuda::optimize_for_device(
+                                            graph, backends::cuda::for_card(compilation_->options))
+                                      : *backends::cpu::optimize(graph, compilation_->options));
 }
 
 std::string Program::plan(Location where) const {

@@ -2,6 +2,7 @@
 
 #include "backends/src/cpu/cpu.h"
 #include "backends/src/cuda/codegen/device_plan.h"
+#include "backends/src/cuda/program.h"
 #include "backends/src/lower/lower.h"
 #include "ir/src/core/diagnostics.h"
 #include "runtime/src/settings/settings.h"
@@ -16,7 +17,7 @@ namespace {
 std::int64_t scratch_of(const ir::GraphPtr& graph, const Aliases& aliases, CompileOptions options) {
   options.threads = 1;
   return options.device.is_cuda()
-             ? cuda::plan_for_device(graph, aliases, options).plan.arena_bytes
+             ? cuda::plan_for_device(graph, aliases, cuda::for_card(options)).plan.arena_bytes
              : cpu::lower(graph, aliases, cpu::host_machine(options.isa), options).arena_bytes;
 }
 

@@ -10,8 +10,9 @@
 namespace weft::emulator {
 namespace {
 
-constexpr int kCapabilityMajor = 75, kCapabilityMinor = 76;  // CUdevice_attribute
-constexpr unsigned kNonBlocking = 1;                         // CUstream_flags
+constexpr int kKernelTimeout = 17, kCapabilityMajor = 75,
+              kCapabilityMinor = 76;  // CUdevice_attribute
+constexpr unsigned kNonBlocking = 1;  // CUstream_flags
 
 struct StatusText {
   Status status;
@@ -156,6 +157,10 @@ Status cuDeviceGetName(char* name, int length, int device) {
 Status cuDeviceGetAttribute(int* value, int attribute, int device) {
   return call(__func__, [&] {
     device_at(device);
+    if (attribute == kKernelTimeout) {
+      *value = device;  // the second has a display
+      return;
+    }
     require(attribute == kCapabilityMajor || attribute == kCapabilityMinor, Status::kNotSupported,
             "that attribute is not emulated");
     const int architecture = machine().architecture;

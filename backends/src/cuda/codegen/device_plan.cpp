@@ -1,5 +1,6 @@
 #include "backends/src/cuda/codegen/device_plan.h"
 
+#include "backends/src/cuda/codegen/brief_launches.h"
 #include "backends/src/cuda/codegen/form_kernels.h"
 #include "backends/src/cuda/codegen/policy.h"
 #include "backends/src/cuda/codegen/print_code.h"
@@ -56,7 +57,9 @@ Lowered lower_for_device(const ir::GraphPtr& graph, const Aliases& aliases,
   options.threads = 1;
   const auto lower = [&](const ir::GraphPtr& passed) {
     const ir::GraphPtr ready = align_carries(passed);
-    Lowered made{ready, form_kernels(form_nests(*ready, aliases, kCard, options), options)};
+    NestPlan nests = form_nests(*ready, aliases, kCard, options);
+    if (options.brief_launches) keep_launches_brief(nests);
+    Lowered made{ready, form_kernels(std::move(nests), options)};
     assign_buffers(made.device.plan, options.reuse_buffers);
     return made;
   };

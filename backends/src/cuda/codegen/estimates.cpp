@@ -82,6 +82,7 @@ Estimate estimate(const Step& step, const std::vector<FlatNest>& nests) {
   if (const auto* loop = std::get_if<Loop>(&step.action)) {
     const Estimate body = estimate(loop->body, nests);
     add(total, body, static_cast<double>(loop->trips));
+    if (loop->launches_each_trip) total.on_a_thread = total.on_a_block = kNever;
     if (loop->independent && body.can_stay_on_device()) {
       total.launched = kLaunch + body.on_a_block * in_waves(loop->trips, kResidentBlocks);
     }
