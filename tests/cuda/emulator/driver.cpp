@@ -30,7 +30,6 @@ constexpr StatusText kStatusTexts[] = {
     {Status::kInvalidContext, "CUDA_ERROR_INVALID_CONTEXT", "invalid device context"},
     {Status::kNoBinaryForGpu, "CUDA_ERROR_NO_BINARY_FOR_GPU", "no image suits the device"},
     {Status::kInvalidHandle, "CUDA_ERROR_INVALID_HANDLE", "invalid resource handle"},
-    {Status::kIllegalState, "CUDA_ERROR_ILLEGAL_STATE", "not possible in this state"},
     {Status::kNotFound, "CUDA_ERROR_NOT_FOUND", "named symbol not found"},
     {Status::kIllegalAddress, "CUDA_ERROR_ILLEGAL_ADDRESS", "an illegal memory access"},
     {Status::kMisalignedAddress, "CUDA_ERROR_MISALIGNED_ADDRESS", "misaligned address"},

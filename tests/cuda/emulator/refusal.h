@@ -18,7 +18,6 @@ enum class Status : int {
   kInvalidContext = 201,
   kNoBinaryForGpu = 209,
   kInvalidHandle = 400,
-  kIllegalState = 401,
   kNotFound = 500,
   kIllegalAddress = 700,
   kMisalignedAddress = 716,
