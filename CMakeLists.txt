@@ -36,6 +36,10 @@ set_target_properties(weft_objects PROPERTIES
   VISIBILITY_INLINES_HIDDEN ON)
 set_property(SOURCE runtime/src/settings/version.cpp
   PROPERTY COMPILE_DEFINITIONS WEFT_VERSION="${PROJECT_VERSION}")
+weft_embed_text(weft_objects prelude.inc backends/src/cuda/codegen/prelude.cuh)
+weft_embed_text(weft_objects attention_library.inc
+  backends/src/cuda/codegen/attention/fragments.cuh
+  backends/src/cuda/codegen/attention/attention.cuh)
 # At -O2, g++ vectorises no loop of unknown length.
 set_property(SOURCE backends/src/cpu/sorting/sorting.cpp PROPERTY COMPILE_OPTIONS -ftree-vectorize)
 if(WEFT_SANITIZE_THREADS)

@@ -174,7 +174,7 @@ def train(options: argparse.Namespace) -> bool:
     theirs = options.batch * options.context / statistics.median(torch_training_seconds(options))
     dtype = "bf16" if options.bf16 else "f32"
     report(f"train, {dtype}, {options.batch} x {options.context} tokens", ours, theirs)
-    return ours >= theirs or options.device != "cpu"
+    return ours >= theirs * (1.0 if options.device == "cpu" else 0.9)
 
 
 def main() -> None:

@@ -37,6 +37,9 @@ target_link_libraries(weft-nuts PRIVATE weft_example_common)
 
 find_package(nlohmann_json REQUIRED)
 pkg_check_modules(pcre2 REQUIRED IMPORTED_TARGET libpcre2-8>=10.40)
+# The tests plan its training step for a GPU.
+target_sources(weft-tests PRIVATE gpt2/model.cpp gpt2/train.cpp)
+target_include_directories(weft-tests PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})
 weft_add_example(weft-gpt2
   gpt2/config.cpp gpt2/folder.cpp gpt2/generate.cpp gpt2/generate_command.cpp gpt2/main.cpp
   gpt2/model.cpp gpt2/tokenizer.cpp gpt2/tokenizer_files.cpp gpt2/train.cpp gpt2/train_command.cpp

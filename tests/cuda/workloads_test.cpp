@@ -190,3 +190,17 @@ TEST_CASE("a sample of the workloads compiles under NVRTC without heavy spills",
 
 }  // namespace
 }  // namespace weft::backends::cuda
+// TEMP
+#include <fstream>
+#include <iostream>
+namespace weft::backends::cuda {
+TEST_CASE("dump", "[.dump]") {
+  const BackendScope only_trace(Backend::kInterpreter);
+  const Program program = workload(getenv("W")).build()->compile();
+  const runtime::Compilation& traced = runtime::Compilation::of(program);
+  const auto plan = plan_for_device(traced.traced.graph, traced.aliases,
+                                    {.annotate = true, .device = Device::cuda()});
+  std::cout << device_plan_text(plan);
+  std::ofstream("/tmp/k.cu") << plan.source();
+}
+}  // namespace weft::backends::cuda

@@ -136,7 +136,7 @@ backends::NestPlan plan_of(const Recurrence& f, const std::string& transforms) {
       ir::trace(ir::types_of(arguments(transforms)), transformed(f, transforms)).graph;
   backends::NestPlan plan =
       backends::form_nests(*backends::cpu::optimize(graph), {}, {32, 16, true}, {});
-  backends::assign_buffers(plan.plan, true);
+  backends::assign_buffers(plan.plan, {});
   return plan;
 }
 

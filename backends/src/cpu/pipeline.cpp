@@ -37,7 +37,8 @@ Plan lower(const ir::GraphPtr& graph, const Aliases& aliases, const Machine& mac
   ir::on_deep_stack([&] {
     plan = emit_kernels(form_nests(*optimize(fitting, options), aliases, machine, options), machine,
                         options.threads);
-    assign_buffers_within(plan, options.reuse_buffers, transforms::allowed_scratch(*graph));
+    assign_buffers_within(plan, {options.reuse_buffers, machine.arena_alignment},
+                          transforms::allowed_scratch(*graph));
   });
   return plan;
 }

@@ -30,7 +30,9 @@ class CacheTiles final : public TilePolicy {
  public:
   CacheTiles(const Machine& machine, bool eager) : machine_(machine), eager_(eager) {}
 
-  std::int64_t large_bytes() const override { return eager_ ? 1 : machine_.far_bytes / 2; }
+  std::int64_t large_bytes(bool /*in_parallel*/) const override {
+    return eager_ ? 1 : machine_.far_bytes / 2;
+  }
   bool enters_bodies(bool /*in_parallel*/) const override { return true; }
 
   bool is_seed(const Terrain& terrain, const Equation& equation) const override {
@@ -48,7 +50,8 @@ class CacheTiles final : public TilePolicy {
     }
     // An operand that is large and never stored takes no room in a cache.
     const auto is_computed = [&](Var v) {
-      return terrain.graph.types[v].bytes() >= large_bytes() && !terrain.large[v];
+      return terrain.graph.types[v].bytes() >= large_bytes(terrain.in_parallel) &&
+             !terrain.large[v];
     };
     if (!is_sum(equation) || std::ranges::any_of(equation.inputs, is_computed)) return false;
     // Fission makes one product of many steps' thin ones.
@@ -63,6 +66,8 @@ class CacheTiles final : public TilePolicy {
     }
     return terrain.large[equation.outputs[0]];
   }
+
+  bool shares_passes() const override { return false; }
 
   bool grows_backwards(const Equation& /*seed*/) const override { return true; }
   bool grows_forwards(const Equation& /*seed*/, std::int64_t partial_bytes) const override {

@@ -36,7 +36,9 @@ class DeviceProgram final : public Executable {
 }  // namespace
 
 CompileOptions for_card(CompileOptions options) {
-  options.brief_launches = Gpu::at(options.device.index()).card().has_watchdog;
+  const Card& card = Gpu::at(options.device.index()).card();
+  options.brief_launches = card.has_watchdog;
+  options.tensor_cores = card.architecture >= 80;
   return options;
 }
 

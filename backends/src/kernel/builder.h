@@ -25,9 +25,11 @@ struct Term {
 /// Appends instructions. A pure instruction that is already visible is reused, not repeated.
 class KernelBuilder {
  public:
-  explicit KernelBuilder(bool has_fma) : has_fma_(has_fma) {}
+  explicit KernelBuilder(bool has_fma, bool converts_halves = false)
+      : has_fma_(has_fma), converts_halves_(converts_halves) {}
 
   bool has_fma() const { return has_fma_; }
+  bool converts_halves() const { return converts_halves_; }
   const Instruction& operator[](Term term) const { return code_[term.id]; }
 
   Term emit(const Instruction& instruction);
@@ -68,7 +70,7 @@ class KernelBuilder {
 
   void nest(const Instruction& header, absl::FunctionRef<void(Term)> body);
 
-  bool has_fma_;
+  bool has_fma_, converts_halves_;
   std::vector<Instruction> code_;
   absl::flat_hash_map<Instruction, int, InstructionHash> visible_;
 };

@@ -56,9 +56,7 @@ ExprPtr current_row(PlanBuilder& plan, const ExprPtr& stack, const ir::ScanAttrs
     View row = leaf.view;
     row.strides = ir::erased(row.strides, 0);
     if (!leaf.varies_along(0)) return linear_index(leaf.dtype, row);
-    View table = plan.allocate({leaf.dtype, {scan.length}});
-    plan.emit_hoisted({scan.length},
-                      {load(table), linear_index(leaf.dtype, {u8, {}, {leaf.view.strides[0]}})});
+    View table = plan.emit_counter({leaf.dtype, leaf.view.strides[0]}, scan.length);
     table.strides.resize(leaf.view.strides.size());
     return apply(ScalarOp::kAdd, leaf.dtype,
                  {linear_index(leaf.dtype, row), load(current_row(table, depth, scan))});

@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "backends/src/lower/frame.h"
+#include "backends/src/lower/library_products.h"
 
 namespace weft::backends {
 namespace {
@@ -69,7 +70,10 @@ std::optional<Frame::Offer> Frame::offer_through(const Equation& user, Var v, Re
     request.whole |= user.op != Op::kScatter;
     return find_destination(updated, request);
   }
-  if (user.op != Op::kReshape && user.op != Op::kTranspose) return std::nullopt;
+  if (user.op != Op::kReshape && user.op != Op::kTranspose) {
+    const std::optional<View> factor = allocate_as_factor(*this, v, user);
+    return factor ? std::optional(Offer{*factor}) : std::nullopt;
+  }
   const Var result = user.outputs[0];
   const bool scrambled =
       user.op == Op::kReshape && request.transposed && type(result).rank() < type(v).rank();

@@ -55,6 +55,9 @@ FlatNest flatten(const Nest& nest, std::vector<Address>& arguments);
 /// For each node, whether its value is used. A store's target is only an address.
 Mask used_values(const FlatNest& nest);
 
+/// For each pointer. A nest that mends is taken to find no NaN.
+std::vector<Traffic> traffic(const FlatNest& nest);
+
 NestWork work(const FlatNest& nest);
 
 ir::Fingerprint fingerprint(const FlatNest& nest);

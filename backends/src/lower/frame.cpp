@@ -112,11 +112,43 @@ void Frame::settle(Var v, int position) {
   if (uses_[v].left > 0 && !worth_deferring(v, position)) stored(v);
 }
 
+/// Whether it narrows an array for several loops or products, each of which would make its own copy
+/// for a library.
+bool Frame::is_stored_by_several(Var v) const {
+  const Expr& x = *values_[v].expr;
+  const auto stores_it = [&](int user) {
+    return order_[user]->op == Op::kDot || order_[user]->op == Op::kScan;
+  };
+  return plan_.machine().has_blas && x.kind == Expr::Kind::kApply && ir::is_half(x.dtype) &&
+         std::ranges::count_if(uses_[v].equations, stores_it) > 1;
+}
+
+/// Whether it is too large to stay near, and computing it for each use takes less time than writing
+/// it out and reading it back would.
+bool Frame::is_cheaper_than_memory(Var v) const {
+  const Machine& machine = plan_.machine();
+  const ExprPtr& x = values_[v].expr;
+  const int width = ir::byte_width(x->dtype);
+  if (x->reduces || x->cost > 2 * width * machine.instructions_per_byte ||
+      type(v).bytes() <= machine.far_bytes / 2) {
+    return false;
+  }
+  int read = 0;
+  for_each_load(x, [&](const Expr& leaf, bool) {
+    read += leaf.axes == x->axes ? ir::byte_width(leaf.dtype) : 0;
+  });
+  const auto stores_it = [&](int user) {
+    return order_[user]->op == Op::kDot || !order_[user]->bodies.empty();
+  };
+  return read <= width && uses_[v].slots.empty() &&
+         std::ranges::none_of(uses_[v].equations, stores_it);
+}
+
 bool Frame::worth_deferring(Var v, int position) const {
   const Expr& x = *values_[v].expr;
   const Uses& uses = uses_[v];
-  if (x.size > kMaxFormulaSize / 2) return false;
-  if (is_cheap(values_[v].expr)) return true;
+  if (x.size > kMaxFormulaSize / 2 || is_stored_by_several(v)) return false;
+  if (is_cheap(values_[v].expr) || is_cheaper_than_memory(v)) return true;
   if (uses.equations.size() + uses.slots.size() > 1) return false;
   if (uses.equations.empty()) return true;
   // Until its use, a formula keeps alive all that it reads.
@@ -217,12 +249,18 @@ View Frame::define_empty(Var v) {
   return view;
 }
 
-View Frame::define_dense(Var v) {
+View Frame::define_empty_if(Var v, absl::FunctionRef<bool(const View&)> suits,
+                            absl::FunctionRef<View()> otherwise) {
   const std::optional<Offer> offer = find_destination(v, {});
-  const bool fits = offer && offer->view.strides == dense_view(type(v), 0).strides;
-  View view = fits ? *claim(offer, {}) : plan_.allocate(type(v));
+  View view = offer && suits(offer->view) ? *claim(offer, {}) : otherwise();
   define(v, {load(view), true});
   return view;
+}
+
+View Frame::define_dense(Var v) {
+  return define_empty_if(
+      v, [&](const View& view) { return view.strides == dense_view(type(v), 0).strides; },
+      [&] { return plan_.allocate(type(v)); });
 }
 
 bool Frame::worth_taking_over(Var operand) {

@@ -58,6 +58,9 @@ class Frame {
 
   /// Defines `v` as memory that the caller will fill.
   View define_empty(Var v);
+  /// The same, where it will end up if that `suits`, and `otherwise` in new memory.
+  View define_empty_if(Var v, absl::FunctionRef<bool(const View&)> suits,
+                       absl::FunctionRef<View()> otherwise);
   /// The same, in row-major order.
   View define_dense(Var v);
   /// Defines `v` as memory that holds `operand` and that the caller will update.
@@ -68,6 +71,8 @@ class Frame {
  private:
   // frame.cpp
   void settle(Var v, int position);
+  bool is_stored_by_several(Var v) const;
+  bool is_cheaper_than_memory(Var v) const;
   bool worth_deferring(Var v, int position) const;
   void write(const View& view, Var v);
   void evict(Var v);

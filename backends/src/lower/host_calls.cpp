@@ -1,9 +1,9 @@
-// Primitives that run as C++ code on row-major buffers: sorts, named composites, effects, and the
-// user's own.
+// Primitives that run as code of their own: sorts, named composites, effects, and the user's.
 #include <algorithm>
 
 #include "backends/src/lower/rules.h"
 #include "backends/src/machine/work.h"
+#include "backends/src/passes/rows.h"
 #include "backends/src/plan/routines.h"
 #include "ir/src/control/effect_call.h"
 #include "ir/src/core/diagnostics.h"
@@ -30,27 +30,6 @@ std::vector<Address> dense_inputs(Frame& frame, const Equation& equation) {
   return ir::each(equation.inputs, [&](Var v) { return frame.dense(v).base; });
 }
 
-struct Ranks {
-  std::int64_t begin, end;
-};
-
-/// The ranks that anything reads, which are all that need to be in order.
-Ranks ranks_read(const Frame& frame, Var sorted, int axis) {
-  const std::int64_t length = frame.type(sorted).shape[axis];
-  const auto users = frame.only_users(sorted);
-  if (!users) return {0, length};
-  Ranks ranks{length, 0};
-  for (const Equation* user : *users) {
-    if (user->op != Op::kSlice) return {0, length};
-    const auto& [starts, sizes, steps] = user->as<ir::SliceAttrs>();
-    if (sizes[axis] == 0) continue;
-    const std::int64_t last = starts[axis] + (sizes[axis] - 1) * steps[axis];
-    ranks = {std::min({ranks.begin, starts[axis], last}),
-             std::max({ranks.end, starts[axis] + 1, last + 1})};
-  }
-  return ranks;
-}
-
 }  // namespace
 
 void lower_argsort(Frame& frame, const Equation& equation) {
@@ -65,17 +44,33 @@ void lower_argsort(Frame& frame, const Equation& equation) {
   plan.emit(type.shape,
             {move_axes(load(keys), order, type.rank()), converted(frame[x].expr, rows.dtype)});
 
-  const auto [begin, end] = ranks_read(frame, equation.outputs[0], axis);
+  const auto users = frame.only_users(equation.outputs[0]);
+  const auto [begin, end] =
+      users ? ranks_read(*users, axis, type.shape[axis]) : Ranks{0, type.shape[axis]};
   plan.emit({call_for(frame, equation, "argsort", {begin, end}, {rows})
                  .call({keys.base}, {sorted.base})});
   frame.define(equation.outputs[0], {move_axes(load(sorted), order, type.rank()), true});
 }
 
 void lower_composite(Frame& frame, const Equation& equation) {
-  const auto& [name, attributes] = equation.as<ir::CompositeAttrs>();
-  std::vector<Address> reads = dense_inputs(frame, equation);
-  frame.plan().emit({call_for(frame, equation, name, attributes, equation.bodies[0]->param_types())
-                         .call(std::move(reads), define_outputs(frame, equation))});
+  const auto& attrs = equation.as<ir::CompositeAttrs>();
+  ArrayCall call =
+      call_for(frame, equation, attrs.name, attrs.attributes, equation.bodies[0]->param_types());
+  if (!frame.plan().machine().routines_take_strides) {
+    std::vector<Address> reads = dense_inputs(frame, equation);
+    return frame.plan().emit({call.call(std::move(reads), define_outputs(frame, equation))});
+  }
+  const auto pass = [&](const View& view) {
+    call.strides.push_back(view.strides);
+    return view.base;
+  };
+  const std::vector<Address> reads = ir::each(equation.inputs, [&](Var v) {
+    const View& view = frame.stored(v);
+    return pass(view.strides.empty() || std::abs(view.strides.back()) <= 1 ? view : frame.dense(v));
+  });
+  const std::vector<Address> writes =
+      ir::each(equation.outputs, [&](Var v) { return pass(frame.define_empty(v)); });
+  frame.plan().emit({call.call(reads, writes)});
 }
 
 void lower_effect(Frame& frame, const Equation& equation) {

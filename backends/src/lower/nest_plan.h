@@ -1,6 +1,7 @@
 // What the shared lowering hands to a target.
 #pragma once
 
+#include <map>
 #include <vector>
 
 #include "backends/src/lower/flat_nest.h"
@@ -12,6 +13,13 @@ namespace weft::backends {
 struct NestPlan {
   Plan plan;
   std::vector<FlatNest> nests;
+
+  /// A buffer whose element i is i times `step`, and which a loop reads a trip at a time.
+  struct Counter {
+    DType dtype;
+    std::int64_t step;
+  };
+  std::map<int, Counter> counters;
 };
 
 }  // namespace weft::backends

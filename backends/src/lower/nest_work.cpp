@@ -31,12 +31,27 @@ Mask used_values(const FlatNest& nest) {
   return used;
 }
 
+std::vector<Traffic> traffic(const FlatNest& nest) {
+  std::vector<Traffic> moved(nest.may_alias.size());
+  for (const FlatNest::Store& store : nest.stores) {
+    const Node& target = nest.nodes[store.target];
+    Traffic& own = moved[target.pointer];
+    (nest.mends ? own.read : own.written) += bytes(nest, target);
+  }
+  for (const Node& node : ir::filter(nest.nodes, used_values(nest))) {
+    if (node.kind == Expr::Kind::kLoad && !nest.mends)
+      moved[node.pointer].read += bytes(nest, node);
+  }
+  return moved;
+}
+
 NestWork work(const FlatNest& nest) {
   NestWork total;
-  for (const FlatNest::Store& store : nest.stores)
-    total.bytes_written += bytes(nest, nest.nodes[store.target]);
+  for (const auto& [read, written] : traffic(nest)) {
+    total.bytes_read += read;
+    total.bytes_written += written;
+  }
   for (const Node& node : ir::filter(nest.nodes, used_values(nest))) {
-    if (node.kind == Expr::Kind::kLoad) total.bytes_read += bytes(nest, node);
     if (node.kind == Expr::Kind::kApply) total.operations += evaluations(nest, node);
     if (node.is_reduction()) total.operations += evaluations(nest, node) * ir::count(node.args);
   }

@@ -139,6 +139,13 @@ void PlanBuilder::emit_hoisted(const Shape& shape, const Store& store) {
   append(open_[invariant_level(store.value)].steps, make_nest(shape, store));
 }
 
+View PlanBuilder::emit_counter(const NestPlan::Counter& counter, std::int64_t length) {
+  View table = allocate({counter.dtype, {length}});
+  emit_hoisted({length}, {load(table), linear_index(counter.dtype, {u8, {}, {counter.step}})});
+  counters_[table.base.buffer] = counter;
+  return table;
+}
+
 int PlanBuilder::loop_depth() const {
   return static_cast<int>(std::count_if(
       open_.begin(), open_.end(), [](const OpenBlock& block) { return block.nesting.counted; }));
@@ -193,7 +200,7 @@ NestPlan PlanBuilder::finish() && {
   }
   std::vector<FlatNest> flat;
   flatten_nests(plan_.main, flat);
-  return {std::move(plan_), std::move(flat)};
+  return {std::move(plan_), std::move(flat), std::move(counters_)};
 }
 
 }  // namespace weft::backends

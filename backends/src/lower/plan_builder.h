@@ -51,6 +51,9 @@ class PlanBuilder {
   /// Emits a store to a new buffer before those loops.
   void emit_hoisted(const Shape& shape, const Store& store);
 
+  /// Fills a new buffer, before all loops.
+  View emit_counter(const NestPlan::Counter& counter, std::int64_t length);
+
   int loop_depth() const;
   bool in_parallel_loop() const;
   /// Those that the parallel loops around leave to each of their workers.
@@ -78,6 +81,7 @@ class PlanBuilder {
   Plan plan_;
   std::vector<Nest> nests_;  // until `finish`, a Launch's kernel is an index into these
   std::vector<OpenBlock> open_;
+  std::map<int, NestPlan::Counter> counters_;
 };
 
 }  // namespace weft::backends

@@ -21,9 +21,21 @@ bool widens_terms(const Frame& frame, const Equation& equation) {
   return users && users->size() == 1 && users->front()->op == Op::kReduce;
 }
 
+/// Whether it widens a half type that would have to be stored on one side of it or the other.
+bool widens_for_many(const Frame& frame, const Equation& equation) {
+  const ExprPtr& x = frame[equation.inputs[0]].expr;
+  if (!equation.is(ScalarOp::kConvert) || !ir::is_half(x->dtype) ||
+      frame.plan().machine().instructions_per_byte == 0 || x->buffers.empty()) {
+    return false;
+  }
+  const auto users = frame.only_users(equation.outputs[0]);
+  return users && users->size() > 1;
+}
+
 Tensor map(Frame& frame, const Equation& equation) {
   const ScalarOp op = equation.as<ir::MapAttrs>().op;
   if (op == ScalarOp::kOpaque) return frame[equation.inputs[0]];
+  if (widens_for_many(frame, equation)) frame.stored(equation.inputs[0]);
   const auto formula = [&] {
     return apply(op, frame.type(equation.outputs[0]).dtype,
                  ir::each(equation.inputs, [&](Var v) { return frame[v].expr; }));

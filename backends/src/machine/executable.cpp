@@ -7,11 +7,11 @@ namespace weft::backends {
 ir::Fingerprint fingerprint(const CompileOptions& options) {
   // Unpacked, so that a new option fails to compile until it is part of the hash.
   const auto& [isa, threads, check_bounds, reuse_buffers, eager_passes, annotate, device, tf32,
-               brief_launches] = options;
+               brief_launches, tensor_cores] = options;
   ir::Fingerprint hash;
   hash.mix(std::vector<int>{static_cast<int>(isa), threads, check_bounds, reuse_buffers,
                             eager_passes, annotate, device.is_cuda(), device.index(), tf32,
-                            brief_launches});
+                            brief_launches, tensor_cores});
   return hash;
 }
 

@@ -35,6 +35,8 @@ struct CompileOptions {
   bool tf32 = false;
   /// Keeps each of a GPU's launches too short for a display's watchdog. The card decides it.
   bool brief_launches = false;
+  /// Whether generated kernels may use tensor cores, from sm_80 on. The card decides it.
+  bool tensor_cores = true;
 
   bool operator==(const CompileOptions&) const = default;
 };

@@ -38,6 +38,11 @@ struct Machine {
 
   bool has_blas = false;
   bool runs_host_code = true;
+  bool routines_take_strides = false;
+  /// Instructions that take as long as moving a byte to or from memory; 0 if that is never worth
+  /// computing a value twice.
+  int instructions_per_byte = 0;
+  std::int64_t arena_alignment = 64;
 
   constexpr double dispatch_work() const { return worker_rate * dispatch_time; }
   constexpr std::int64_t busy_tasks() const { return workers * tasks_per_worker; }
@@ -70,6 +75,9 @@ inline constexpr Card kCard{{.register_rows = 0,
                              .dispatch_time = 2.5,
                              .chains = 16,
                              .has_blas = true,
-                             .runs_host_code = false}};
+                             .runs_host_code = false,
+                             .routines_take_strides = true,
+                             .instructions_per_byte = 8,
+                             .arena_alignment = 256}};
 
 }  // namespace weft::backends

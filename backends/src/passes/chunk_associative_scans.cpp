@@ -4,8 +4,13 @@
 #include "backends/src/passes/chunks.h"
 #include "backends/src/passes/expand.h"
 #include "backends/src/passes/subgraphs.h"
+#include "ir/src/analysis/subgraph.h"
+#include "ir/src/trace/accumulation.h"
 #include "ir/src/trace/build.h"
 #include "transforms/src/batch/batch.h"
+#include "transforms/src/linearize/linearize.h"
+#include "transforms/src/simplify/simplify.h"
+#include "transforms/src/transpose/transpose.h"
 
 namespace weft::backends {
 namespace {
@@ -111,12 +116,41 @@ class ChunkedScan {
 GraphPtr chunk_associative_scans(const GraphPtr& graph, const SerialLimits& limits) {
   return replace_op(graph, Op::kAssociativeScan, [&](const Primitive& scan, const Arrays& in) {
     const auto& attrs = scan.as<ir::AssociativeScanAttrs>();
-    const Arrays xs = ir::sublist(in, attrs.num_consts);
-    const ChunkedScan chunked(scan.bodies[0], ir::sublist(in, 0, attrs.num_consts), limits);
+    const Arrays wide = ir::each(in, [](const Array& x) { return ir::accumulable(x); });
+    const Arrays xs = ir::sublist(wide, attrs.num_consts);
+    const ChunkedScan chunked(ir::accumulating(scan.bodies[0], 1),
+                              ir::sublist(wide, 0, attrs.num_consts), limits);
     if (!chunked.is_worthwhile(xs)) return ir::bind(scan, in);
-    if (!attrs.reverse) return chunked.run(xs);
     const std::int64_t length = xs[0].shape()[0];
-    return rows(chunked.run(rows(xs, length - 1, length, -1)), length - 1, length, -1);
+    Arrays ys = attrs.reverse
+                    ? rows(chunked.run(rows(xs, length - 1, length, -1)), length - 1, length, -1)
+                    : chunked.run(xs);
+    for (int k = 0; k < ir::count(ys); ++k)
+      ys[k] = ir::convert(ys[k], in[attrs.num_consts + k].dtype());
+    return ys;
+  });
+}
+
+GraphPtr chunk_associative_pullbacks(const GraphPtr& graph, const SerialLimits& limits) {
+  return replace_op(graph, Op::kComposite, [&](const Primitive& call, const Arrays& in) {
+    const auto& attrs = call.as<ir::CompositeAttrs>();
+    const Graph& body = *call.bodies[0];
+    // It may come from stored text.
+    const int first = ir::count(attrs.attributes), num_cts = ir::count(body.results) - first;
+    const int end = ir::count(in) - num_cts;
+    if (attrs.name != transforms::kAssociativePullback || num_cts <= 0 || end <= first)
+      return ir::bind(call, in);
+    const GraphPtr scan = transforms::inline_calls(
+        ir::subgraph(body, ir::range(0, body.num_params), ir::sublist(body.results, first)));
+    const GraphPtr chunked = chunk_associative_scans(scan, limits);
+    if (chunked->fingerprint == scan->fingerprint) return ir::bind(call, in);
+    const Mask wrt = ir::each(ir::range(0, body.num_params),
+                              [&](int i) { return ir::contains(attrs.attributes, i - first); });
+    Arrays out = ir::bind(call, in);
+    const Arrays pulled = transforms::wide_pullback(chunked, in, wrt, ir::sublist(in, end));
+    if (ir::count(pulled) != first) return out;
+    for (int k = 0; k < first; ++k) out[k] = ir::convert(pulled[k], out[k].dtype());
+    return out;
   });
 }
 

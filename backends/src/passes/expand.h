@@ -32,6 +32,10 @@ struct SerialLimits {
 
 // The rest are for a GPU, and go between the last two, in this order.
 
+/// Widens a half type after its views and concatenations and not before, and has a product of such
+/// values that is then rounded give the half type itself. No result changes.
+GraphPtr keep_halves_narrow(const GraphPtr& graph);
+
 /// Turns a scatter that adds windows nearly as large as its operand into a sum over those windows.
 GraphPtr sum_scatters(const GraphPtr& graph);
 
@@ -39,10 +43,17 @@ GraphPtr sum_scatters(const GraphPtr& graph);
 /// position and combines those that collide, so that all can be written at once.
 GraphPtr sort_scatters(const GraphPtr& graph, const SerialLimits& limits);
 
+/// Where only a few of an argsort's first or last ranks are read, sorts little more than those.
+GraphPtr shorten_sorts(const GraphPtr& graph, const SerialLimits& limits);
+
 /// Turns each kArgsort into a merge sort in which every element finds its own place.
 GraphPtr expand_sorts(const GraphPtr& graph, const SerialLimits& limits);
 
 /// Turns a long kAssociativeScan into short ones that run side by side, and a scan of their totals.
 GraphPtr chunk_associative_scans(const GraphPtr& graph, const SerialLimits& limits);
+
+/// Does the same for a pullback, before calls are inlined; see Note [Pullbacks of associative
+/// scans].
+GraphPtr chunk_associative_pullbacks(const GraphPtr& graph, const SerialLimits& limits);
 
 }  // namespace weft::backends

@@ -14,16 +14,6 @@
 namespace weft::backends {
 namespace {
 
-/// Integers in the same order as `x`, with NaN last and -0 equal to +0.
-Array sort_keys(const Array& x) {
-  if (!ir::is_float(x.dtype())) return ir::byte_width(x.dtype()) < 4 ? ir::convert(x, i32) : x;
-  const Array wide = ir::is_half(x.dtype()) ? ir::convert(x, f32) : x;
-  const DType dtype = wide.dtype() == f32 ? i32 : i64;
-  const Array most = ir::constant(ir::highest(dtype));
-  const Array bits = ir::bitcast(wide, dtype);
-  return where(wide == wide, where(bits < 0, -(bits & most), bits), most);
-}
-
 /// The positions along the last axis, in order of their keys.
 Array sort_by_counting(const Array& keys) {
   const int last = keys.rank() - 1;

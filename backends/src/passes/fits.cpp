@@ -49,7 +49,7 @@ Fitter::Fitter(const Graph& graph, const Surroundings& around, const TilePolicy&
         is_view(equation) ? never_stored_[equation.inputs[0]] : is_outer_product(graph, equation);
   }
   terrain_.large = ir::each(ir::range(0, ir::count(graph.types)), [&](Var v) {
-    return graph.types[v].bytes() >= policy.large_bytes() && !never_stored_[v];
+    return graph.types[v].bytes() >= policy.large_bytes(around.in_parallel) && !never_stored_[v];
   });
 }
 

@@ -72,6 +72,15 @@ class Finder {
     return equation != nullptr && !absorbed_[number(*equation)] ? equation : nullptr;
   }
 
+  /// Whether it is elementwise work that leaves less in memory than its operand takes.
+  bool shrinks(const Equation& equation, Var operand) const {
+    if (equation.op != Op::kMap) return false;
+    const Var v = equation.outputs[0];
+    return bytes(v) < bytes(operand) || std::ranges::all_of(users_[v], [&](int user) {
+             return user != kResult && graph_.equations[user].op == Op::kReduce;
+           });
+  }
+
   std::optional<Fit> fit_after(const Candidate& region, const Equation& equation) {
     const auto is_partial = [&](Var v) {
       return region.axes.contains(v) && region.axes.at(v) == Fit::kPartial;
@@ -87,7 +96,8 @@ class Finder {
       }
       // A sum over an array that the region reads anyway.
       const auto read = region.input_axes.find(v);
-      if (read != region.input_axes.end() && is_sum(equation) && terrain().large[v]) {
+      const bool gains = is_sum(equation) || (policy_.shares_passes() && shrinks(equation, v));
+      if (read != region.input_axes.end() && gains && terrain().large[v]) {
         return fitter_.fit(equation, k, read->second);
       }
     }
@@ -156,6 +166,7 @@ class Finder {
   void grow(Candidate& region, int seed) {
     const Equation& first = *units_[seed].equation;
     if (!policy_.grows_backwards(first)) return;
+    if (policy_.shares_passes()) take_operands(region, seed);
     const Candidate start = region;
     if (policy_.grows_forwards(first, region.partial_bytes)) grow_forwards(region);
     grow_backwards(region, seed);
@@ -167,6 +178,26 @@ class Finder {
       grow_backwards(region, seed);
     }
     keep_views_outside(region);
+  }
+
+  /// Takes in the elementwise work before the seed that nothing else needs until after it.
+  void take_operands(Candidate& region, int seed) {
+    absl::flat_hash_set<Var> needed_earlier;
+    for (int place = seed - 1; place >= std::max(seed - ir::kLongSearch, 0); --place) {
+      const Equation* equation = free_equation(place);
+      if (equation != nullptr && equation->op == Op::kMap) {
+        const Var v = equation->outputs[0];
+        const auto read = region.input_axes.find(v);
+        if (read != region.input_axes.end() && !needed_earlier.contains(v) && terrain().large[v] &&
+            try_join(region, *equation, fitter_.fit(*equation, ir::count(equation->inputs), read->second))) {
+          region.input_axes.erase(v);
+          continue;
+        }
+      }
+      const Unit& unit = units_[place];
+      for (const Var v : unit.region ? unit.region->inputs : unit.equation->inputs)
+        needed_earlier.insert(v);
+    }
   }
 
   void grow_forwards(Candidate& region) {
@@ -239,7 +270,9 @@ class Finder {
     for (auto member = region.members.rbegin(); member != region.members.rend(); ++member) {
       const Equation& equation = graph_.equations[member->first];
       const auto place = region.places.find(member->first);
-      if (place == region.places.end() || !(is_view(equation) || equation.op == Op::kBroadcast)) {
+      const bool widens = policy_.shares_passes() && equation.is(ScalarOp::kConvert) &&
+                          ir::is_half(graph_.types[equation.inputs[0]].dtype);
+      if (place == region.places.end() || !(is_view(equation) || equation.op == Op::kBroadcast || widens)) {
         continue;
       }
       const Var view = equation.outputs[0];
@@ -278,6 +311,13 @@ class Finder {
     return total;
   }
 
+  /// Whether it is a parameter that has yet to be copied to a result, which a region can do as it
+  /// reads it.
+  bool is_copied_out(Var v) const {
+    return policy_.shares_passes() && v < graph_.num_params && terrain().large[v] &&
+           ir::contains(graph_.results, v) && !copied_.contains(v);
+  }
+
   Region extract_region(const Candidate& candidate) const {
     Region region;
     Graph& graph = region.graph;
@@ -297,6 +337,10 @@ class Finder {
           continue;
         graph.num_params = define(inputs[k], fit.inputs[k]) + 1;
         region.inputs.push_back(inputs[k]);
+        if (fit.inputs[k] >= 0 && is_copied_out(inputs[k]) && !ir::contains(region.outputs, inputs[k])) {
+          region.outputs.push_back(inputs[k]);
+          graph.results.push_back(graph.num_params - 1);
+        }
       }
     }
     for (const auto& [index, fit] : candidate.members) {
@@ -360,6 +404,7 @@ class Finder {
     for (const auto& [index, fit] : candidate.members) {
       absorbed_[index] = !candidate.kept_outside.contains(index);
     }
+    copied_.insert(region.outputs.begin(), region.outputs.end());
     std::vector<Unit> behind;
     behind.push_back({nullptr, std::move(region)});
     int next = seed;
@@ -381,6 +426,7 @@ class Finder {
 
   Mask absorbed_;  // for each equation, whether it is in a region
   std::vector<Unit> units_;
+  absl::flat_hash_set<Var> copied_;  // what the regions so far give
   /// Equations, with the cuts of their inputs, that were part of a region not worth tiling.
   absl::flat_hash_set<std::pair<int, AxisList>> hopeless_;
 };

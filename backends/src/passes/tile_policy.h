@@ -79,7 +79,7 @@ class TilePolicy {
   TilePolicy& operator=(const TilePolicy&) = delete;
   virtual ~TilePolicy() = default;
 
-  virtual std::int64_t large_bytes() const = 0;
+  virtual std::int64_t large_bytes(bool in_parallel) const = 0;
   virtual bool enters_bodies(bool in_parallel) const = 0;
 
   /// Whether a region is worth starting there, and then worth growing in each direction.
@@ -87,6 +87,9 @@ class TilePolicy {
   virtual bool grows_backwards(const Equation& seed) const = 0;
   virtual bool grows_forwards(const Equation& seed, std::int64_t partial_bytes) const = 0;
 
+  /// Whether a region takes in all the elementwise work that can share its pass over memory: what
+  /// makes its seed's operand for others too, and what reads an array that it reads anyway.
+  virtual bool shares_passes() const = 0;
   /// Whether an equation, by itself, is no slower cut than whole. `survey` is of it alone.
   virtual bool may_cut(const Terrain& terrain, const Equation& equation, const Fit& fit,
                        absl::FunctionRef<Survey()> survey) const = 0;

@@ -11,7 +11,6 @@
 #include <set>
 
 #include "backends/src/plan/steps.h"
-#include "ir/src/array/storage.h"
 #include "ir/src/core/diagnostics.h"
 #include "ir/src/core/lists.h"
 
@@ -26,11 +25,6 @@ std::int64_t addressable(std::int64_t bytes) {
              "  Use smaller arrays, or remat.");
   }
   return bytes;
-}
-
-std::int64_t aligned(std::int64_t bytes) {
-  constexpr auto kUnit = static_cast<std::int64_t>(ir::Storage::kAlignment);
-  return (addressable(bytes) + kUnit - 1) / kUnit * kUnit;
 }
 
 /// Best-fit allocation of offsets.
@@ -98,8 +92,8 @@ struct Layout {
 
 class Assigner {
  public:
-  Assigner(const Block& steps, std::map<int, Buffer>& buffers, bool reuse)
-      : buffers_(buffers), reuse_(reuse) {
+  Assigner(const Block& steps, std::map<int, Buffer>& buffers, const Packing& packing)
+      : buffers_(buffers), reuse_(packing.reuse), alignment_(packing.alignment) {
     for_each_step(steps, [&](const Step& step) {
       for (const Address& address : addresses_of(step)) ++uses_[address.buffer];
     });
@@ -144,6 +138,10 @@ class Assigner {
   }
 
  private:
+  std::int64_t aligned(std::int64_t bytes) const {
+    return (addressable(bytes) + alignment_ - 1) / alignment_ * alignment_;
+  }
+
   void place(const Layout& nested, int workers, Arena& arena, Layout& outer) {
     const std::int64_t offset = arena.take(nested.bytes * workers);
     for (const int buffer : nested.placed) {
@@ -157,6 +155,7 @@ class Assigner {
 
   std::map<int, Buffer>& buffers_;
   bool reuse_;
+  std::int64_t alignment_;
   absl::flat_hash_map<int, int> uses_;
 };
 
@@ -169,22 +168,23 @@ void limit_workers(Block& block, int most) {
 
 }  // namespace
 
-std::int64_t assign_offsets(const Block& steps, std::map<int, Buffer>& buffers, bool reuse) {
-  return Assigner(steps, buffers, reuse).lay_out(steps).bytes;
+std::int64_t assign_offsets(const Block& steps, std::map<int, Buffer>& buffers,
+                            const Packing& packing) {
+  return Assigner(steps, buffers, packing).lay_out(steps).bytes;
 }
 
-void assign_buffers(Plan& plan, bool reuse) {
+void assign_buffers(Plan& plan, const Packing& packing) {
   std::map<int, Buffer> in_arena;
   for (int buffer = 0; buffer < ir::count(plan.buffers); ++buffer) {
     if (plan.buffers[buffer].external < 0) in_arena.emplace(buffer, plan.buffers[buffer]);
   }
-  plan.arena_bytes = assign_offsets(plan.main, in_arena, reuse);
+  plan.arena_bytes = assign_offsets(plan.main, in_arena, packing);
   for (const auto& [buffer, placed] : in_arena) plan.buffers[buffer] = placed;
 }
 
-void assign_buffers_within(Plan& plan, bool reuse, std::int64_t bytes) {
+void assign_buffers_within(Plan& plan, const Packing& packing, std::int64_t bytes) {
   const std::vector<Buffer> unplaced = plan.buffers;
-  assign_buffers(plan, reuse);
+  assign_buffers(plan, packing);
   int workers = 1;
   for_each_step(plan.main,
                 [&](const Step& step) { workers = std::max(workers, workers_of(step)); });
@@ -192,7 +192,7 @@ void assign_buffers_within(Plan& plan, bool reuse, std::int64_t bytes) {
     workers = workers * 3 / 4;
     limit_workers(plan.main, workers);
     plan.buffers = unplaced;
-    assign_buffers(plan, reuse);
+    assign_buffers(plan, packing);
   }
 }
 

@@ -45,7 +45,9 @@ enum class Opcode : std::uint8_t {
   kLess,
   kLessEqual,
   kSelect,
-  kConvert,  // as in C; a float must fit the integer, and the result is not bool
+  /// As in C; a float must fit the integer, and the result is not bool. On a GPU, if `immediate` is
+  /// 1, it is between an f32 and the number that a half type's bits stand for.
+  kConvert,
   kBitcast,
   kLibm,  // the LibmFunction in `immediate`, on f64, lane by lane
 
@@ -61,7 +63,7 @@ enum class Opcode : std::uint8_t {
 
   // On a GPU only. Every thread of the block must reach these.
   kShuffle,  // args[0] as it is in the thread of this warp whose number is this one's ^ `immediate`
-  kBarrier,
+  kBarrier,  // with args[0], a bool, it gives whether that is set in any thread
 
   kVariable,  // a mutable register, set to args[0] each time this is reached
   kRead,      // of variable args[0]

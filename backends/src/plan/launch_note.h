@@ -11,10 +11,14 @@
 
 namespace weft::backends {
 
+/// An element that is read many times counts once, unless its address is computed.
+struct Traffic {
+  std::int64_t read = 0, written = 0;
+};
+
 /// The work and the traffic of one run of a nest.
 struct NestWork {
-  /// An element that is read many times counts once, unless its address is computed.
-  std::int64_t bytes_read = 0;
+  std::int64_t bytes_read = 0;  // this and the next are the sums of its pointers' Traffic
   std::int64_t bytes_written = 0;
   /// Each elementwise op is one for each element, however long it takes. A product's term is two.
   std::int64_t operations = 0;

@@ -17,10 +17,9 @@ std::string in_parentheses(const std::vector<Location>& lines) {
 
 std::string details_of(const std::vector<std::string>& sharing, const Launch& launch) {
   const LaunchNote& note = *launch.note;
-  if (!note.inside.empty()) return ir::cat(": ", sharing[launch.kernel]);
   const bool is_shared = launch.kernel >= 0 && !sharing[launch.kernel].empty();
-  return ir::cat(": ", note.summary, "; reads ", bytes_text(note.work.bytes_read), ", writes ",
-                 bytes_text(note.work.bytes_written),
+  return ir::cat(": ", note.summary, note.inside.empty() ? "; " : "", "reads ",
+                 bytes_text(note.work.bytes_read), ", writes ", bytes_text(note.work.bytes_written),
                  is_shared ? "; " + sharing[launch.kernel] : "");
 }
 

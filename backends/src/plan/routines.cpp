@@ -40,6 +40,9 @@ Gemm Gemm::of(const LibraryCall& call) {
 // Each list follows its length.
 LibraryCall ArrayCall::call(std::vector<Address> reads, std::vector<Address> writes) const {
   Shape numbers = ir::join(Shape{threads, tasks, ir::count(attributes)}, attributes);
+  numbers.push_back(ir::count(strides));
+  for (const Shape& own : strides)
+    numbers = ir::join(std::move(numbers), Shape{ir::count(own)}, own);
   for (const Type& type : operands) {
     numbers =
         ir::join(std::move(numbers), Shape{static_cast<int>(type.dtype), type.rank()}, type.shape);
@@ -56,6 +59,8 @@ ArrayCall ArrayCall::of(const LibraryCall& call) {
     return Shape(next - length, next);
   };
   ArrayCall made{call.name, number(), number(), list()};
+  made.strides.resize(number());
+  for (Shape& own : made.strides) own = list();
   while (next != call.attributes.end())
     made.operands.push_back({static_cast<DType>(number()), list()});
   return made;

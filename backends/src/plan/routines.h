@@ -31,14 +31,16 @@ struct Gemm {
   static Gemm of(const LibraryCall& call);
 };
 
-/// A routine on row-major arrays, which overlap nothing that it writes: a named composite's kernel,
-/// or an argsort.
+/// A routine on arrays, which overlap nothing that it writes: a named composite's kernel, or an
+/// argsort.
 struct ArrayCall {
   std::string name;
   int threads = 1;  // of the whole program
   int tasks = 1;    // among which the routine should share its work
   Shape attributes;
   ir::Types operands;
+  /// In elements, of the operands and then the results. Without them, all are row-major.
+  std::vector<Shape> strides;
 
   LibraryCall call(std::vector<Address> reads, std::vector<Address> writes) const;
   static ArrayCall of(const LibraryCall& call);

@@ -310,12 +310,23 @@ struct AssociativeScanAttrs {
 ///
 /// Further leading axes on every operand and result are batch axes, and an attribute counts axes
 /// from the end. So the name survives a vmap of all the operands.
+///
+/// One that `recomputes` keeps its name under every vmap, with an axis of length 1 on what the
+/// examples share, and in reverse mode, which saves only its operands. Its pullback is a composite
+/// too: NAME_pullback takes the operands and then the results' cotangents, and gives the cotangents
+/// of some operands, whose numbers follow the attributes. Cotangents are f32 at least.
 struct CompositeAttrs {
+  static constexpr const char* kPullback = "_pullback";
+
   std::string name;
   Shape attributes;
+  bool recomputes = false;
+
+  bool is_pullback() const { return name.ends_with(kPullback); }
   void visit(auto&& field) const {
     field("name", name);
     field("attributes", attributes);
+    field("recomputes", recomputes);
   }
 };
 

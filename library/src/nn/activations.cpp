@@ -11,6 +11,7 @@
 #include "ir/src/ops/operands.h"
 #include "ir/src/ops/slopes.h"
 #include "ir/src/ops/special.h"
+#include "library/src/nn/recomputed.h"
 
 namespace weft {
 namespace {
@@ -73,6 +74,14 @@ Array gelu_slope(const Array& x) {
 }
 Array gelu_curvature(const Array& x) { return scale(2 - x * x, ir::normal_density(x)); }
 
+/// Of a half type, reverse mode saves the input, and not a slope that is twice as large.
+Array activation(const char* name, const Operand& x, ir::DTypeRule rule,
+                 absl::FunctionRef<Array(const Array&)> f) {
+  const OpScope scope(name, x.where());
+  const auto apply = [&] { return ir::rounded_once(name, x, rule, f); };
+  return ir::is_half(ir::type_of(x).dtype) ? nn::recomputed(apply) : apply();
+}
+
 }  // namespace
 
 Array relu(const Operand& x) {
@@ -89,20 +98,20 @@ Array sigmoid(const Operand& x) {
 }
 
 Array softplus(const Operand& x) {
-  return ir::rounded_once("softplus", x, ir::real_float, [](const Array& v) {
+  return activation("softplus", x, ir::real_float, [](const Array& v) {
     return ir::with_slopes(v, {softplus_value, softplus_slope, ir::sigmoid_slope});
   });
 }
 
 Array silu(const Operand& x) {
-  return ir::rounded_once("silu", x, ir::at_least_float, [](const Array& v) {
+  return activation("silu", x, ir::at_least_float, [](const Array& v) {
     if (ir::is_complex(v.dtype())) return v * sigmoid(v);
     return ir::with_slopes(v, {silu_value, silu_slope, silu_curvature});
   });
 }
 
 Array gelu(const Operand& x, bool approximate) {
-  return ir::rounded_once("gelu", x, ir::real_float, [&](const Array& v) {
+  return activation("gelu", x, ir::real_float, [&](const Array& v) {
     return approximate ? ir::with_slopes(v, {tanh_gelu_value, tanh_gelu_slope, tanh_gelu_curvature})
                        : ir::with_slopes(v, {gelu_value, gelu_slope, gelu_curvature});
   });

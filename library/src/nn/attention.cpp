@@ -10,6 +10,7 @@
 #include "ir/src/ops/einsum.h"
 #include "ir/src/ops/operands.h"
 #include "ir/src/trace/chunks.h"
+#include "library/src/nn/recomputed.h"
 
 namespace weft {
 namespace {
@@ -75,9 +76,7 @@ struct Attention {
   }
 
   Array recomputed() const {
-    const ir::Traced block =
-        ir::trace({}, [&](const Arrays& /*none*/) { return Arrays{at_once()}; });
-    return ir::bind({ir::Op::kRemat, {}, {block.graph}}, block.captures)[0];
+    return nn::recomputed([&] { return at_once(); });
   }
 
   /// With `f(x, axis)` in place of each array that has an axis of queries.
@@ -216,21 +215,23 @@ Array attention(const Operand& query, const Operand& key, const Operand& value,
       given_scale.value_or(1 / std::sqrt(std::max<std::int64_t>(operands[0].shape(-1), 1)));
   const Shape attributes{causal ? 1 : 0, offset ? 1 : 0, mask ? 1 : 0, bias ? 1 : 0,
                          std::bit_cast<std::int64_t>(scale)};
-  return ir::composite({"attention", attributes}, operands, [&](const Arrays& in) {
-    auto next = in.begin() + 3;
-    Array last_keys = options.causal ? ir::iota(i32, in[0].shape(-3)) : Array();
-    if (options.offset) last_keys += *next++;
-    const Attention all{in[0],
-                        in[1],
-                        in[2],
-                        last_keys,
-                        options.mask ? *next++ : Array(),
-                        options.bias ? *next : Array(),
-                        scale,
-                        in.size() > 3};
-    const bool is_triangular = options.causal && !options.offset;
-    return Arrays{groups ? all.run_in_groups(*groups, is_triangular) : all.run(is_triangular)};
-  })[0];
+  return ir::composite(
+      {"attention", attributes, /*recomputes=*/ir::is_half(dtype)}, operands,
+      [&](const Arrays& in) {
+        auto next = in.begin() + 3;
+        Array last_keys = options.causal ? ir::iota(i32, in[0].shape(-3)) : Array();
+        if (options.offset) last_keys += *next++;
+        const Attention all{in[0],
+                            in[1],
+                            in[2],
+                            last_keys,
+                            options.mask ? *next++ : Array(),
+                            options.bias ? *next : Array(),
+                            scale,
+                            in.size() > 3};
+        const bool is_triangular = options.causal && !options.offset;
+        return Arrays{groups ? all.run_in_groups(*groups, is_triangular) : all.run(is_triangular)};
+      })[0];
 }
 
 Array attention(const Operand& query, const Operand& key, const Operand& value, bool causal) {

@@ -86,12 +86,37 @@ Array complex_logsumexp(const Reduction& over, const Array& x) {
   return log(over.sum(exp(x - over.spread(shift)))) + shift;
 }
 
-/// Picks each label's term by comparing with an iota, which fuses into the sum. So does its
-/// derivative, where a gather's would be a scatter into an array of the logits' size.
-Array loss_of_classes(const Reduction& over, const Array& surprises, const Array& labels) {
-  const std::int64_t classes = over.count();
-  const Array loss = over.sum(where(one_hot(labels, classes, boolean), surprises, 0));
-  return where(ir::cast(labels, labels.dtype() == u64 ? u64 : i64) < classes, loss, NAN);
+/// The slope for the label is minus the share of the other classes, which has all its digits. It
+/// is picked by comparing with an iota, which fuses, so reverse mode is one pass over the logits.
+Array loss_of_classes(const Reduction& over, const Array& logits, const Array& labels) {
+  struct Terms {
+    Terms(const Reduction& over, const Arrays& x)
+        : is_label(one_hot(x[1], over.count(), boolean)),
+          highest(peak(over, x[0])),
+          weights(exp(x[0] - over.spread(highest))),
+          others(over.sum(where(is_label, 0, weights))) {
+      const int last = x[1].rank();
+      const ir::AxisList batch = ir::range(0, last);
+      const Shape sizes(x[0].rank(), 1);
+      const Array place = clip(ir::cast(x[1], i64), 0, over.count() - 1);
+      own = ir::reshape(ir::gather(x[0], {place}, {{last}, sizes, batch, batch}), x[1].shape()) -
+            highest;
+    }
+    Array is_label, highest, weights, others, own;
+  };
+  const auto value = [&](const Arrays& x) {
+    const Terms terms(over, x);
+    return log1p(terms.others + expm1(terms.own)) - terms.own;
+  };
+  const auto tangent = [&](const Arrays& x, const Array& /*y*/, const Arrays& dx) {
+    const Terms terms(over, x);
+    const Array slopes = where(terms.is_label, -over.spread(terms.others), terms.weights);
+    return ir::unscale(over.sum(ir::scale(dx[0], slopes)), terms.others + exp(terms.own));
+  };
+  const Array wide = ir::cast(labels, labels.dtype() == u64 ? u64 : i64);
+  const Array loss = over.count() == 0 ? ir::filled({logits.dtype(), labels.shape()}, 0)
+                                       : ir::with_tangent({logits, labels}, value, tangent);
+  return where(wide < over.count(), where(wide < 0, 0, loss), NAN);
 }
 
 }  // namespace
@@ -129,8 +154,8 @@ Array cross_entropy(const Operand& logits, const Operand& labels) {
              ", or probabilities of shape ", z.shape(), ".");
   }
   const Reduction over(z, last, /*keepdims=*/false);
+  if (!soft) return loss_of_classes(over, z, labels.array());
   const Array surprises = -log_probabilities(over, z);
-  if (!soft) return loss_of_classes(over, surprises, labels.array());
   // A class with no probability adds nothing, even if its logit is minus infinity.
   return over.sum(ir::scale(ir::cast(labels, z.dtype()), surprises));
 }

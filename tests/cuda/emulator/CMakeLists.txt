@@ -22,8 +22,8 @@ function(weft_add_emulated_library name version)
 endfunction()
 
 weft_add_emulated_library(cuda 1
-  block.cpp driver.cpp host_compiler.cpp launch.cpp machine.cpp memory.cpp module.cpp races.cpp
-  stream.cpp translate.cpp)
+  block.cpp driver.cpp host_compiler.cpp launch.cpp machine.cpp memory.cpp module.cpp ptx.cpp
+  races.cpp stream.cpp translate.cpp)
 target_link_libraries(weft_emulated_cuda PRIVATE Boost::context)
 
 weft_add_emulated_library(nvrtc 13 nvrtc.cpp)

@@ -77,6 +77,7 @@ void Block::run(const std::function<void()>& kernel) {
     while (!ready_.empty()) resume(kernel);
     if (at_barrier_ < count) break;
     at_barrier_ = 0;
+    flag_was_raised_ = std::exchange(flag_raised_, false);
     on_barrier_();
   }
   check_none_waits();
@@ -113,42 +114,52 @@ void Block::work(const std::function<void()>& kernel) {
 
 void Block::wait() { scheduler_ = std::move(scheduler_).resume(); }
 
-void Block::barrier(Site site) {
+bool Block::barrier(Site site, bool flag) {
+  flag_raised_ |= flag;
   if (at_barrier_++ == 0) barrier_ = site;
   if (site.id != barrier_.id) {
     fail("a divergent barrier: it reaches the one in line " + std::to_string(site.line) +
          " while others wait in line " + std::to_string(barrier_.line));
   }
   wait();
+  return flag_was_raised_;
 }
 
 std::uint64_t Block::shuffle(std::uint32_t mask, std::uint64_t value, int source) {
-  const int warp = running_ / kWarpSize;
   const std::uint32_t lane = 1U << (running_ % kWarpSize);
   if ((mask & lane) == 0 || source < 0 || source >= kWarpSize || (mask >> source & 1) == 0) {
     fail("a shuffle from or to a lane that is not in its mask");
   }
-  Thread& self = threads_[running_];
-  self.sent = value;
-  self.mask = mask;
-  self.source = source;
-  shuffling_[warp] |= lane;
-  if ((shuffling_[warp] & mask) == mask) finish_shuffle(warp, mask);
-  wait();
-  return self.received;
+  struct Parcel {
+    std::uint64_t sent, received;
+    int source;
+  } own{value, 0, source};
+  meet(mask, &own, [&](std::span<const Thread> warp) {
+    for (std::uint32_t lanes = mask; lanes != 0; lanes &= lanes - 1) {
+      auto* parcel = static_cast<Parcel*>(warp[std::countr_zero(lanes)].brought);
+      parcel->received = static_cast<Parcel*>(warp[parcel->source].brought)->sent;
+    }
+  });
+  return own.received;
 }
 
-void Block::finish_shuffle(int warp, std::uint32_t mask) {
-  const int first = warp * kWarpSize;
-  for (std::uint32_t lanes = mask; lanes != 0; lanes &= lanes - 1) {
-    const int index = first + std::countr_zero(lanes);
-    Thread& thread = threads_[index];
-    if (thread.mask != mask) fail("the lanes of a shuffle disagree on its mask");
-    thread.received = threads_[first + thread.source].sent;
-    ready_.push_back(index);
+void Block::meet(std::uint32_t mask, void* own,
+                 const std::function<void(std::span<const Thread>)>& work) {
+  const int warp = running_ / kWarpSize, first = warp * kWarpSize;
+  threads_[running_].brought = own;
+  threads_[running_].mask = mask;
+  shuffling_[warp] |= 1U << (running_ % kWarpSize);
+  if ((shuffling_[warp] & mask) == mask) {
+    for (std::uint32_t lanes = mask; lanes != 0; lanes &= lanes - 1) {
+      const int index = first + std::countr_zero(lanes);
+      if (threads_[index].mask != mask) fail("the lanes of a shuffle disagree on its mask");
+      ready_.push_back(index);
+    }
+    work(std::span(threads_).subspan(first));
+    shuffling_[warp] &= ~mask;
+    std::shuffle(ready_.end() - std::popcount(mask), ready_.end(), random_);
   }
-  shuffling_[warp] &= ~mask;
-  std::shuffle(ready_.end() - std::popcount(mask), ready_.end(), random_);
+  wait();
 }
 
 void Block::check_none_waits() const {

@@ -6,11 +6,13 @@
 // a block.
 #pragma once
 
+#include <array>
 #include <boost/context/fiber.hpp>
 #include <cstdint>
 #include <exception>
 #include <functional>
 #include <random>
+#include <span>
 #include <vector>
 
 #include "device_limits.h"
@@ -36,24 +38,37 @@ class Block {
   int thread() const { return running_; }
 
   // For the running thread to call.
-  void barrier(Site site);
+  /// Returns whether any thread passed `flag`.
+  bool barrier(Site site, bool flag = false);
+
   /// Waits for the lanes in `mask`, and returns what lane `source` passed.
   std::uint64_t shuffle(std::uint32_t mask, std::uint64_t value, int source);
+
+  /// Waits for the whole warp. `work` is called once, with what each lane passed.
+  template <class T>
+  void together(T& own, const std::function<void(std::span<T* const>)>& work) {
+    meet(~0U, &own, [&](std::span<const Thread> warp) {
+      std::array<T*, kWarpSize> all{};
+      for (int lane = 0; lane < kWarpSize; ++lane)
+        all.at(lane) = static_cast<T*>(warp[lane].brought);
+      work(all);
+    });
+  }
 
   static bool is_on_a_stack(std::uintptr_t address);
 
  private:
   struct Thread {
     boost::context::fiber waiting;
-    std::uint64_t sent = 0, received = 0;
+    void* brought = nullptr;  // to a meeting of its warp
     std::uint32_t mask = 0;
-    int source = 0;
   };
 
   void resume(const std::function<void()>& kernel);
   void work(const std::function<void()>& kernel);
   void wait();
-  void finish_shuffle(int warp, std::uint32_t mask);
+  void meet(std::uint32_t mask, void* own,
+            const std::function<void(std::span<const Thread>)>& work);
   void check_none_waits() const;
 
   Random& random_;
@@ -64,6 +79,7 @@ class Block {
   int running_ = 0;
   int at_barrier_ = 0;
   Site barrier_;
+  bool flag_raised_ = false, flag_was_raised_ = false;
   boost::context::fiber scheduler_;
   std::exception_ptr fault_;
 };

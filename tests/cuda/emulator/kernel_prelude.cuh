@@ -1,6 +1,7 @@
 // The part of CUDA C++ that weft's kernels use, for the host compiler. It comes before each
 // translation unit. The functions named weft_* are in launch.cpp.
 
+#define __CUDA_ARCH__ 900
 #define __global__ __attribute__((visibility("hidden")))
 #define __device__
 #define __forceinline__ inline
@@ -12,17 +13,25 @@ struct WeftDim {
   unsigned x, y, z;
 };
 
+// As in ptx.h.
+struct WeftOperand {
+  const void* at;
+  unsigned long bytes;
+};
+
 extern "C" {
 WeftDim weft_thread_index();
 WeftDim weft_block_index();
 WeftDim weft_block_size();
 WeftDim weft_grid_size();
-void weft_barrier(int site, int line);
+bool weft_barrier(int site, int line, bool flag);
+unsigned __cvta_generic_to_shared(const void* at);
+void weft_ptx(const char* text, const WeftOperand* operands, unsigned long count);
 unsigned long long weft_shuffle_xor(unsigned mask, unsigned long long bits, int lanes);
 void* weft_shared(int site, unsigned long bytes, unsigned long alignment);
 
 float fmaf(float, float, float), fabsf(float), sqrtf(float), floorf(float), ceilf(float),
-    rintf(float);
+    rintf(float), fmaxf(float, float);
 double fma(double, double, double), fabs(double), sqrt(double), floor(double), ceil(double),
     rint(double), sin(double), cos(double), tan(double), fmod(double, double);
 }
@@ -31,9 +40,17 @@ double fma(double, double, double), fabs(double), sqrt(double), floor(double), c
 #define blockIdx (weft_block_index())
 #define blockDim (weft_block_size())
 #define gridDim (weft_grid_size())
-#define __syncthreads() weft_barrier(__COUNTER__, __LINE__)
+#define __syncthreads() weft_barrier(__COUNTER__, __LINE__, false)
+#define __syncthreads_or(flag) weft_barrier(__COUNTER__, __LINE__, flag)
 
 #define WEFT_INTRINSIC __attribute__((no_sanitize_thread)) static inline
+
+// What translate.cpp makes of inline PTX.
+template <class... T>
+WEFT_INTRINSIC void weft_asm(const char* text, const T&... x) {
+  const WeftOperand operands[] = {{&x, sizeof x}..., {}};
+  weft_ptx(text, operands, sizeof...(x));
+}
 
 #define WEFT_SHUFFLE(T, Bits)                                                     \
   WEFT_INTRINSIC T __shfl_xor_sync(unsigned mask, T value, int lanes) {           \

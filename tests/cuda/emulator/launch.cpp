@@ -13,6 +13,7 @@
 
 #include "block.h"
 #include "device_limits.h"
+#include "ptx.h"
 #include "races.h"
 #include "refusal.h"
 
@@ -46,6 +47,11 @@ class SharedMemory {
     std::memset(variables_.back().start, kPoison, bytes);
     return variables_.back().start;
   }
+
+  static std::uint32_t address_of(const void* at) {
+    return static_cast<std::uint32_t>(static_cast<const std::byte*>(at) - memory().data());
+  }
+  static std::byte* at(std::uint32_t address) { return memory().data() + address; }
 
   void poison() const {
     for (const Variable& variable : variables_)
@@ -101,6 +107,17 @@ struct Execution {
   Block block{static_cast<int>(size.count()), random, [this] { races.pass_barrier(); }};
   std::uint64_t block_index = 0;
   SharedMemory shared;
+  Ptx ptx{block,
+          {.global =
+               [this](const void* at, std::size_t bytes) {
+                 touch(at, bytes, Access::kRead);
+                 return static_cast<const std::byte*>(at);
+               },
+           .shared =
+               [this](std::uint32_t address, std::size_t bytes, bool writes) {
+                 touch(SharedMemory::at(address), bytes, writes ? Access::kWrite : Access::kRead);
+                 return SharedMemory::at(address);
+               }}};
 };
 
 Execution* running = nullptr;
@@ -185,6 +202,7 @@ void Launch::run() const {
   const std::function<void()> thread = [&] {
     execution.kernel.run(parameters_.data());
     execution.races.settle();
+    execution.ptx.check_nothing_is_pending();
   };
 
   running = &execution;
@@ -211,9 +229,14 @@ Dim weft_block_index() { return position(running->block_index, running->grid); }
 Dim weft_block_size() { return running->size; }
 Dim weft_grid_size() { return running->grid; }
 
-void weft_barrier(int site, int line) {
+bool weft_barrier(int site, int line, bool flag) {
   running->races.settle();
-  running->block.barrier({site, line});
+  return running->block.barrier({site, line}, flag);
+}
+
+void weft_ptx(const char* text, const PtxOperand* operands, std::size_t count) {
+  running->races.settle();
+  running->ptx.execute(text, {operands, count});
 }
 
 unsigned long long weft_shuffle_xor(unsigned mask, unsigned long long bits, int lanes) {
@@ -226,6 +249,7 @@ void* weft_shared(int site, std::size_t bytes, std::size_t alignment) {
 }
 
 // NOLINTBEGIN(readability-identifier-naming)
+unsigned __cvta_generic_to_shared(const void* at) { return SharedMemory::address_of(at); }
 void __tsan_init() {}
 void __tsan_read1(const void* at) { running->touch(at, 1, Access::kRead); }
 void __tsan_read2(const void* at) { running->touch(at, 2, Access::kRead); }

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cctype>
+#include <regex>
 #include <sstream>
 #include <string_view>
 #include <tuple>
@@ -62,6 +63,23 @@ std::string without_line_comments(Text source) {
   return code += source;
 }
 
+/// `asm("text" : "=r"(a) : "r"(b) : "memory");` becomes `weft_asm("text", (a), (b));`.
+std::string with_calls_for_ptx(Text code) {
+  static const std::regex kStart(R"(\basm( volatile)?\()");
+  static const std::regex kOperand(R"([:,]\s*"[=+]?[hrlf]"(?=\())");
+  static const std::regex kEmptyList(R"(:(?=\s*,)|(:\s*)*: "memory")");
+  std::string result;
+  for (std::size_t start; (start = code.find(" asm")) != kNowhere;) {
+    const std::size_t end = code.find(");\n", start);
+    std::string statement(code.substr(start, end - start));
+    statement = std::regex_replace(statement, kStart, "weft_asm(");
+    statement = std::regex_replace(statement, kOperand, ",");
+    result.append(code.substr(0, start)).append(std::regex_replace(statement, kEmptyList, ""));
+    code.remove_prefix(std::min(end, code.size()));
+  }
+  return result += code;
+}
+
 void write_with_shared_variables(std::ostream& out, Text code) {
   constexpr Text kKeyword = "__shared__";
   for (int site = 0;; ++site) {
@@ -115,7 +133,7 @@ void write_descriptor(std::ostream& out, Text header) {
 
 std::string translate(const std::string& source) {
   constexpr Text kKernel = "extern \"C\" __global__";
-  const std::string code = without_line_comments(source);
+  const std::string code = with_calls_for_ptx(without_line_comments(source));
   std::ostringstream out;
   out << "#line 1 \"kernels.cu\"\n";
   write_with_shared_variables(out, code);

@@ -18,17 +18,23 @@ using namespace ir;
 
 namespace {
 
+bool recomputes(const Equation& equation) {
+  return equation.op == Op::kComposite && equation.as<CompositeAttrs>().recomputes;
+}
+
 /// Whether its results are worth asking about: views and constants cost nothing to have again, and
 /// a call's results are asked about inside it.
 bool computes(const Equation& equation) {
   static constexpr std::array kFree = {Op::kConstant,  Op::kIota,  Op::kBroadcast, Op::kReshape,
                                        Op::kTranspose, Op::kSlice, Op::kCall,      Op::kComposite};
-  return std::ranges::find(kFree, equation.op) == kFree.end() && !equation.is(ScalarOp::kOpaque);
+  return recomputes(equation) ||
+         (std::ranges::find(kFree, equation.op) == kFree.end() && !equation.is(ScalarOp::kOpaque));
 }
 
 /// A remat and a scan with checkpoints have their own rule for what to save.
 bool follows_policy(const Equation& equation) {
   if (equation.op == Op::kScan) return !equation.as<ScanAttrs>().checkpoint.is_on();
+  if (recomputes(equation)) return false;
   return equation.is_call() || equation.op == Op::kCond || equation.op == Op::kCustom;
 }
 

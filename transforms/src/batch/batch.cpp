@@ -15,13 +15,23 @@ namespace {
 
 /// See Note [Composites].
 LanesList batch_composite(const Batch& batch, const Primitive& p, const LanesList& in) {
-  if ((batch.masked() && holds(p, Op::kWhile)) || contains(axes_of(in), kShared))
+  const auto& attrs = p.as<CompositeAttrs>();
+  const bool shares = contains(axes_of(in), kShared) && !attrs.is_pullback();
+  if ((batch.masked() && holds(p, Op::kWhile)) || (shares && !attrs.recomputes) ||
+      !free_axes(p).empty()) {
     return inline_batched(batch, p.bodies[0], in);
-  const auto in_front = [&](const Lanes& x) { return batch.at(x, 0); };
-  const auto all_in_front = [](const Arrays& xs) { return with_axes(xs, BatchAxes(xs.size(), 0)); };
-  return all_in_front(composite(p.as<CompositeAttrs>(), each(in, in_front), [&](const Arrays& xs) {
-    return each(inline_batched({batch.size}, p.bodies[0], all_in_front(xs)), in_front);
-  }));
+  }
+  const auto is_shared = [&](int i) { return shares && !in[i].batched(); };
+  const Arrays operands = each(range(0, count(in)), [&](int i) {
+    return is_shared(i) ? broadcast_axis(in[i].array, 0, 1) : batch.at(in[i], 0);
+  });
+  const Arrays out = composite(attrs, operands, [&](const Arrays& xs) {
+    const LanesList lanes = each(range(0, count(xs)), [&](int i) {
+      return is_shared(i) ? Lanes{ir::reshape(xs[i], in[i].example_shape())} : Lanes{xs[i], 0};
+    });
+    return batch.at(inline_batched({batch.size}, p.bodies[0], lanes), 0);
+  });
+  return with_axes(out, BatchAxes(out.size(), 0));
 }
 
 LanesList apply_rule(const Batch& batch, const Primitive& p, const LanesList& in) {

@@ -53,7 +53,7 @@ Duals apply_rule(const Primitive& p, const Duals& in, Purpose purpose) {
       return first_order([&](const Array& y) {
         return jvp_reduce(p.as<ReduceAttrs>(), in.primals[0], in.tangents[0], y);
       });
-    case Op::kDot: return first_order([&](const Array&) { return jvp_dot(p.as<DotAttrs>(), in); });
+    case Op::kDot: return first_order([&](const Array&) { return jvp_dot(p.as<DotAttrs>(), in, purpose); });
     case Op::kCollective:
       return first_order(
           [&](const Array& y) { return jvp_collective(p.as<CollectiveAttrs>(), in, y); });
@@ -61,7 +61,7 @@ Duals apply_rule(const Primitive& p, const Duals& in, Purpose purpose) {
     case Op::kWhile: return jvp_while(p, in, purpose);
     case Op::kCond: return jvp_cond(p, in, purpose);
     case Op::kAssociativeScan: return jvp_associative_scan(p, in, purpose);
-    case Op::kComposite: return inline_jvp(p.bodies[0], in, purpose);
+    case Op::kComposite: return jvp_composite(p, in, purpose);
     case Op::kCall:
     case Op::kRemat: return call_jvp(p.op, p.bodies[0], in, purpose);
     case Op::kCustom: return jvp_custom(p, in, purpose);

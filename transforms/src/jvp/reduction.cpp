@@ -64,13 +64,16 @@ Array jvp_collective(const CollectiveAttrs& attrs, const Duals& in, const Array&
   });
 }
 
-Array jvp_dot(const DotAttrs& attrs, const Duals& in) {
+Array jvp_dot(const DotAttrs& attrs, const Duals& in, Purpose purpose) {
   DotAttrs scaling = attrs;
   scaling.zero_wins = true;
   if (!has_value(in.tangents[1])) return ir::dot(in.tangents[0], in.primals[1], scaling);
   if (!has_value(in.tangents[0])) return ir::dot(in.primals[0], in.tangents[1], scaling);
+  // The two terms may cancel. In reverse mode they are never added, and the factors must be seen
+  // to be of a half type for the cotangent to be rounded to it.
   const auto product = [&](const Array& a, const Array& b) {
-    return ir::dot(accumulable(a), accumulable(b), scaling);
+    return purpose == Purpose::kTranspose ? ir::dot(a, b, scaling)
+                                          : ir::dot(accumulable(a), accumulable(b), scaling);
   };
   const Array from_left = product(in.tangents[0], in.primals[1]);
   return convert(from_left + product(in.primals[0], in.tangents[1]), in.primals[0].dtype());

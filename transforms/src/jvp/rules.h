@@ -19,13 +19,14 @@ ir::Arrays pack(const Duals& values, const ir::Mask& flags);
 // A first-order rule is given the output `y`, which is inexact, and returns its tangent.
 Array jvp_map(const ir::MapAttrs& attrs, const Duals& in, const Array& y);
 Array jvp_reduce(const ir::ReduceAttrs& attrs, const Array& x, const Array& dx, const Array& y);
-Array jvp_dot(const ir::DotAttrs& attrs, const Duals& in);
+Array jvp_dot(const ir::DotAttrs& attrs, const Duals& in, Purpose purpose);
 Array jvp_collective(const ir::CollectiveAttrs& attrs, const Duals& in, const Array& y);
 
 Duals jvp_scan(const ir::Primitive& loop, const Duals& in, Purpose purpose);
 Duals jvp_while(const ir::Primitive& loop, const Duals& in, Purpose purpose);
 Duals jvp_associative_scan(const ir::Primitive& loop, const Duals& in, Purpose purpose);
 Duals jvp_cond(const ir::Primitive& cond, const Duals& in, Purpose purpose);
+Duals jvp_composite(const ir::Primitive& p, const Duals& in, Purpose purpose);
 Duals jvp_custom(const ir::Primitive& call, const Duals& in, Purpose purpose);
 
 }  // namespace weft::transforms

@@ -3,6 +3,7 @@
 #include <functional>
 
 #include "ir/src/array/engine.h"
+#include "ir/src/trace/accumulation.h"
 #include "transforms/src/simplify/simplify.h"
 #include "transforms/src/split/budget.h"
 #include "transforms/src/transpose/transpose.h"
@@ -103,6 +104,16 @@ Arrays Linearization::pull_back(const Arrays& cotangents) const {
   const Arrays out = ir::bind({Op::kCall, {}, {backward.graph}}, compact(join(residuals_, cts)));
   const Arrays pulled = filter(spread(out, backward.nonzero), linear);
   return rounded(spread(pulled, inexact(wrt_types_)), wrt_types_);
+}
+
+Arrays wide_pullback(const GraphPtr& graph, const Arrays& arguments, const Mask& wrt,
+                     const Arrays& cotangents) {
+  const Arrays wide = each(arguments, [](const Array& x) { return accumulable(x); });
+  const GraphPtr narrowing = build_graph(types_of(wide), [&](const Arrays& in) {
+    const auto narrow = [&](int i) { return convert(in[i], arguments[i].dtype()); };
+    return inline_graph(*graph, each(range(0, count(in)), narrow));
+  });
+  return Linearization(narrowing, wide, wrt, Purpose::kTranspose).pull_back(cotangents);
 }
 
 }  // namespace weft::transforms

@@ -40,4 +40,8 @@ class Linearization {
   ir::Arrays residuals_;  // the arguments of `linear_`, empty at the tangents
 };
 
+/// The cotangents of the flagged arguments, as accumulators and not rounded to a half type.
+ir::Arrays wide_pullback(const ir::GraphPtr& graph, const ir::Arrays& arguments,
+                         const ir::Mask& wrt, const ir::Arrays& cotangents);
+
 }  // namespace weft::transforms

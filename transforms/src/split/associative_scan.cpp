@@ -1,9 +1,11 @@
 // The splitting rule for associative_scan. The known half is still one, and so is a linear half
 // that only adds. Any other linear half runs in order, which leaves transposition nothing new to
-// know.
+// know; see Note [Pullbacks of associative scans].
+#include "ir/src/analysis/holds.h"
 #include "ir/src/analysis/subgraph.h"
 #include "ir/src/trace/accumulation.h"
 #include "transforms/src/split/rules.h"
+#include "transforms/src/transpose/transpose.h"
 
 namespace weft::transforms {
 
@@ -80,6 +82,18 @@ Arrays run_recurrence(const Primitive& loop, const Staged& in, const Mask& linea
   });
 }
 
+Arrays run_named_recurrence(const Primitive& loop, const Staged& in, const Mask& linear,
+                            const Arrays& ys) {
+  const int operands = count(in.values);
+  const Arrays out =
+      composite({kAssociativeTangents, {operands}}, join(in.values, ys), [&](const Arrays& all) {
+        const Arrays own = sublist(all, 0, operands);
+        return join(run_recurrence(loop, {own, in.stages}, linear, sublist(all, operands)),
+                    filter(ir::bind(loop, own), linear));
+      });
+  return sublist(out, 0, out.size() / 2);
+}
+
 }  // namespace
 
 Staged split_associative_scan(const Primitive& loop, const Staged& in) {
@@ -103,7 +117,9 @@ Staged split_associative_scan(const Primitive& loop, const Staged& in) {
   }
   if (!contains(combine.linear, true)) return merge(combine.linear, ys, {});
   if (!is_sum(*combine.second)) {
-    return merge(combine.linear, ys, run_recurrence(loop, in, combine.linear, ys));
+    // A user's pullback cannot be run forwards.
+    const auto run = holds(*combine.second, Op::kCustom) ? run_recurrence : run_named_recurrence;
+    return merge(combine.linear, ys, run(loop, in, combine.linear, ys));
   }
   const Primitive sums{Op::kAssociativeScan, AssociativeScanAttrs{0, reverse}, {combine.second}};
   return merge(combine.linear, ys, ir::bind(sums, filter(xs, combine.linear)));

@@ -49,6 +49,19 @@ int cost_to_repeat(const Equation& equation) {
   unreachable("op");
 }
 
+/// What the known products and composites read and write. A GPU has those in memory in any case, and
+/// it is for its half types that a write the less counts.
+Mask at_products(const Graph& graph, const Stages& stages) {
+  Mask found(graph.types.size());
+  for (auto e = graph.equations.rbegin(); e != graph.equations.rend(); ++e) {
+    if (e->outputs.empty() || stages[e->outputs[0]] == Stage::kLinear) continue;
+    const bool stores = e->op == Op::kDot || e->op == Op::kComposite;
+    if (!stores && !(is_free(*e) && found[e->outputs[0]])) continue;
+    for (const Var v : join(e->inputs, e->outputs)) found[v] = true;
+  }
+  return found;
+}
+
 /// The cheapest values from which the wanted ones follow, as a minimum cut. Each known value is an
 /// arc, cut if it is saved. Its tail is fed by its operands, and by the source with what it costs
 /// to compute again. For y = tanh(x) that finds that 1 - y * y needs only y, and for dropout, that
@@ -66,11 +79,13 @@ Mask cheapest_cut(const Graph& graph, const Stages& stages, const Vars& wanted) 
   const Mask in_first = needed_by(graph, known(graph.results));
   const std::vector<const Equation*> defined_by = definitions(graph);
 
+  const Mask in_memory = at_products(graph, stages);
   std::vector<Arc> arcs;
   for (const Var v : known(wanted)) arcs.push_back({head(v), sink});
   for (const Var v : known(filter(range(0, n), needed))) {
     const Type& type = graph.types[v];
-    arcs.push_back({v, head(v), kByteCost * std::min(type.bytes(), kMaxCounted)});
+    const bool is_written = is_half(type.dtype) && in_memory[v];
+    arcs.push_back({v, head(v), (kByteCost - (is_written ? 2 : 0)) * std::min(type.bytes(), kMaxCounted)});
     const int cost = defined_by[v] != nullptr ? cost_to_repeat(*defined_by[v]) : kTooDear;
     if (cost == kTooDear) {
       arcs.push_back({source, v});

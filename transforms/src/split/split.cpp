@@ -46,7 +46,9 @@ bool has_own_transpose(const Primitive& custom) {
 }
 
 Staged apply_rule(const Primitive& p, const Staged& in, Policy policy) {
-  if (p.is_call() && policy != Policy::kSave) return separate(*p.bodies[0], in, policy);
+  const bool is_whole = p.op == Op::kComposite && p.as<CompositeAttrs>().recomputes;
+  if (p.is_call() && policy != Policy::kSave && !is_whole)
+    return separate(*p.bodies[0], in, policy);
   if (!contains(in.stages, Stage::kLinear)) return keep_whole(p, in);
   switch (p.op) {
     case Op::kConstant:

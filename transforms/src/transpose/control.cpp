@@ -1,6 +1,7 @@
 // The transposes of calls, branches and scans. Each hands its inputs' sums so far to its body.
 #include <algorithm>
 
+#include "ir/src/analysis/subgraph.h"
 #include "ir/src/control/bind.h"
 #include "ir/src/core/memo.h"
 #include "ir/src/core/thresholds.h"
@@ -78,6 +79,27 @@ Widths widest(Widths a, const Widths& b) {
   return a;
 }
 
+/// See Note [Pullbacks of associative scans].
+void transpose_associative_tangents(const Primitive& call, const Inputs& in, const Arrays& cts) {
+  const Graph& body = *call.bodies[0];
+  const auto num_operands = static_cast<int>(call.as<CompositeAttrs>().attributes.at(0));
+  const Arrays pulled =
+      Pullback{call.bodies[0], in.values, Arrays(in.values.size()), cts}.run_inline();
+  const Arrays given = sublist(cts, 0, cts.size() / 2);
+  const GraphPtr scan = subgraph(body, range(0, num_operands),
+                                 filter(sublist(body.results, given.size()), nonzero(given)));
+  const Inputs operands = in.part(0, num_operands);
+  const std::vector<int> wanted = filter(range(0, count(pulled)), nonzero(pulled));
+  const Arrays out = composite(
+      {kAssociativePullback, Shape(wanted.begin(), wanted.end())},
+      join(compact(pulled), materialize(operands.values, operands.types()), compact(given)),
+      [&](const Arrays& all) {
+        return join(sublist(all, 0, wanted.size()),
+                    inline_graph(*scan, sublist(all, wanted.size(), wanted.size() + num_operands)));
+      });
+  in.add(spread(out, nonzero(pulled)));
+}
+
 }  // namespace
 
 // Each carry is tried as wide as a sum over all the steps. It comes back so only if the step adds
@@ -120,6 +142,8 @@ Passed carried_cotangents(const Primitive& loop, const Mask& linear, const Input
 }
 
 void transpose_call(const Primitive& call, const Inputs& in, const Arrays& cts) {
+  if (call.op == Op::kComposite && call.as<CompositeAttrs>().name == kAssociativeTangents)
+    return transpose_associative_tangents(call, in, cts);
   const Pullback pullback{call.bodies[0], in.values, in.take_sums(in.linear()), cts};
   const DerivativeGraph body = pullback.transposed();
   in.add(spread(ir::bind(call.around(body.graph), pullback.arguments()), body.nonzero));

@@ -1,7 +1,8 @@
 // Note [Wide cotangents]
 //
 // A cotangent is a sum, so Note [Accumulators] applies. That of a half type is f32 from end to end,
-// and is rounded only where it leaves: into a product, a user's rule, a stack or the result. One
+// and is rounded only where it leaves: into a product, a user's rule, a stack or the result; or
+// where it is one bf16 product and no more, which halves what a GPU must write and read. One
 // that takes a long chain of terms is f64. Rules that only move or add a cotangent keep whichever
 // width it has, so a large one is never converted inside a loop. Rules that compute narrow it.
 #pragma once

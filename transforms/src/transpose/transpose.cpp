@@ -22,6 +22,8 @@ GraphPtr with_zeros_winning(const GraphPtr& rule, int first) {
   const auto guard = [&](const Equation& equation, const Arrays& in) {
     if (!contains(pick(from_cotangent, equation.inputs), true)) return ir::bind(equation, in);
     for (const Var v : equation.outputs) from_cotangent[v] = true;
+    if (equation.op == Op::kComposite && equation.as<CompositeAttrs>().is_pullback())
+      return ir::bind(equation, in);
     Primitive guarded = equation;
     for (GraphPtr& body : guarded.bodies) body = with_zeros_winning(body, 0);
     if (is_inexact(in[0].dtype())) {
@@ -123,6 +125,7 @@ class Transposer {
   Transposer(const Graph& graph, Arrays values)
       : graph_(graph),
         defined_by_(definitions(graph)),
+        uses_(use_counts(graph)),
         linear_(each(values, [](const Array& x) { return !has_value(x); })),
         values_(std::move(values)),
         scheduled_(graph.equations.size()),
@@ -157,6 +160,20 @@ class Transposer {
     const auto into =
         each(equation.inputs, [&](Var v) { return linear_[v] ? &cotangents_[v] : nullptr; });
     apply_rule(equation, {pick(values_, equation.inputs), into}, out);
+    for (const Var v : equation.inputs) {
+      if (equation.op == Op::kDot && linear_[v] && is_rounded_for_one_use(v))
+        cotangents_[v].add(convert(cotangents_[v].take(), bf16));
+    }
+  }
+
+  /// Whether it was computed in f32, and rounded to bf16 only to be a factor. That product's
+  /// transpose is then its whole cotangent, and may be rounded likewise; see Note [Wide cotangents].
+  bool is_rounded_for_one_use(Var v) const {
+    const Equation* source = defined_by_[v];
+    if (graph_.types[v].dtype != bf16 || uses_[v] != 1 || source == nullptr) return false;
+    return source->op == Op::kReshape || source->op == Op::kTranspose
+               ? is_rounded_for_one_use(source->inputs[0])
+               : source->is(ScalarOp::kConvert) || source->op == Op::kRemat;
   }
 
   /// Records the equations that `pending` depend on and that have not been recorded yet.
@@ -180,6 +197,7 @@ class Transposer {
 
   const Graph& graph_;
   std::vector<const Equation*> defined_by_;
+  std::vector<int> uses_;
   Mask linear_;
   Arrays values_;
   Mask scheduled_;

@@ -26,4 +26,17 @@ DerivativeGraph transpose(const ir::GraphPtr& graph, const ir::Mask& linear, con
 /// Cotangents in the dtypes of their values, with real arrays in place of the zeros.
 ir::Arrays rounded(const ir::Arrays& cts, const ir::Types& types);
 
+/// Note [Pullbacks of associative scans]
+///
+/// Tangents go through an associative scan one step after another, and so do cotangents, which is
+/// the least work. A GPU would rather take the pullback of a scan in chunks. So that a back end can
+/// choose, two composites carry the scan of the tangents along, as results that nothing uses.
+///
+///   kAssociativeTangents  (the scan's operands, its known results) -> (tangents, the same by scan)
+///   kAssociativePullback  (cotangents c, its operands, its results' cotangents) -> (c, the scan)
+///
+/// The second's attributes are the operands that `c` is for. They are linear, and given as zeros.
+inline constexpr const char* kAssociativeTangents = "associative_tangents";
+inline constexpr const char* kAssociativePullback = "associative_pullback";
+
 }  // namespace weft::transforms

@@ -1,9 +1,11 @@
 #include "backends/src/cuda/codegen/device_plan.h"
 
+#include "backends/src/cuda/codegen/attention/attention.h"
 #include "backends/src/cuda/codegen/brief_launches.h"
 #include "backends/src/cuda/codegen/form_kernels.h"
 #include "backends/src/cuda/codegen/policy.h"
 #include "backends/src/cuda/codegen/print_code.h"
+#include "backends/src/cuda/codegen/totals.h"
 #include "backends/src/lower/align_carries.h"
 #include "backends/src/lower/lower.h"
 #include "backends/src/plan/assign_buffers.h"
@@ -21,14 +23,19 @@ namespace {
 
 // Unlike a CPU's, loops are split before they are tiled, so that what leaves one has the whole
 // card.
-ir::GraphPtr expand(ir::GraphPtr graph, bool eager) {
+ir::GraphPtr expand(ir::GraphPtr graph, const CompileOptions& options) {
+  const bool eager = options.eager_passes;
   const SerialLimits limits = serial_limits(eager);
-  graph = transforms::inline_calls(graph);
+  graph = chunk_associative_pullbacks(graph, limits);
+  graph = transforms::inline_calls(graph, options.tensor_cores ? has_attention_kernels : nullptr);
+  graph = narrow_attention_pullbacks(graph);
   graph = split_complex(graph);
   graph = transforms::simplify(graph);
-  graph = widen_scatters(graph);
+  graph = keep_halves_narrow(graph);
   graph = sum_scatters(graph);
   graph = sort_scatters(graph, limits);
+  graph = widen_scatters(graph);
+  graph = shorten_sorts(graph, limits);
   graph = expand_sorts(graph, limits);
   graph = chunk_associative_scans(graph, limits);
   graph = expand_associative_scans(graph);
@@ -60,12 +67,12 @@ Lowered lower_for_device(const ir::GraphPtr& graph, const Aliases& aliases,
     NestPlan nests = form_nests(*ready, aliases, kCard, options);
     if (options.brief_launches) keep_launches_brief(nests);
     Lowered made{ready, form_kernels(std::move(nests), options)};
-    assign_buffers(made.device.plan, options.reuse_buffers);
+    assign_buffers(made.device.plan, {options.reuse_buffers, kCard.arena_alignment});
     return made;
   };
   Lowered lowered;
   ir::on_deep_stack([&] {
-    const ir::GraphPtr whole = expand(graph, options.eager_passes);
+    const ir::GraphPtr whole = expand(graph, options);
     lowered = lower(transforms::simplify(form_tiles(whole, *tile_policy(options.eager_passes))));
     if (drives_tiles(lowered.device.plan)) lowered = lower(whole);
   });
@@ -85,15 +92,19 @@ DevicePlan plan_for_device(const ir::GraphPtr& graph, const Aliases& aliases,
 
 std::string DevicePlan::source() const {
   std::string text(prelude());
+  if (has_attention) text += attention_library();
   for (const DeviceKernel& kernel : kernels) text += "\n" + kernel.source;
   return text;
 }
 
 std::string device_plan_text(const DevicePlan& plan) {
-  return plan_text(plan.plan, ir::each(plan.kernels, [](const DeviceKernel& kernel) {
-                     return ir::cat(counted(kernel.blocks, "block"), " of ", kernel.threads,
-                                    " threads");
-                   }));
+  const auto sharing = [](const DeviceKernel& kernel) {
+    return ir::cat(counted(kernel.blocks, "block"), " of ", kernel.threads, " threads");
+  };
+  const auto [launches, bytes] = totals_of(plan.plan.main);
+  return ir::cat(plan_text(plan.plan, ir::each(plan.kernels, sharing)), "in all: ", launches,
+                 launches == 1 ? " launch, " : " launches, ", bytes_text(bytes),
+                 " to and from global memory\n");
 }
 
 }  // namespace weft::backends::cuda

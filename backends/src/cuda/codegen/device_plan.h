@@ -29,6 +29,7 @@ struct DevicePlan {
   /// more than one worker. A Launch's number is into `kernels` below; the plan's own are empty.
   Plan plan;
   std::vector<DeviceKernel> kernels;  // no two alike
+  bool has_attention = false;
 
   /// One translation unit with all the kernels. It includes no headers, and must be compiled as
   /// C++17 without contracting multiplies and adds.

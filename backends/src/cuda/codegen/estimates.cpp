@@ -21,6 +21,10 @@ constexpr double kBlockRate = kCard.worker_rate;
 constexpr double kThreadRate = kBlockRate / kCard.threads_per_worker;
 constexpr double kCardRate = kBlockRate * kCard.workers;
 
+/// What a multiprocessor's registers and first level of cache keep for it, and the bytes that it
+/// gets from the second in a microsecond.
+constexpr std::int64_t kResidentBytes = 3 * kCard.far_bytes;
+constexpr double kBlockBandwidth = 5e4;
 /// A multiprocessor holds this many blocks of the smaller sizes.
 constexpr double kResidentBlocks = 8 * kCard.workers;
 
@@ -30,10 +34,13 @@ constexpr int kMaxNests = kCard.graph_launches;
 constexpr double kNever = std::numeric_limits<double>::infinity();
 
 Estimate estimate(const FlatNest& nest) {
-  const double work = backends::work(nest).instructions;
+  const NestWork all = backends::work(nest);
+  const double work = all.instructions;
   const std::int64_t threads = parallelism(nest);
   const double one_share = work / static_cast<double>(threads) / kThreadRate;
-  return {work / kThreadRate, kBarrier + std::max(work / kBlockRate, one_share),
+  const double streaming =
+      all.bytes_read > kResidentBytes ? static_cast<double>(all.bytes_read) / kBlockBandwidth : 0;
+  return {work / kThreadRate, kBarrier + std::max({work / kBlockRate, one_share, streaming}),
           kLaunch + std::max(work / kCardRate, one_share), 1, threads};
 }
 

@@ -5,10 +5,13 @@
 #include <set>
 #include <utility>
 
+#include "backends/src/cuda/codegen/attention/attention.h"
 #include "backends/src/cuda/codegen/group_steps.h"
 #include "backends/src/cuda/codegen/kernel_source.h"
 #include "backends/src/cuda/codegen/tile_memory.h"
+#include "backends/src/cuda/codegen/totals.h"
 #include "backends/src/plan/launch_note.h"
+#include "backends/src/plan/routines.h"
 #include "backends/src/plan/steps.h"
 #include "ir/src/core/diagnostics.h"
 
@@ -43,12 +46,19 @@ void forget_numbers(Block& block) {
   }
 }
 
-std::shared_ptr<const LaunchNote> note_on(const Group& group) {
+std::shared_ptr<const LaunchNote> note_on(const Group& group, const KernelSource& kernel,
+                                          const Setting& setting) {
   Block steps = ir::join(group.steps, group.riders);
   const auto* only = std::get_if<Launch>(&steps[0].action);
-  if (steps.size() == 1 && only != nullptr) return only->note;
+  if (steps.size() == 1 && only != nullptr) {
+    LaunchNote note = *only->note;
+    note.work.bytes_read /= kernel.sampling;
+    return std::make_shared<const LaunchNote>(std::move(note));
+  }
+  const auto [read, written] = global_traffic(steps, kernel, setting);
   forget_numbers(steps);
-  return std::make_shared<const LaunchNote>(LaunchNote{.inside = std::move(steps)});
+  return std::make_shared<const LaunchNote>(
+      LaunchNote{.work = {read, written}, .inside = std::move(steps)});
 }
 
 /// From its parameters to its end.
@@ -71,7 +81,7 @@ class KernelFormer {
 
   DevicePlan run() && {
     nests_.plan.main = form(std::move(nests_.plan.main), 0);
-    return {std::move(nests_.plan), std::move(kernels_)};
+    return {std::move(nests_.plan), std::move(kernels_), has_attention_};
   }
 
  private:
@@ -85,6 +95,17 @@ class KernelFormer {
 
   void add(Group group, const Setting& setting, Block& formed) {
     Step& first = group.steps[0];
+    const auto* call = std::get_if<LibraryCall>(&first.action);
+    if (call != nullptr && call->name != Gemm::kName) {
+      has_attention_ = true;
+      for (auto& [kernel, note] : attention_kernels(*call, nests_.plan)) {
+        note.lines = {first.where};
+        formed.push_back({Launch{number_of(kernel), kernel.arguments,
+                                 std::make_shared<const LaunchNote>(std::move(note))},
+                          first.where});
+      }
+      return;
+    }
     if (group.kind == Kind::kHost) {
       const int inside = setting.depth + (std::holds_alternative<Loop>(first.action) ? 1 : 0);
       for (Block* block : blocks_of(first)) *block = form(std::move(*block), inside);
@@ -100,9 +121,9 @@ class KernelFormer {
     KernelSource kernel = nest != nullptr ? wide_kernel(*nest, nests_.nests[nest->kernel])
                                           : resident_kernel(group.steps, setting);
     if (!group.riders.empty()) kernel = with_riders(kernel, group.riders, setting);
-    formed.push_back(
-        {Launch{number_of(kernel), kernel.arguments, options_.annotate ? note_on(group) : nullptr},
-         first.where});
+    formed.push_back({Launch{number_of(kernel), kernel.arguments,
+                             options_.annotate ? note_on(group, kernel, setting) : nullptr},
+                      first.where});
   }
 
   /// Groups that do the same with fewer pointers each.
@@ -133,6 +154,7 @@ class KernelFormer {
   std::vector<int> uses_;
   std::vector<DeviceKernel> kernels_;
   absl::flat_hash_map<std::string, int> numbers_;
+  bool has_attention_ = false;
 };
 
 }  // namespace

@@ -15,6 +15,8 @@ struct KernelSource {
   ir::Mask restricted;             // whether each of those may be declared `restrict`
   std::int64_t blocks = 1;
   int threads = 1;
+  std::vector<int> on_chip;  // the buffers that it keeps in registers or shared memory
+  int sampling = 1;          // it usually reads one in so many of the elements that its nest does
 };
 
 /// The plan around the steps of a kernel.

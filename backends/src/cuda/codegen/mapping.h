@@ -19,6 +19,7 @@ inline constexpr int kWarpThreads = kCard.warp_threads;
 struct Team {
   int threads = 1;  // a power of two
   bool is_grid = false;
+  int vector = 1;  // the most adjacent elements that a thread of a block takes at once
 };
 
 /// One digit of a point's number, which counts `step`s along `axis`.
@@ -32,17 +33,36 @@ struct Mapping {
   std::vector<Digit> digits;  // the least significant first; serial axes have none
   std::int64_t points = 1;
   std::int64_t rounds = 1;
-  /// A point stands for this many along the last axis, which one instruction can load.
+  /// A point stands for this many along the last axis, which one instruction can load. If that is
+  /// the only axis, what is left over goes one to a thread.
   int vector = 1;
+  std::vector<int> term_vectors;  // the same for the terms of each reduction
   int members = 1;
   bool members_adjacent = true;  // or else as far apart as the block allows
+  /// If it mends, and this is not -1, a point is a square of this axis and the last, for a block.
+  int across = -1;
 };
 
-/// `alignments` gives the bytes that each pointer is known to be a multiple of.
-Mapping choose_mapping(const FlatNest& nest, const Team& team, const Shape& alignments);
+/// `alignments` gives the bytes that each pointer is known to be a multiple of. `within_warps` is
+/// for a nest whose large operands will be in registers, and need not be read in whole lines.
+Mapping choose_mapping(const FlatNest& nest, const Team& team, const Shape& alignments,
+                       bool within_warps = false);
 
-/// Whether `vector` elements of the leaf along the last axis are adjacent, and aligned as a whole.
+Shape alignments_of(const Launch& launch);
+
+/// Whether `vector` elements of the leaf along its last axis are adjacent, and aligned as a whole.
+/// Inside a reduction that is the last axis of the terms.
 bool is_vector_access(const Node& leaf, int vector, const Shape& alignments);
+
+/// Enough for 16 bytes of the narrowest array that it reads or writes.
+int wanted_vector(const FlatNest& nest);
+
+/// How many of a row's `length` elements each thread of a block takes at once.
+int row_vector(const Team& team, std::int64_t length);
+
+/// How many of a node's values one thread sees, at most. They are numbered in the order of its
+/// rounds, its turns at the terms, and the lanes of a vector.
+std::int64_t slots_of(const FlatNest& nest, const Mapping& mapping, const Node& node);
 
 /// How many threads it can keep busy.
 std::int64_t parallelism(const FlatNest& nest);

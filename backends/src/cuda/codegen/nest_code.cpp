@@ -1,13 +1,10 @@
 #include "backends/src/cuda/codegen/nest_code.h"
 
-#include <absl/container/flat_hash_map.h>
-
 #include <algorithm>
 #include <array>
-#include <cstdlib>
+#include <optional>
 #include <utility>
 
-#include "backends/src/kernel/builder.h"
 #include "backends/src/kernel/scalar_code.h"
 #include "ir/src/core/diagnostics.h"
 #include "ir/src/trace/accumulation.h"
@@ -16,12 +13,11 @@ namespace weft::backends::cuda {
 namespace {
 
 using Kind = Expr::Kind;
-using Terms = std::vector<Term>;
 
 /// NVRTC issues several trips' loads at once only where no test or exit lies between them. So a
-/// loop too long to be unrolled whole runs a multiple of this many trips, and then the rest.
-constexpr std::int64_t kTripsAtOnce = kCard.chains;
-constexpr std::int64_t kMaxUnrolledTrips = 2 * kTripsAtOnce;
+/// loop too long to be unrolled whole takes a multiple of this many terms, and then the rest.
+constexpr std::int64_t kTermsAtOnce = kCard.chains;
+constexpr std::int64_t kMaxUnrolledTerms = 2 * kTermsAtOnce;
 
 /// A GPU divides and multiplies 32-bit integers several times faster. The margin is a block.
 DType counter_dtype(std::int64_t count) { return count < INT32_MAX / 2 ? u32 : i64; }
@@ -36,137 +32,135 @@ Terms unravel(Term number, const Shape& lengths) {
   return coordinates;
 }
 
-/// The nodes' values at one point. It must not outlive the block of code that it was made in.
-class Point {
- public:
-  Point(KernelBuilder& builder, const FlatNest& nest, int vector, const Shape& alignments,
-        Terms coordinates)
-      : builder_(builder),
-        nest_(nest),
-        vector_(vector),
-        alignments_(alignments),
-        coordinates_(std::move(coordinates)) {}
-
-  /// The same point, inside a reduction.
-  Point at_term(const Terms& term) const {
-    return {builder_, nest_, vector_, alignments_, ir::join(coordinates_, term)};
-  }
-
-  void set(int node, Term value) { values_[{node, 0}] = value; }
-
-  Term value(int node, int lane = 0) {
-    if (!nest_.nodes[node].varies_along(ir::count(nest_.shape) - 1)) lane = 0;
-    if (const auto known = values_.find({node, lane}); known != values_.end()) return known->second;
-    const Term result = compute(node, lane);
-    return values_[{node, lane}] = result;
-  }
-
-  Term offset(const Node& leaf, int lane = 0) {
-    const Shape strides = ir::join(leaf.strides, leaf.reduced_strides);
-    const Shape lengths =
-        leaf.reduction < 0
-            ? nest_.shape
-            : ir::join(nest_.shape, nest_.nodes[nest_.reductions[leaf.reduction]].extents);
-    std::int64_t reach = std::abs(leaf.constant);
-    for (int axis = 0; axis < ir::count(strides); ++axis) {
-      reach += std::abs(strides[axis]) * lengths[axis];
-    }
-    const DType dtype = reach <= INT32_MAX ? i32 : i64;
-    Term sum = builder_.literal(dtype, leaf.constant + (lane > 0 ? lane * leaf.strides.back() : 0));
-    for (int axis = 0; axis < ir::count(strides); ++axis) {
-      if (strides[axis] != 0) sum = sum + cast(coordinates_[axis], dtype) * strides[axis];
-    }
-    return leaf.args.empty() ? sum : cast(sum, i64) + value(leaf.args[0], lane);
-  }
-
- private:
-  Term compute(int number, int lane) {
-    const Node& node = nest_.nodes[number];
-    switch (node.kind) {
-      case Kind::kLiteral:
-        return builder_.literal({node.dtype, static_cast<std::uint64_t>(node.constant)});
-      case Kind::kIndex: return cast(offset(node, lane), node.dtype);
-      case Kind::kLoad: {
-        if (!is_vector_access(node, vector_, alignments_)) {
-          return builder_.load(node.pointer, node.dtype, 1, offset(node, lane), 1);
-        }
-        const Term all = builder_.load(node.pointer, node.dtype, vector_, offset(node), 1);
-        for (int i = 0; i < vector_; ++i) values_[{number, i}] = builder_.extract(all, i, 1);
-        return values_[{number, lane}];
-      }
-      case Kind::kApply: {
-        const Terms args = ir::each(node.args, [&](int arg) { return value(arg, lane); });
-        return emit_scalar_op(node.op, args, nest_.nodes[node.args.back()].dtype, node.dtype);
-      }
-      case Kind::kReduce: break;
-    }
-    ir::unreachable("reductions are emitted before their uses");
-  }
-
-  KernelBuilder& builder_;
-  const FlatNest& nest_;
-  int vector_;
-  const Shape& alignments_;
-  Terms coordinates_;
-  absl::flat_hash_map<std::pair<int, int>, Term> values_;
-};
-
 class NestEmitter {
  public:
-  NestEmitter(const FlatNest& nest, const Team& team, const Mapping& mapping,
-              const Shape& alignments)
+  NestEmitter(const FlatNest& nest, const Team& team, const Mapping& mapping, const Access& access)
       : nest_(nest),
         team_(team),
         mapping_(mapping),
-        alignments_(alignments),
-        slots_(team.threads / mapping.members),
+        access_(access),
+        in_round_(team.threads / mapping.members),
         thread_(team.threads > 1 ? builder_.emit({Opcode::kThread, u32})
                                  : builder_.literal(u32, 0)),
-        member_(mapping.members_adjacent ? thread_ % mapping.members : thread_ / slots_) {}
+        member_(mapping.members_adjacent ? thread_ % mapping.members : thread_ / in_round_) {}
 
   std::vector<Instruction> run() {
-    const DType dtype = counter_dtype(mapping_.points * mapping_.vector);
-    if (team_.is_grid) {
-      emit_round(cast(builder_.emit({Opcode::kTask}), dtype));
+    if (mapping_.across >= 0) {
+      mend_square();
     } else {
-      repeat(mapping_.rounds, dtype, [&](Term round) { emit_round(round); });
+      for_points([&](const Visit& at) { nest_.mends ? mend(at) : emit_point(at); });
     }
     return builder_.finish();
   }
 
+  std::vector<Instruction> hold(const std::vector<int>& loads) {
+    const auto hold_those_in = [&](int reduction, Point& point) {
+      for (const int node : loads) {
+        if (nest_.nodes[node].reduction == reduction) point.hold(node);
+      }
+    };
+    for_points([&](const Visit& at) {
+      if_inside(at, [&] {
+        Point point = point_at(at.place);
+        hold_those_in(-1, point);
+        for (const Node& node : ir::pick(nest_.nodes, nest_.reductions)) {
+          if (holds_in(node.reduction))
+            for_terms(node, at, [&](Point& term) { hold_those_in(node.reduction, term); });
+        }
+      });
+    });
+    return builder_.finish();
+  }
+
  private:
-  void repeat(std::int64_t trips, DType dtype, absl::FunctionRef<void(Term)> body) {
-    if (trips == 1) body(builder_.literal(dtype, 0));
-    if (trips > 1) builder_.loop(builder_.literal(dtype, trips), body);
+  /// A point that this thread takes, unless `inside` is given and is false.
+  struct Visit {
+    Point::Place place;
+    std::optional<Term> inside;
+  };
+
+  /// `body` is also told the trip's number if it is `unrolled`, as slots must be constants.
+  void repeat(std::int64_t trips, DType dtype, bool unrolled,
+              absl::FunctionRef<void(Term, std::int64_t)> body) {
+    if (trips > 1 && !unrolled)
+      return builder_.loop(builder_.literal(dtype, trips), [&](Term trip) { body(trip, 0); });
+    for (std::int64_t trip = 0; trip < trips; ++trip) body(builder_.literal(dtype, trip), trip);
   }
 
-  /// Runs `body` if `number` is below `count`, which it always is if `step` divides that.
-  void if_below(Term number, std::int64_t count, std::int64_t step,
-                absl::FunctionRef<void()> body) {
-    if (count % step == 0) return body();
-    builder_.when(number < count, body);
-  }
-
-  void emit_round(Term round) {
-    const Term slot = mapping_.members_adjacent ? thread_ / mapping_.members : thread_ % slots_;
-    const Term number = round * slots_ + cast(slot, round.dtype());
-    const Terms coordinates = locate(number);
-    if (!nest_.mends) return emit_point(number, coordinates);
-    if_below(number, mapping_.points, slots_, [&] {
-      const int target = nest_.stores[0].target;
-      const Term old = point_at(coordinates).value(target);
-      const Term is_nan = emit_scalar_op(ir::ScalarOp::kNotEqual, std::array{old, old},
-                                         nest_.nodes[target].dtype, boolean);
-      builder_.when_rarely(is_nan, [&] { emit_point(number, coordinates); });
+  bool holds_in(int reduction) const {
+    return std::ranges::any_of(access_.held, [&](const auto& held) {
+      return nest_.nodes[held.first].reduction == reduction;
     });
   }
 
-  void emit_point(Term number, const Terms& coordinates) {
-    const Terms totals = ir::each(
-        nest_.reductions, [&](int node) { return reduce(nest_.nodes[node], number, coordinates); });
-    const auto finish = [&] { emit_stores(coordinates, totals); };
-    if_below(number, mapping_.points, slots_,
-             [&] { mapping_.members > 1 ? builder_.when(member_ == 0, finish) : finish(); });
+  void if_inside(const Visit& at, absl::FunctionRef<void()> body) {
+    at.inside ? builder_.when(*at.inside, body) : body();
+  }
+
+  void for_points(absl::FunctionRef<void(const Visit&)> body) {
+    const std::int64_t covered = mapping_.points * mapping_.vector;
+    const DType dtype = counter_dtype(covered);
+    const Term slot =
+        cast(mapping_.members_adjacent ? thread_ / mapping_.members : thread_ % in_round_, dtype);
+    const auto take = [&](Term round, std::int64_t known_round) {
+      const Term number = round * in_round_ + slot;
+      body({{locate(number), mapping_.vector, known_round * mapping_.vector},
+            mapping_.points % in_round_ != 0 ? std::optional(number < mapping_.points)
+                                             : std::nullopt});
+    };
+    const Term first =
+        team_.is_grid ? cast(builder_.emit({Opcode::kTask}), dtype) * in_round_ + slot : slot;
+    if (team_.is_grid) {
+      take(cast(builder_.emit({Opcode::kTask}), dtype), 0);
+    } else {
+      repeat(mapping_.rounds, dtype, !access_.held.empty(), take);
+    }
+    if (mapping_.vector > 1 && nest_.shape.size() == 1 && covered < nest_.shape[0]) {
+      body({{{first + covered}, 1, mapping_.rounds * mapping_.vector},
+            first < nest_.shape[0] - covered});
+    }
+  }
+
+  void emit_point(const Visit& at) {
+    const Terms totals =
+        ir::each(nest_.reductions, [&](int node) { return reduce(nest_.nodes[node], at); });
+    const auto finish = [&] { emit_stores(at.place, totals); };
+    if_inside(at, [&] { mapping_.members > 1 ? builder_.when(member_ == 0, finish) : finish(); });
+  }
+
+  Term old_value(const Point::Place& place) {
+    const int target = nest_.stores[0].target;
+    const DType dtype = nest_.nodes[target].dtype;
+    return emit_scalar_op(ir::ScalarOp::kConvert, std::array{point_at(place).value(target)}, dtype,
+                          ir::accumulator(dtype));
+  }
+
+  void mend(const Visit& at) {
+    if_inside(at, [&] {
+      const Term old = old_value(at.place);
+      builder_.when_rarely(old != old, [&] { emit_point({at.place}); });
+    });
+  }
+
+  /// Each thread looks at one element of the diagonal, and then, if need be, goes down its column.
+  void mend_square() {
+    const DType dtype = counter_dtype(product(nest_.shape));
+    const Terms corner = locate(cast(builder_.emit({Opcode::kTask}), dtype));
+    const int last = ir::count(corner) - 1, across = mapping_.across;
+    Terms witness = corner;
+    for (const int axis : {across, last}) {
+      const Term own = corner[axis] + cast(thread_, dtype);
+      witness[axis] = choose(own < nest_.shape[axis], own, nest_.shape[axis] - 1);
+    }
+    const Term old = old_value({witness});
+    builder_.when_rarely(builder_.apply(Opcode::kBarrier, boolean, {old - old != 0}), [&] {
+      repeat(team_.threads, dtype, false, [&](Term row, std::int64_t) {
+        Terms own = corner;
+        own[across] = corner[across] + row;
+        own[last] = corner[last] + cast(thread_, dtype);
+        mend({{own}, (own[across] < nest_.shape[across]) & (own[last] < nest_.shape[last])});
+      });
+    });
   }
 
   /// With 0 on the serial axes.
@@ -181,9 +175,7 @@ class NestEmitter {
     return coordinates;
   }
 
-  Point point_at(const Terms& coordinates) {
-    return {builder_, nest_, mapping_.vector, alignments_, coordinates};
-  }
+  Point point_at(Point::Place place) { return {builder_, nest_, access_, std::move(place)}; }
 
   static Term combine(const Node& reduction, Term a, Term b) {
     if (a.dtype() == f64 && reduction.dtype == f32) return a + b;
@@ -191,40 +183,60 @@ class NestEmitter {
   }
 
   static Term accumulate(const Node& reduction, Point& term, Term so_far) {
-    const Term x = cast(term.value(reduction.args[0]), so_far.dtype());
-    if (reduction.args.size() == 1) return combine(reduction, so_far, x);
-    const Term y = cast(term.value(reduction.args[1]), so_far.dtype());
-    return add_product(so_far, x, y, reduction.zero_wins);
+    for (int lane = 0; lane < term.vector(); ++lane) {
+      const Term x = cast(term.value(reduction.args.front(), lane), so_far.dtype());
+      const Term y = cast(term.value(reduction.args.back(), lane), so_far.dtype());
+      so_far = reduction.args.size() == 1 ? combine(reduction, so_far, x)
+                                          : add_product(so_far, x, y, reduction.zero_wins);
+    }
+    return so_far;
+  }
+
+  /// This member's share of them.
+  void for_terms(const Node& node, const Visit& at, absl::FunctionRef<void(Point&)> body) {
+    const int vector = mapping_.term_vectors[node.reduction], members = mapping_.members;
+    const std::int64_t terms = product(node.extents), vectors = terms / vector;
+    const DType dtype = counter_dtype(terms);
+    const bool unrolled = holds_in(node.reduction);
+    const std::int64_t first_slot =
+        at.place.slot * (slots_of(nest_, mapping_, node) / mapping_.rounds);
+    // `count` runs of `lanes` terms, from term `first`.
+    const auto take = [&](std::int64_t first, std::int64_t count, int lanes, std::int64_t slot) {
+      repeat(ceil_div(count, members), dtype, unrolled, [&](Term trip, std::int64_t known_trip) {
+        const Term run = trip * members + cast(member_, dtype);
+        const auto visit = [&] {
+          Point point =
+              point_at({ir::join(at.place.coordinates, unravel(run * lanes + first, node.extents)),
+                        lanes, first_slot + slot + known_trip * lanes});
+          body(point);
+        };
+        count % members == 0 ? visit() : builder_.when(run < count, visit);
+      });
+    };
+    const bool is_long = !unrolled && terms > kMaxUnrolledTerms * members;
+    const std::int64_t bulk = is_long ? vectors - vectors % (kTermsAtOnce / vector * members) : 0;
+    take(0, bulk, vector, 0);
+    take(bulk * vector, vectors - bulk, vector, 0);
+    take(vectors * vector, terms % vector, 1, ceil_div(vectors, members) * vector);
   }
 
   /// Only member 0 is sure to get the whole result.
-  Term reduce(const Node& node, Term number, const Terms& coordinates) {
-    const std::int64_t terms = product(node.extents);
-    const std::int64_t trips = ceil_div(terms, mapping_.members);
+  Term reduce(const Node& node, const Visit& at) {
+    const std::int64_t chain = ceil_div(product(node.extents), mapping_.members);
     const DType dtype =
-        node.op == ir::ScalarOp::kAdd ? ir::accumulator(node.dtype, trips) : node.dtype;
+        node.op == ir::ScalarOp::kAdd ? ir::accumulator(node.dtype, chain) : node.dtype;
     const Term total = builder_.variable(builder_.literal(ir::identity_of(node.op, dtype)), 1);
-    const auto add_terms = [&](std::int64_t first, std::int64_t end) {
-      repeat(ceil_div(end - first, mapping_.members), counter_dtype(terms), [&](Term trip) {
-        const Term term = trip * mapping_.members + cast(member_, trip.dtype()) + first;
-        if_below(term, end, mapping_.members, [&] {
-          Point point = point_at(coordinates).at_term(unravel(term, node.extents));
-          builder_.write(total, accumulate(node, point, builder_.read(total)));
-        });
+    if_inside(at, [&] {
+      for_terms(node, at, [&](Point& term) {
+        builder_.write(total, accumulate(node, term, builder_.read(total)));
       });
-    };
-    const std::int64_t bulk =
-        trips > kMaxUnrolledTrips ? terms - terms % (kTripsAtOnce * mapping_.members) : 0;
-    if_below(number, mapping_.points, slots_, [&] {
-      add_terms(0, bulk);
-      add_terms(bulk, terms);
     });
     return cast(join_members(node, builder_.read(total)), register_dtype(node.dtype));
   }
 
   /// Members in one warp meet by shuffles, and the rest through shared memory, in a fixed order.
   Term join_members(const Node& node, Term value) {
-    const int nearest = mapping_.members_adjacent ? 1 : slots_;
+    const int nearest = mapping_.members_adjacent ? 1 : in_round_;
     const int span = nearest * mapping_.members;
     int apart = nearest;
     for (; apart < std::min(span, kWarpThreads); apart *= 2) {
@@ -237,7 +249,7 @@ class NestEmitter {
     builder_.store(exchange, 1, thread_, 1, value);
     builder_.emit({Opcode::kBarrier});
     builder_.when(member_ == 0, [&] {
-      repeat(span / apart - 1, u32, [&](Term i) {
+      repeat(span / apart - 1, u32, false, [&](Term i, std::int64_t) {
         const Term other = builder_.load(exchange, value.dtype(), 1, thread_ + (i + 1) * apart, 1);
         builder_.write(total, combine(node, builder_.read(total), other));
       });
@@ -246,17 +258,18 @@ class NestEmitter {
     return builder_.read(total);
   }
 
-  void emit_stores(Terms coordinates, const Terms& totals) {
+  void emit_stores(Point::Place place, const Terms& totals) {
     const Shape in_order = ir::filter(nest_.shape, nest_.serial);
-    repeat(product(in_order), counter_dtype(product(in_order)), [&](Term step) {
-      std::ranges::copy(unravel(step, in_order), coordinates.begin());
-      Point point = point_at(coordinates);
-      for (int r = 0; r < ir::count(totals); ++r) point.set(nest_.reductions[r], totals[r]);
-      const FlatNest::Store& first = nest_.stores[0];
-      if (!keeps_unless(first)) return store_all(point, nest_.stores);
-      const std::vector<int>& choice = nest_.nodes[first.value].args;
-      builder_.when(point.value(choice[0]), [&] { store_all(point, {{first.target, choice[1]}}); });
-    });
+    repeat(
+        product(in_order), counter_dtype(product(in_order)), false, [&](Term step, std::int64_t) {
+          std::ranges::copy(unravel(step, in_order), place.coordinates.begin());
+          Point point = point_at(place);
+          for (int r = 0; r < ir::count(totals); ++r) point.set(nest_.reductions[r], totals[r]);
+          const FlatNest::Store& first = nest_.stores[0];
+          if (!keeps_unless(first)) return point.store(nest_.stores);
+          const std::vector<int>& choice = nest_.nodes[first.value].args;
+          builder_.when(point.value(choice[0]), [&] { point.store({{first.target, choice[1]}}); });
+        });
   }
 
   /// Whether it is a scatter that writes the old contents back if some condition fails. Another
@@ -268,39 +281,31 @@ class NestEmitter {
            value.args[2] == store.target;
   }
 
-  void store_all(Point& point, const std::vector<FlatNest::Store>& stores) {
-    const auto offset_and_value = [&](const FlatNest::Store& store) {
-      Term all = point.value(store.value);
-      for (int lane = 1; lane < mapping_.vector; ++lane) {
-        all = builder_.join(all, point.value(store.value, lane));
-      }
-      return std::pair(point.offset(nest_.nodes[store.target]), all);
-    };
-    const auto prepared = ir::each(stores, offset_and_value);
-    for (int i = 0; i < ir::count(stores); ++i) {
-      const auto& [offset, value] = prepared[i];
-      builder_.store(nest_.nodes[stores[i].target].pointer, mapping_.vector, offset, 1, value);
-    }
-  }
-
   const FlatNest& nest_;
   const Team& team_;
   const Mapping& mapping_;
-  const Shape& alignments_;
-  int slots_;  // points in a round
-  KernelBuilder builder_{true};
+  const Access& access_;
+  int in_round_;  // how many points a round has
+  KernelBuilder builder_{/*has_fma=*/true, /*converts_halves=*/true};
   Term thread_, member_;
 };
 
 }  // namespace
 
 std::vector<Instruction> nest_code(const FlatNest& nest, const Team& team, const Mapping& mapping,
-                                   const Shape& alignments) {
-  return NestEmitter(nest, team, mapping, alignments).run();
+                                   const Access& access) {
+  return NestEmitter(nest, team, mapping, access).run();
+}
+
+std::vector<Instruction> holding_code(const FlatNest& nest, const Team& team,
+                                      const Mapping& mapping, const Access& access,
+                                      const std::vector<int>& loads) {
+  return NestEmitter(nest, team, mapping, access).hold(loads);
 }
 
 bool uses_exchange(const std::vector<Instruction>& code) {
-  return std::ranges::find(code, Opcode::kBarrier, &Instruction::opcode) != code.end();
+  return std::ranges::any_of(
+      code, [](const Instruction& in) { return in.opcode == Opcode::kBarrier && in.args[0] < 0; });
 }
 
 std::string exchange_declaration(const Team& team) {

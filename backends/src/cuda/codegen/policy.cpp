@@ -5,12 +5,16 @@
 #include "backends/src/machine/machine.h"
 #include "backends/src/machine/work.h"
 #include "backends/src/passes/subgraphs.h"
+#include "ir/src/analysis/holds.h"
 
 namespace weft::backends::cuda {
 namespace {
 
 /// How often separate kernels would take a softmax or a norm through memory.
 constexpr double kUnfusedPasses = 3;
+
+/// A row of this many elements gives each thread of a warp a vector, and can be a tile by itself.
+constexpr std::int64_t kLongRow = std::int64_t{4} * kCard.warp_threads;
 
 /// Roughly, how many kernels the graph would take if each had the whole card.
 double launches(const Graph& graph) {
@@ -33,6 +37,17 @@ bool reuses_a_sum(const Graph& graph) {
   return false;
 }
 
+/// Whether it both reduces long rows and writes them, which separate kernels would each read.
+bool sums_and_writes(const Survey& survey) {
+  const Graph& graph = survey.graph;
+  const auto is_written = [&](const Equation& e) {
+    return e.op == Op::kReduce && std::ranges::any_of(graph.result_types(), [&](const Type& type) {
+             return type.shape == graph.types[e.inputs[0]].shape;
+           });
+  };
+  return survey.widest_outside >= kLongRow && std::ranges::any_of(graph.equations, is_written);
+}
+
 /// Whether one kernel of so many tiles beats kernels as wide as the card.
 bool beats_launches(const Survey& survey, std::int64_t tiles) {
   const double all = work(survey.graph);
@@ -47,7 +62,10 @@ class BlockTiles final : public TilePolicy {
  public:
   explicit BlockTiles(bool eager) : eager_(eager) {}
 
-  std::int64_t large_bytes() const override { return eager_ ? 1 : kCard.far_bytes / 2; }
+  // Inside a tile, two long rows are worth taking apart.
+  std::int64_t large_bytes(bool in_parallel) const override {
+    return eager_ ? 1 : in_parallel ? 2 * kLongRow * 4 : kCard.far_bytes / 2;
+  }
   bool enters_bodies(bool in_parallel) const override { return !in_parallel; }
 
   bool is_seed(const Terrain& terrain, const Equation& equation) const override {
@@ -55,23 +73,27 @@ class BlockTiles final : public TilePolicy {
     return eager_ || terrain.in_parallel || work(terrain.graph, equation) >= kCard.dispatch_work();
   }
 
+  bool shares_passes() const override { return true; }
+
   // What lies around a loop is faster on the whole card than in the loop's few blocks.
   bool grows_backwards(const Equation& seed) const override { return !is_loop(seed); }
   bool grows_forwards(const Equation& seed, std::int64_t /*partial_bytes*/) const override {
     return !is_loop(seed);
   }
 
-  // A product of matrices is left whole, for cuBLAS.
+  // A product of matrices is left whole, for cuBLAS, and attention for its own kernels.
   bool may_cut(const Terrain& /*terrain*/, const Equation& equation, const Fit& /*fit*/,
                absl::FunctionRef<Survey()> /*survey*/) const override {
-    return equation.op != Op::kDot;
+    return equation.op != Op::kDot && !ir::holds(equation, Op::kComposite);
   }
 
-  // Tiles within tiles join the grid, so nothing may follow them.
+  // Tiles within tiles join the grid, so nothing may follow them. With sums to keep they take
+  // turns instead, which suits rows and not loops.
   bool may_join(const Terrain& terrain, const Joining& joining) const override {
     const bool all_cut =
         std::ranges::all_of(joining.fit.outputs, [](int axis) { return axis >= 0; });
-    return (all_cut || !terrain.in_parallel) && (joining.is_first || !is_loop(joining.equation)) &&
+    const bool may_sum = !terrain.in_parallel || !has_bodies(terrain.graph);
+    return (all_cut || may_sum) && (joining.is_first || !is_loop(joining.equation)) &&
            joining.partial_bytes <= kCard.cache_bytes / (kCard.workers / 4);
   }
 
@@ -82,7 +104,7 @@ class BlockTiles final : public TilePolicy {
   }
 
   std::int64_t tile_length(const Survey& survey, std::int64_t total) const override {
-    if (!has_bodies(survey.graph) && !reuses_a_sum(survey.graph)) return 0;
+    if (!has_bodies(survey.graph) && !reuses_a_sum(survey.graph) && !sums_and_writes(survey)) return 0;
     const std::int64_t wanted =
         has_bodies(survey.graph) ? for_a_loop(survey, total) : for_rows(survey);
     const std::int64_t length = even_chunk(total, std::clamp<std::int64_t>(wanted, 1, total / 2));
@@ -94,7 +116,7 @@ class BlockTiles final : public TilePolicy {
     return {.most_groups = tiles.in_parallel ? 1 : busy_blocks(),
             .most_grouped_bytes = kCard.cache_bytes,
             .is_parallel = true,
-            .cuts_tiles = tiles.length == 1 && tiles.partial_bytes == 0,
+            .cuts_tiles = tiles.length == 1 && (tiles.partial_bytes == 0 || !tiles.has_bodies),
             .rest_is_apart = true};
   }
 
@@ -110,7 +132,10 @@ class BlockTiles final : public TilePolicy {
 
   /// A few elements for each thread; and of columns, enough for adjacent threads to read together.
   std::int64_t for_rows(const Survey& survey) const {
-    const std::int64_t length = (eager_ ? 4 : 4 * kCard.threads_per_worker) / survey.widest_outside;
+    const std::int64_t length =
+        survey.widest_outside >= kLongRow
+            ? 1
+            : (eager_ ? 4 : 4 * kCard.threads_per_worker) / survey.widest_outside;
     return survey.widest_strided >= kCard.small_block() ? std::max(length, lanes()) : length;
   }
 

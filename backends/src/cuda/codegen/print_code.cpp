@@ -145,6 +145,8 @@ class Printer {
       case Opcode::kLessEqual: return define(infix("<=", in));
       case Opcode::kSelect: return define(cat(arg(in, 0), " ? ", arg(in, 1), " : ", arg(in, 2)));
       case Opcode::kConvert:
+        if (in.immediate == 0) return define(arg(in, 0));
+        return define(call(in.dtype == f32 ? "from_f16" : cat("to_", in.dtype), in));
       case Opcode::kRead: return define(arg(in, 0));
       case Opcode::kBitcast:
         return define(from_bits(in.dtype, to_bits(code_[in.args[0]].dtype, arg(in, 0))));
@@ -161,7 +163,8 @@ class Printer {
         return define(cat("__shfl_xor_sync(0xffffffff, ",
                           ir::byte_width(in.dtype) < 4 ? "(u32)" : "", arg(in, 0), ", ",
                           in.immediate, ")"));
-      case Opcode::kBarrier: return out_.add("__syncthreads();");
+      case Opcode::kBarrier:
+        return in.args[0] < 0 ? out_.add("__syncthreads();") : define(call("__syncthreads_or", in));
       case Opcode::kVariable: return out_.add(cat(type, " ", name, " = ", arg(in, 0), ";"));
       case Opcode::kWrite: return out_.add(cat(infix("=", in), ";"));
       case Opcode::kLoop:
@@ -192,31 +195,15 @@ void Lines::open(std::string_view header) {
   ++depth_;
 }
 
-void Lines::close() {
+void Lines::close(std::string_view end) {
   --depth_;
-  add("}");
+  add(cat("}", end));
 }
 
-// The far_ functions have long paths for huge arguments, which would cost every caller registers.
 std::string_view prelude() {
-  return R"(typedef signed char i8;
-typedef unsigned char u8;
-typedef short i16;
-typedef unsigned short u16;
-typedef int i32;
-typedef unsigned u32;
-typedef long long i64;
-typedef unsigned long long u64;
-typedef float f32;
-typedef double f64;
-template <class T, int N> struct alignas(sizeof(T) * N < 16 ? sizeof(T) * N : 16) Vector {
-  T lanes[N];
-};
-static __device__ __noinline__ f64 far_sin(f64 x) { return sin(x); }
-static __device__ __noinline__ f64 far_cos(f64 x) { return cos(x); }
-static __device__ __noinline__ f64 far_tan(f64 x) { return tan(x); }
-static __device__ __noinline__ f64 far_fmod(f64 x, f64 y) { return fmod(x, y); }
-)";
+  return
+#include "prelude.inc"
+      ;
 }
 
 void print_code(const std::vector<Instruction>& code, const std::vector<std::string>& pointers,

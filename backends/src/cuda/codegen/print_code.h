@@ -17,7 +17,8 @@ class Lines {
   void add(std::string_view line);
   /// Adds `header {`.
   void open(std::string_view header);
-  void close();
+  /// Adds `}end`.
+  void close(std::string_view end = "");
 
   const std::string& text() const { return text_; }
 

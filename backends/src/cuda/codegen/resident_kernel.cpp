@@ -9,6 +9,7 @@
 #include "backends/src/cuda/codegen/kernel_source.h"
 #include "backends/src/cuda/codegen/nest_code.h"
 #include "backends/src/cuda/codegen/print_code.h"
+#include "backends/src/cuda/codegen/registers.h"
 #include "backends/src/cuda/codegen/tile_memory.h"
 #include "backends/src/machine/machine.h"
 #include "backends/src/plan/footprint.h"
@@ -50,10 +51,7 @@ struct Tiling {
 };
 
 int block_threads(const Estimate& tile, std::int64_t tiles) {
-  const std::int64_t wanted = tiles < kManyTiles
-                                  ? tile.parallelism
-                                  : std::max(tile.parallelism / kCard.chains,
-                                             std::min(tile.parallelism, kCard.small_block()));
+  const std::int64_t wanted = tile.parallelism / (tiles < kManyTiles ? 1 : 2 * kCard.chains);
   return static_cast<int>(std::bit_ceil<std::uint64_t>(
       std::clamp<std::int64_t>(wanted, kWarpThreads, kMaxBlockThreads)));
 }
@@ -72,7 +70,11 @@ class ResidentKernel {
     const Estimate tile = estimate(*tiling_.tile, plan_.nests);
     const bool on_a_thread = !rides_ && suits_threads(tile, tiling_.tiles());
     team_.threads = rides_ ? host->threads : on_a_thread ? 1 : block_threads(tile, tiling_.tiles());
-    memory_ = place_private_buffers(*tiling_.tile, setting,
+    if (team_.threads > 1) team_.vector = team_vector(*tiling_.tile, plan_.nests);
+    rows_ = hold_rows(*tiling_.tile, team_, setting);
+    std::vector<int> own = private_buffers(*tiling_.tile, setting);
+    std::erase_if(own, [&](int buffer) { return rows_.bytes.contains(buffer); });
+    memory_ = place_private_buffers(*tiling_.tile, own, setting,
                                     rides_        ? kMaxRidersSharedBytes
                                     : on_a_thread ? 0
                                                   : kMaxSharedBytes);
@@ -96,7 +98,12 @@ class ResidentKernel {
     declare_memory(teams, head);
     emit_tiles(teams);
     if (exchanges_) head.add(exchange_declaration(team_));
-    return {head.text() + out_.text(), arguments_, restricted(), blocks, threads};
+    std::vector<int> on_chip;
+    for (const auto& [buffer, bytes] : rows_.bytes) on_chip.push_back(buffer);
+    for (const auto& [buffer, place] : memory_.places) {
+      if (place.space != Space::kScratch) on_chip.push_back(buffer);
+    }
+    return {head.text() + out_.text(), arguments_, restricted(), blocks, threads, on_chip};
   }
 
  private:
@@ -132,13 +139,21 @@ class ResidentKernel {
                    depth_ > outer_depth_ ? cat(" % ", trips) : "", ";"));
       ++depth_;
     }
-    emit(*tiling_.tile);
+    for (const auto& [buffer, bytes] : rows_.bytes)
+      out_.add(cat("__align__(8) u8 row", buffer_name(buffer), "[", bytes, "];"));
+    emit(rows_.tile);
     if (teams < tiling_.tiles()) settle();
     out_.close();
   }
 
+  /// It does not depend on the plan around, so that equal kernels have equal text.
+  std::int64_t buffer_name(int held) const {
+    return std::distance(rows_.bytes.begin(), rows_.bytes.find(held));
+  }
+
   /// The start of the memory that an address is counted from, and the bytes from there to it.
   std::pair<std::string, std::int64_t> base_of(const Address& address) {
+    if (rows_.bytes.contains(address.buffer)) return {cat("row", buffer_name(address.buffer)), 0};
     if (const auto own = memory_.places.find(address.buffer); own != memory_.places.end()) {
       const auto& [space, offset, bytes] = own->second;
       if (space == Space::kLocal) return {cat("local", offset), address.offset};
@@ -154,17 +169,23 @@ class ResidentKernel {
     return {cat("p", first_parameter_ + parameter), address.offset - arguments_[parameter].offset};
   }
 
-  std::string pointer(const Address& address) {
-    auto [text, offset] = base_of(address);
-    if (offset != 0) text += cat(" + ", offset);
+  /// What the kernel's own loops add to an address, as a sum that starts with `first`.
+  std::string moving(std::string first, std::int64_t offset, const Address& address) const {
+    if (offset != 0) first += cat(" + ", offset);
     for (int depth = outer_depth_; depth < ir::count(address.strides); ++depth) {
       const std::int64_t stride = address.strides[depth];
-      if (stride != 0) text += cat(" + trip", depth - outer_depth_, " * ", stride);
+      if (stride != 0) first += cat(" + trip", depth - outer_depth_, " * ", stride);
     }
-    return text;
+    return first;
+  }
+
+  std::string pointer(const Address& address) {
+    const auto [base, offset] = base_of(address);
+    return moving(base, offset, address);
   }
 
   bool overlap(int a, int b) const {
+    if (rows_.bytes.contains(a)) return false;
     const auto first = memory_.places.find(a);
     const auto second = memory_.places.find(b);
     if (first == memory_.places.end() || second == memory_.places.end()) return a == b;
@@ -196,25 +217,88 @@ class ResidentKernel {
     settle();
   }
 
-  void emit(const Launch& launch) {
+  /// A table of the numbers of a loop's trips need not be read where the loop is the kernel's own.
+  void declare_argument(const Launch& launch, int i) {
+    const Address& at = launch.arguments[i];
+    const auto counter = plan_.counters.find(at.buffer);
+    if (counter == plan_.counters.end() || ir::count(at.strides) <= outer_depth_)
+      return out_.add(cat("u8* const a", i, " = ", pointer(at), ";"));
+    const auto [dtype, step] = counter->second;
+    out_.add(cat(dtype, " index", i, " = (", moving("0", at.offset, at), ") / ",
+                 ir::byte_width(dtype), " * ", step, "ll;"));
+    out_.add(cat("u8* const a", i, " = (u8*)&index", i, ";"));
+  }
+
+  /// The nest itself, or only the reading of its weights.
+  void print_nest(const Launch& launch, bool only_holds) {
     const FlatNest& nest = plan_.nests[launch.kernel];
-    touch(Footprint(Step{launch}));
+    Access access{alignments_of(launch)};
+    const auto held = weights_.find(&launch);
+    const Weights weights = held != weights_.end()
+                                ? held->second.weights
+                                : Weights{choose_mapping(nest, team_, access.alignments)};
     out_.open("");
     std::vector<std::string> pointers;
+    for (int i = 0; i < ir::count(launch.arguments); ++i) pointers.push_back(cat("a", i));
     for (int i = 0; i < ir::count(launch.arguments); ++i) {
-      pointers.push_back(cat("a", i));
-      out_.add(cat("u8* const a", i, " = ", pointer(launch.arguments[i]), ";"));
+      const auto is_used = [&](int load) { return nest.nodes[load].pointer == i; };
+      if (!only_holds || std::ranges::any_of(weights.loads, is_used)) declare_argument(launch, i);
     }
     pointers.emplace_back("exchange");
+    for (int i = 0; i < ir::count(nest.nodes); ++i) {
+      const int own = nest.nodes[i].pointer;
+      if (own >= 0 && rows_.bytes.contains(launch.arguments[own].buffer)) access.held[i] = own;
+    }
+    for (int k = 0; k < ir::count(weights.loads); ++k) {
+      access.held[weights.loads[k]] = ir::count(pointers);
+      pointers.push_back(cat("weights", held->second.first_name + k));
+    }
     const std::vector<Instruction> code =
-        nest_code(nest, team_, choose_mapping(nest, team_, {}), {});
+        only_holds ? holding_code(nest, team_, weights.mapping, access, weights.loads)
+                   : nest_code(nest, team_, weights.mapping, access);
     exchanges_ |= uses_exchange(code);
     print_code(code, pointers, out_);
     out_.close();
   }
 
+  void emit(const Launch& launch) {
+    touch(Footprint(Step{launch}));
+    print_nest(launch, false);
+  }
+
+  /// Before an innermost loop, reads what each trip of it would read again from global memory.
+  void read_weights(const Block& body, const Footprint& loop) {
+    const auto is_loop = [](const Step& step) {
+      return !blocks_of(step).empty() && !std::holds_alternative<Branch>(step.action);
+    };
+    if (std::ranges::any_of(body, is_loop)) return;
+    const auto is_fixed = [&](const Address& at) {
+      const auto own = memory_.places.find(at.buffer);
+      const bool is_near = rows_.bytes.contains(at.buffer) ||
+                           (own != memory_.places.end() && own->second.space != Space::kScratch);
+      return !is_near && !loop.writes(at.buffer) && ir::count(at.strides) <= depth_;
+    };
+    std::int64_t spare = spare_register_bytes(team_) - rows_.live_bytes;
+    for (const Step& step : body) {
+      const auto* launch = std::get_if<Launch>(&step.action);
+      if (launch == nullptr) continue;
+      const FlatNest& nest = plan_.nests[launch->kernel];
+      const Weights weights =
+          hold_weights(*launch, nest, team_, ir::each(launch->arguments, is_fixed), spare);
+      if (weights.loads.empty()) continue;
+      spare -= weights.bytes;
+      weights_[launch] = {weights, weight_names_};
+      for (const Node& load : ir::pick(nest.nodes, weights.loads)) {
+        out_.add(cat("__align__(8) u8 weights", weight_names_++, "[",
+                     held_bytes(nest, weights.mapping, load), "];"));
+      }
+      print_nest(*launch, true);
+    }
+  }
+
   void emit(const Loop& loop) {
     settle();
+    if (loop.trips > 1) read_weights(loop.body, Footprint(Step{loop}));
     const std::string trip = cat("trip", depth_++ - outer_depth_);
     if (team_.threads > 1) out_.add("#pragma unroll 1");
     out_.open(cat("for (i64 ", trip, " = 0; ", trip, " < ", loop.trips, "; ++", trip, ")"));
@@ -234,6 +318,7 @@ class ResidentKernel {
 
   void emit(const While& loop) {
     settle();
+    read_weights(loop.body, Footprint(Step{loop}));
     out_.open("for (;;)");
     emit(loop.test);
     out_.add(cat("if (!", read_for_all("u8", loop.flag), ") break;"));
@@ -261,7 +346,14 @@ class ResidentKernel {
   bool rides_;
   int first_parameter_;
   Team team_;
+  struct NamedWeights {
+    Weights weights;
+    int first_name = 0;
+  };
+  Rows rows_;
   TileMemory memory_;
+  std::map<const Launch*, NamedWeights> weights_;
+  int weight_names_ = 0;
 
   Lines out_;
   std::vector<Address> arguments_;
@@ -281,7 +373,10 @@ KernelSource with_riders(const KernelSource& kernel, const Block& riders, const 
   return {cat("  if (blockIdx.x == ", kernel.blocks, ") {\n", riding.body, "    return;\n  }\n",
               kernel.body),
           ir::join(kernel.arguments, riding.arguments),
-          ir::join(kernel.restricted, riding.restricted), kernel.blocks + 1, kernel.threads};
+          ir::join(kernel.restricted, riding.restricted),
+          kernel.blocks + 1,
+          kernel.threads,
+          ir::join(kernel.on_chip, riding.on_chip), kernel.sampling};
 }
 
 }  // namespace weft::backends::cuda

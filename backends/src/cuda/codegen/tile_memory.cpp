@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "backends/src/cuda/codegen/device_plan.h"
 #include "backends/src/machine/machine.h"
 #include "backends/src/plan/assign_buffers.h"
 #include "backends/src/plan/steps.h"
@@ -18,7 +19,7 @@ std::int64_t lay_out(const Block& tile, const std::vector<Buffer>& buffers,
                      const std::vector<int>& chosen, Space space, bool reuse, TileMemory& memory) {
   std::map<int, Buffer> own;
   for (const int buffer : chosen) own[buffer] = buffers[buffer];
-  const std::int64_t bytes = assign_offsets(tile, own, reuse);
+  const std::int64_t bytes = assign_offsets(tile, own, {reuse, kBufferAlignment});
   for (const auto& [buffer, placed] : own) {
     memory.places[buffer] = {space, placed.offset, placed.bytes};
   }
@@ -41,11 +42,10 @@ std::vector<int> private_buffers(const Block& steps, const Setting& setting) {
   return found;
 }
 
-TileMemory place_private_buffers(const Block& tile, const Setting& setting,
-                                 std::int64_t max_shared_bytes) {
+TileMemory place_private_buffers(const Block& tile, const std::vector<int>& own,
+                                 const Setting& setting, std::int64_t max_shared_bytes) {
   const std::vector<Buffer>& buffers = setting.plan.plan.buffers;
   const bool reuse = setting.reuse_buffers;
-  const std::vector<int> own = private_buffers(tile, setting);
   TileMemory memory;
   int near = 0;  // how many of them stay out of global memory
   if (max_shared_bytes == 0) {

@@ -27,9 +27,10 @@ struct TileMemory {
   std::int64_t scratch_bytes = 0;
 };
 
-/// A thread's tile has no shared memory: `max_shared_bytes` is 0.
-TileMemory place_private_buffers(const Block& tile, const Setting& setting,
-                                 std::int64_t max_shared_bytes);
+/// Places the buffers that are its `own`. A thread's tile has no shared memory: `max_shared_bytes`
+/// is 0.
+TileMemory place_private_buffers(const Block& tile, const std::vector<int>& own,
+                                 const Setting& setting, std::int64_t max_shared_bytes);
 
 /// The buffers that only `steps` name, from the smallest to the largest.
 std::vector<int> private_buffers(const Block& steps, const Setting& setting);

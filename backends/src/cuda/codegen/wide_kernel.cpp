@@ -1,7 +1,4 @@
 
-#include <numeric>
-
-#include "backends/src/cuda/codegen/device_plan.h"
 #include "backends/src/cuda/codegen/kernel_source.h"
 #include "backends/src/cuda/codegen/nest_code.h"
 #include "backends/src/cuda/codegen/print_code.h"
@@ -12,17 +9,15 @@ namespace {
 
 constexpr Team kWholeCard{256, true};
 
-std::int64_t alignment_of(const Address& address) {
-  std::int64_t bytes = std::gcd(kBufferAlignment, address.offset);
-  for (const std::int64_t stride : address.strides) bytes = std::gcd(bytes, stride);
-  return bytes;
-}
+/// Small squares leave blocks for the whole card when there is much to mend.
+constexpr Team kMenders{128, true};
 
 }  // namespace
 
 KernelSource wide_kernel(const Launch& launch, const FlatNest& nest) {
-  const Shape alignments = ir::each(launch.arguments, alignment_of);
-  const Mapping mapping = choose_mapping(nest, kWholeCard, alignments);
+  const Shape alignments = alignments_of(launch);
+  const Team& team = nest.mends ? kMenders : kWholeCard;
+  const Mapping mapping = choose_mapping(nest, team, alignments);
   if (mapping.rounds >= INT32_MAX) {
     ir::fail("an op over ", mapping.points, " elements is more than a GPU can launch.");
   }
@@ -30,12 +25,18 @@ KernelSource wide_kernel(const Launch& launch, const FlatNest& nest) {
       ir::each(ir::range(0, ir::count(alignments)), [](int i) { return ir::cat("p", i); });
   pointers.emplace_back("exchange");
 
-  const std::vector<Instruction> code = nest_code(nest, kWholeCard, mapping, alignments);
+  const std::vector<Instruction> code = nest_code(nest, team, mapping, {alignments});
   Lines body;
-  if (uses_exchange(code)) body.add(exchange_declaration(kWholeCard));
+  if (uses_exchange(code)) body.add(exchange_declaration(team));
   print_code(code, pointers, body);
   const ir::Mask restricted = ir::each(nest.may_alias, [](bool aliases) { return !aliases; });
-  return {body.text(), launch.arguments, restricted, mapping.rounds, kWholeCard.threads};
+  return {body.text(),
+          launch.arguments,
+          restricted,
+          mapping.rounds,
+          team.threads,
+          {},
+          mapping.across >= 0 ? team.threads : 1};
 }
 
 }  // namespace weft::backends::cuda

@@ -16,6 +16,7 @@ constexpr int kHalfSign = 0x8000;
 Term widen_half(Term half) {
   const Term bits = cast(half, i32);
   if (half.dtype() == bf16) return reinterpret(bits << 16, f32);
+  if (half.builder->converts_halves()) return half.builder->apply(Opcode::kConvert, f32, {half}, 1);
   const Term size = bits & (kHalfSign - 1);
   const Term rebias = choose(size < kF16Infinity, constant(size, kRebias), 2 * kRebias);
   const Term normal = reinterpret((size << kDroppedBits) + rebias, f32);
@@ -36,6 +37,7 @@ Term f16_bits(Term size) {
 }
 
 Term narrow_to_half(Term x, DType to) {
+  if (x.builder->converts_halves()) return x.builder->apply(Opcode::kConvert, to, {x}, 1);
   const Term size = magnitude(x);
   const Term bits = to == f16 ? choose(x == x, f16_bits(size), kF16NaN)
                               : choose(x == x, drop_bits(bits_of(size), 16), kBF16NaN);
