@@ -5,6 +5,7 @@ project(weft VERSION 0.1.0 LANGUAGES C CXX
 option(WEFT_BUILD_PROGRAMS "Build the tests, examples and benchmarks" ${PROJECT_IS_TOP_LEVEL})
 option(WEFT_INSTALL "Give weft install rules" ${PROJECT_IS_TOP_LEVEL})
 option(WEFT_WARNINGS_AS_ERRORS "Treat compiler warnings as errors" OFF)
+option(WEFT_MPI "Build weft::mpi, if there is an MPI" ${PROJECT_IS_TOP_LEVEL})
 option(WEFT_SANITIZE "Build with AddressSanitizer and UndefinedBehaviorSanitizer" OFF)
 option(WEFT_SANITIZE_THREADS "Build with ThreadSanitizer" OFF)
 option(WEFT_FUZZ "Build the parsers' fuzzers, with clang" OFF)
@@ -36,6 +37,7 @@ set_target_properties(weft_objects PROPERTIES
   VISIBILITY_INLINES_HIDDEN ON)
 set_property(SOURCE runtime/src/settings/version.cpp
   PROPERTY COMPILE_DEFINITIONS WEFT_VERSION="${PROJECT_VERSION}")
+weft_embed_text(weft_objects standalone_runtime.inc backends/src/cpu/standalone_runtime.ll)
 weft_embed_text(weft_objects prelude.inc backends/src/cuda/codegen/prelude.cuh)
 weft_embed_text(weft_objects attention_library.inc
   backends/src/cuda/codegen/attention/fragments.cuh
@@ -63,6 +65,20 @@ set_target_properties(weft PROPERTIES
 if(NOT PROJECT_IS_TOP_LEVEL)
   # A parent's warnings are for its own code, as they would be with the installed package.
   set_target_properties(weft PROPERTIES SYSTEM ON)
+endif()
+
+add_executable(weft-compile tools/weft_compile.cpp)
+add_executable(weft::compile ALIAS weft-compile)
+weft_configure(weft-compile)
+target_link_libraries(weft-compile PRIVATE weft)
+include(cmake/weftExport.cmake)
+
+if(WEFT_MPI)
+  set(MPI_CXX_SKIP_MPICXX ON)
+  find_package(MPI QUIET COMPONENTS CXX)
+  if(MPI_FOUND)
+    add_subdirectory(mpi)
+  endif()
 endif()
 
 if(WEFT_INSTALL)

@@ -84,10 +84,10 @@ RATIOS = [
 SECONDS = {"ns": 1e-9, "us": 1e-6, "ms": 1e-3, "s": 1.0}
 
 
-def run_weft(program: Path, names: set[str], device: str) -> Results:
+def run_weft(program: Path, names: set[str], device: str, *flags: str) -> Results:
     pattern = f"--benchmark_filter=^({'|'.join(sorted(names))})(/|$)"
     command = [str(program), pattern, "--benchmark_format=json", "--benchmark_repetitions=3"]
-    command += ["--device=cuda"] if device == "cuda" else []
+    command += [*flags, "--device=cuda"] if device == "cuda" else flags
     output = subprocess.run(command, check=True, stdout=subprocess.PIPE).stdout
     results: Results = {}
     for row in json.loads(output or '{"benchmarks": []}')["benchmarks"]:

@@ -25,6 +25,7 @@ class Case {
   /// Moves the arguments, and with them the calls.
   virtual void move_to(wf::Device device) = 0;
   virtual wf::Program compile() = 0;
+  virtual std::vector<Array> arguments() const = 0;
   virtual wf::Profile profile() = 0;
   /// Calls the function and drops the result.
   virtual void call() = 0;
@@ -46,6 +47,7 @@ class BoundCase final : public Case {
   wf::Program compile() override {
     return std::apply([&](const Args&... args) { return f_.compile(args...); }, args_);
   }
+  std::vector<Array> arguments() const override { return wf::tree::leaves(args_); }
   wf::Profile profile() override {
     return std::apply([&](const Args&... args) { return wf::profile(f_, args...); }, args_);
   }

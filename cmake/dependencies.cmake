@@ -17,7 +17,8 @@ endif()
 find_package(PkgConfig REQUIRED)
 pkg_check_modules(weft_libzip REQUIRED IMPORTED_TARGET libzip)
 find_package(LLVM 19.1 REQUIRED CONFIG HINTS /usr/lib/llvm-19)
-llvm_map_components_to_libnames(weft_llvm_libraries orcjit passes native)
+llvm_map_components_to_libnames(weft_llvm_libraries asmparser orcjit passes
+  aarch64codegen aarch64desc aarch64info x86codegen x86desc x86info)
 
 add_library(weft_dependencies INTERFACE)
 target_include_directories(weft_dependencies SYSTEM INTERFACE ${LLVM_INCLUDE_DIRS})

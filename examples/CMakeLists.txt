@@ -35,17 +35,39 @@ target_link_libraries(weft-kalman PRIVATE weft_example_common)
 weft_add_example(weft-nuts nuts/main.cpp nuts/nuts.cpp)
 target_link_libraries(weft-nuts PRIVATE weft_example_common)
 
+weft_add_example(weft-mpc-controller mpc/controller.cpp)
+add_custom_command(OUTPUT mpc.weft COMMAND weft-mpc-controller mpc.weft DEPENDS weft-mpc-controller)
+weft_add_export(mpc ${CMAKE_CURRENT_BINARY_DIR}/mpc.weft
+  CPU native DONATE 2 INPUTS state goal controls OUTPUTS controls)
+add_executable(weft-mpc mpc/fly.c)
+target_link_libraries(weft-mpc PRIVATE mpc)
+target_compile_options(weft-mpc PRIVATE -Wall -Wextra -Wpedantic $<$<BOOL:${WEFT_WARNINGS_AS_ERRORS}>:-Werror>)
+set_target_properties(weft-mpc PROPERTIES C_STANDARD 11 RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
+add_test(NAME example/mpc COMMAND weft-mpc --fast)
+string(REPEAT "[^\n]*, [0-9]\\.[0-9] cm from the corner\n" 4 arrivals)
+set_property(TEST example/mpc PROPERTY PASS_REGULAR_EXPRESSION "^${arrivals}latency")
+
 find_package(nlohmann_json REQUIRED)
 pkg_check_modules(pcre2 REQUIRED IMPORTED_TARGET libpcre2-8>=10.40)
 # The tests plan its training step for a GPU.
 target_sources(weft-tests PRIVATE gpt2/model.cpp gpt2/train.cpp)
 target_include_directories(weft-tests PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})
-weft_add_example(weft-gpt2
+add_library(weft_gpt2 OBJECT
   gpt2/config.cpp gpt2/folder.cpp gpt2/generate.cpp gpt2/generate_command.cpp gpt2/main.cpp
   gpt2/model.cpp gpt2/tokenizer.cpp gpt2/tokenizer_files.cpp gpt2/train.cpp gpt2/train_command.cpp
   gpt2/weights.cpp)
-target_link_libraries(weft-gpt2 PRIVATE
+weft_configure(weft_gpt2)
+target_link_libraries(weft_gpt2 PUBLIC
   weft_example_common nlohmann_json::nlohmann_json PkgConfig::pcre2)
+# The second is for machines that may have no MPI.
+foreach(program weft-gpt2 weft-gpt2-alone)
+  weft_add_example(${program} gpt2/job.cpp)
+  target_link_libraries(${program} PRIVATE weft_gpt2)
+endforeach()
+if(TARGET weft::mpi)
+  target_link_libraries(weft-gpt2 PRIVATE weft::mpi)
+  target_compile_definitions(weft-gpt2 PRIVATE GPT2_WITH_MPI)
+endif()
 
 weft_add_example(weft-custom-primitive custom_primitive/main.cpp)
 add_test(NAME example/custom_primitive COMMAND weft-custom-primitive)

@@ -10,7 +10,10 @@ build_packages=(
   catch2 nlohmann-json3-dev libbenchmark-dev libboost-context-dev libsndfile1-dev alsa-utils
   libdlpack-dev libpcre2-dev libboost-graph-dev python3
 )
-test_packages=(clang-19 sox libopenblas0)
+test_packages=(
+  clang-19 sox libopenblas0 python3-venv python3-dev libopenmpi-dev openmpi-bin procps
+  qemu-user gcc-aarch64-linux-gnu libc6-dev-arm64-cross
+)
 deb_packages=(dpkg-dev file)
 lint_packages=(git clang-19 clang-format-19 clang-tidy-19 libclang-19-dev shellcheck python3-venv)
 
@@ -38,6 +41,12 @@ install_packages() {
   echo "Installing ${missing[*]}" >&2
   "${apt[@]}" update >&2
   "${apt[@]}" install --yes --no-install-recommends "${missing[@]}" >&2
+}
+
+# Runs `pip install` in build/venv, which it makes if need be.
+pip_install() {
+  [[ -d $root/build/venv ]] || python3 -m venv "$root/build/venv"
+  "$root/build/venv/bin/pip" install --quiet --disable-pip-version-check "$@"
 }
 
 configure() { cmake -S "$root" --preset default --log-level=WARNING >/dev/null; }

@@ -13,11 +13,15 @@ catch_discover_tests(weft-tests)
 
 add_subdirectory(cuda)
 add_subdirectory(conformance)
+add_subdirectory(deploy)
 add_subdirectory(docs)
 add_subdirectory(embedding)
 add_subdirectory(examples)
 add_subdirectory(layers)
 add_subdirectory(mistakes)
+if(TARGET weft::mpi)
+  add_subdirectory(ranks)
+endif()
 
-set_property(SOURCE support/files.cpp DIRECTORY . embedding
+set_property(SOURCE support/files.cpp DIRECTORY . conformance deploy embedding
   PROPERTY COMPILE_DEFINITIONS WEFT_FIXTURES_DIR="${CMAKE_CURRENT_SOURCE_DIR}/io/fixtures")

@@ -24,7 +24,9 @@ struct Run {
 
 Run start_run(const Model& model);
 
-/// `text` is all the tokens, from which the step draws its batches.
-Run train_step(const Config& config, const Recipe& recipe, const Run& run, const Array& text);
+/// `text` is all the tokens, from which the step draws its batches. The ranks divide each batch,
+/// and all get the same run.
+Run train_step(const Config& config, const Recipe& recipe, const Run& run, const Array& text,
+               const wf::Ranks& ranks = {});
 
 }  // namespace gpt2

@@ -12,6 +12,7 @@
 #include "common/program.h"
 #include "common/progress.h"
 #include "gpt2/commands.h"
+#include "gpt2/job.h"
 #include "gpt2/tale.h"
 #include "gpt2/train.h"
 
@@ -164,15 +165,31 @@ void check_finite(const std::string& what, double value) {
   if (!std::isfinite(value)) throw std::runtime_error(what + " is no longer finite; lower --rate");
 }
 
+/// Each rank reads its own files. If those differed, the copies of the model would drift apart.
+void check_all_start_alike(const wf::Ranks& ranks, const Run& run, const Array& text) {
+  if (ranks.size() == 1) return;
+  const auto agree = [](const Run& r, const Array& t) {
+    Array checksum = wf::zeros({}, wf::u32);
+    for (const Array& x : wf::tree::leaves(std::pair{r, t}))
+      checksum = checksum + wf::sum(wf::bitcast(wf::ravel(x), wf::u32) *
+                                    (2 * wf::arange(x.size(), wf::u32) + 1));
+    return wf::pmax(checksum, "ranks") == wf::pmin(checksum, "ranks");
+  };
+  if (!wf::on_ranks(agree, ranks, "ranks")(run, text).item<bool>())
+    throw std::runtime_error("the ranks have read different texts or weights");
+}
+
+/// Only the first rank prints and saves.
 Run train(const Config& config, const Recipe& recipe, Run run, const Tokens& tokens,
-          const Path& folder) {
+          const Path& folder, const wf::Ranks& ranks) {
   const int save_every = flag_within(FLAGS_save_every, 1, 100'000'000);
   const int end = last_step(recipe);
   const int done = run.adam.count.item<int>();
 
   const Array text = wf::array(tokens);
+  check_all_start_alike(ranks, run, text);
   const auto step =
-      wf::jit([&](const Run& r, const Array& t) { return train_step(config, recipe, r, t); },
+      wf::jit([&](const Run& r, const Array& t) { return train_step(config, recipe, r, t, ranks); },
               {.donate = {0}});
   step.compile(run, text);
   example::Progress progress(static_cast<int>(recipe.steps),
@@ -181,6 +198,7 @@ Run train(const Config& config, const Recipe& recipe, Run run, const Tokens& tok
   for (int count = done + 1; count <= end; ++count) {
     run = step(run, text);
     const auto loss = run.last_loss.item<double>();
+    if (ranks.rank() != 0) continue;
     check_finite("the loss", loss);
     progress.step(loss);
     if (folder.empty() || (count % save_every != 0 && count < end)) continue;
@@ -197,6 +215,9 @@ Run train(const Config& config, const Recipe& recipe, Run run, const Tokens& tok
 }  // namespace
 
 void train_command(const std::optional<Path>& file) {
+  const wf::Ranks ranks = job_ranks();
+  const bool shares_gpus = ranks.size() > 1 && wf::default_device().is_cuda();
+  const wf::DeviceScope own_device(shares_gpus ? ranks.device() : wf::default_device());
   const Path resumed = absl::GetFlag(FLAGS_resume);
   if (!resumed.empty()) restore_flags(resumed);
   const Recipe recipe = recipe_from_flags();
@@ -220,9 +241,11 @@ void train_command(const std::optional<Path>& file) {
   };
   Run run = begin();
   const bool goes_on_in_place = !resumed.empty() && exists(folder) && equivalent(folder, resumed);
-  if (!folder.empty() && !goes_on_in_place) prepare_folder(folder, source, config);
-  run = train(config, recipe, std::move(run), tokens, folder);
-  std::printf("loss %.4f -> %.4f\n", run.first_loss.item<double>(), run.last_loss.item<double>());
+  if (ranks.rank() == 0 && !folder.empty() && !goes_on_in_place)
+    prepare_folder(folder, source, config);
+  run = train(config, recipe, std::move(run), tokens, folder, ranks);
+  if (ranks.rank() == 0)
+    std::printf("loss %.4f -> %.4f\n", run.first_loss.item<double>(), run.last_loss.item<double>());
 }
 
 }  // namespace gpt2

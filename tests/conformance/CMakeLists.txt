@@ -1,7 +1,10 @@
 find_package(nlohmann_json REQUIRED)
 
 add_executable(weft-conformance
-  array_ops.cpp arrays.cpp case.cpp evaluate.cpp higher_order_ops.cpp main.cpp options.cpp stage.cpp)
+  array_ops.cpp arrays.cpp case.cpp evaluate.cpp exported.cpp higher_order_ops.cpp main.cpp
+  options.cpp stage.cpp ../support/files.cpp)
+target_compile_definitions(weft-conformance PRIVATE
+  WEFT_EXPORTED_MAIN="${CMAKE_CURRENT_SOURCE_DIR}/exported_main.c")
 weft_configure(weft-conformance)
 # It spends its time in the library; optimising it would only slow the build.
 target_compile_options(weft-conformance PRIVATE -O0)
@@ -33,7 +36,7 @@ foreach(file IN LISTS small_cases large_cases)
     OPTIONS --round-trip ENVIRONMENT WEFT_MAX_ISA=avx2)
 endforeach()
 
-function(weft_add_cuda_conformance_test backend)
+function(weft_add_other_conformance_test backend)
   weft_add_skippable_test(conformance/${backend} weft-conformance --backend ${backend} ${ARGN})
 endfunction()
 
@@ -41,7 +44,9 @@ list(TRANSFORM small_cases REPLACE ".+" "${CMAKE_CURRENT_SOURCE_DIR}/cases/\\0.j
   OUTPUT_VARIABLE small_files)
 list(TRANSFORM large_cases REPLACE ".+" "${CMAKE_CURRENT_SOURCE_DIR}/cases/\\0.jsonl"
   OUTPUT_VARIABLE large_files)
-weft_add_cuda_conformance_test(cuda ${small_files} ${large_files})
-weft_add_cuda_conformance_test(cuda-emulated --sample 200 --seed 1 ${small_files})
-weft_add_cuda_conformance_test(nvrtc-sm80 --sample 20 --seed 2 ${small_files} ${large_files})
-weft_add_cuda_conformance_test(nvrtc-sm90 --sample 20 --seed 3 ${small_files} ${large_files})
+weft_add_other_conformance_test(cuda ${small_files} ${large_files})
+weft_add_other_conformance_test(cuda-emulated --sample 200 --seed 1 ${small_files})
+weft_add_other_conformance_test(nvrtc-sm80 --sample 20 --seed 2 ${small_files} ${large_files})
+weft_add_other_conformance_test(nvrtc-sm90 --sample 20 --seed 3 ${small_files} ${large_files})
+weft_add_other_conformance_test(exported --sample 150 --seed 4 ${small_files} ${large_files})
+weft_add_other_conformance_test(exported-aarch64 --sample 100 --seed 5 ${small_files})

@@ -14,6 +14,7 @@
 
 #include "arrays.h"
 #include "evaluate.h"
+#include "exported.h"
 #include "options.h"
 #include "stage.h"
 
@@ -79,7 +80,8 @@ Failure check_error(const Jitted<Subject>& program, const Arrays& inputs,
   return "no error was thrown";
 }
 
-Failure check_results(const Jitted<Subject>& program, const Arrays& inputs, const Case& test) {
+Failure check_results(const Jitted<Subject>& program, const Arrays& inputs, const Case& test,
+                      const Exporter* exporter) {
   if (test.max_scratch_bytes) {
     const std::int64_t bytes = program.compile(inputs).scratch_bytes();
     if (bytes > *test.max_scratch_bytes) {
@@ -87,7 +89,12 @@ Failure check_results(const Jitted<Subject>& program, const Arrays& inputs, cons
              std::to_string(*test.max_scratch_bytes);
     }
   }
-  const Arrays results = to_device(program(inputs), Device::cpu());
+  const Arrays results = exporter != nullptr ? exporter->run(program.compile(inputs), inputs)
+                                             : to_device(program(inputs), Device::cpu());
+  if (exporter != nullptr && exporter->is_native() &&
+      !std::ranges::equal(results, program(inputs), {}, bytes_of, bytes_of)) {
+    return "its bits differ from jit's";
+  }
   const DeviceScope on_host(Device::cpu());
   if (results.size() != test.expected.size()) return "it has the wrong number of results";
   for (std::size_t i = 0; i < results.size(); ++i) {
@@ -109,7 +116,7 @@ Failure check(const Case& test, const Options& options, const Stage& stage) {
     program.compile(inputs);
     return std::nullopt;
   }
-  Failure failure = check_results(program, inputs, test);
+  Failure failure = check_results(program, inputs, test, stage.exporter.get());
   if (options.time) print_times(test.name, program, inputs);
   const auto print = [&](const std::string& text) {
     std::printf("%s: %s\n", test.name.c_str(), text.c_str());

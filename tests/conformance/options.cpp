@@ -16,7 +16,8 @@ namespace weft::conformance {
 namespace {
 
 constexpr const char* kUsage =
-    "usage: weft-conformance [--backend interpreter|cpu|cuda|cuda-emulated|nvrtc-sm80|nvrtc-sm90]\n"
+    "usage: weft-conformance [--backend interpreter|cpu|cuda|cuda-emulated|nvrtc-sm80|nvrtc-sm90\n"
+    "                                   |exported|exported-aarch64]\n"
     "         [--filter REGEX] [--sample N] [--seed N] [--time] [--plan] [--profile]\n"
     "         [--round-trip] FILE...";
 
@@ -26,7 +27,9 @@ Target parse_target(const std::string& name) {
                                               {"cuda", Target::kCuda},
                                               {"cuda-emulated", Target::kCudaEmulated},
                                               {"nvrtc-sm80", Target::kNvrtcSm80},
-                                              {"nvrtc-sm90", Target::kNvrtcSm90}};
+                                              {"nvrtc-sm90", Target::kNvrtcSm90},
+                                              {"exported", Target::kExported},
+                                              {"exported-aarch64", Target::kExportedAarch64}};
   if (targets.contains(name)) return targets.at(name);
   throw std::runtime_error("there is no back end \"" + name + "\"\n" + kUsage);
 }

@@ -16,6 +16,8 @@ enum class Target : std::uint8_t {
   kCudaEmulated,
   kNvrtcSm80,  ///< This and the next only compile each case, with the toolkit's NVRTC.
   kNvrtcSm90,
+  kExported,  ///< For this processor, linked by a C compiler.
+  kExportedAarch64,
 };
 
 struct Options {

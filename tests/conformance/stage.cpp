@@ -6,6 +6,7 @@
 
 #include <cstdio>
 
+#include "exported.h"
 #include "tests/cuda/emulator/loader.h"
 
 namespace weft::conformance {
@@ -44,6 +45,9 @@ Stage set_up(Target target) {
     case Target::kCudaEmulated: return on_cuda(&emulator::load());
     case Target::kNvrtcSm80: return under_nvrtc(80);
     case Target::kNvrtcSm90: return under_nvrtc(90);
+    case Target::kExported:
+    case Target::kExportedAarch64:
+      return {.exporter = std::make_shared<const Exporter>(target == Target::kExportedAarch64)};
     case Target::kInterpreter:
     case Target::kCpu: break;
   }

@@ -3,6 +3,7 @@
 
 #include <weft/device.h>
 
+#include <memory>
 #include <stdexcept>
 #include <string>
 
@@ -16,10 +17,13 @@ struct Unavailable : std::runtime_error {
   using std::runtime_error::runtime_error;
 };
 
+class Exporter;
+
 struct Stage {
   Device device;
   bool only_compiles = false;
   emulator::Control* emulator = nullptr;
+  std::shared_ptr<const Exporter> exporter = {};
 };
 
 /// Once in a process. Names a CUDA device on standard error.

@@ -17,6 +17,12 @@ endfunction()
 weft_add_skippable_test(cuda/declarations weft-tests [declarations])
 weft_add_skippable_test(cuda/absent weft-tests [absent])
 weft_add_skippable_test(cuda/nvrtc weft-tests [nvrtc-sample] --rng-seed 1)
+# scripts/test puts NVIDIA's packages there.
+set(nvidia ${PROJECT_BINARY_DIR}/nvidia)
+weft_add_skippable_test(cuda/sass weft-tests [sass])
+set_property(TEST cuda/sass PROPERTY ENVIRONMENT WEFT_NVDISASM=${nvidia}/nvidia/cu13/bin/nvdisasm)
+weft_add_skippable_test(cuda/cute bash ${CMAKE_CURRENT_SOURCE_DIR}/cute_test.sh
+  ${nvidia}/cutlass_library/source/include ${WEFT_CUDA_HEADERS})
 weft_add_skippable_test(cuda/gpu weft-tests [cuda])
 set_property(TEST cuda/gpu PROPERTY ENVIRONMENT WEFT_TEST_GPU=1)
 

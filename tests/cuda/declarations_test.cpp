@@ -85,6 +85,10 @@ TEST_CASE("the driver's calls and constants are those of cuda.h", "[.declaration
   CHECK_CALL(synchronize_context, cuCtxSynchronize);
   CHECK_CALL(create_stream, cuStreamCreate);
   CHECK_CALL(synchronize, cuStreamSynchronize);
+  CHECK_CALL(create_event, cuEventCreate);
+  CHECK_CALL(record_event, cuEventRecord);
+  CHECK_CALL(await_event, cuStreamWaitEvent);
+  CHECK_CALL(destroy_event, cuEventDestroy);
   CHECK_CALL(allocate, cuMemAlloc);
   CHECK_CALL(free, cuMemFree);
   CHECK_CALL(upload, cuMemcpyHtoDAsync);
@@ -109,6 +113,7 @@ TEST_CASE("the driver's calls and constants are those of cuda.h", "[.declaration
   CHECK(Driver::kCapabilityMajor == CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR);
   CHECK(Driver::kCapabilityMinor == CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR);
   CHECK(Driver::kNonBlocking == CU_STREAM_NON_BLOCKING);
+  CHECK(Driver::kUntimed == CU_EVENT_DISABLE_TIMING);
   CHECK(sizeof(KernelNode) == sizeof(CUDA_KERNEL_NODE_PARAMS));
   CHECK(offsetof(KernelNode, grid) == offsetof(CUDA_KERNEL_NODE_PARAMS, gridDimX));
   CHECK(offsetof(KernelNode, block) == offsetof(CUDA_KERNEL_NODE_PARAMS, blockDimX));

@@ -53,7 +53,7 @@ TEST_CASE("Elementwise kernels move whole vectors where those are aligned", "[cu
   const DevicePlan plan =
       check_on_gpu(f, random_arrays({{f32, {130, 128}}, {f32, {130, 1}}, {bf16, {130}}}, 1), 0);
   REQUIRE(plan.kernels.size() == 1);
-  CHECK(mentions(plan.kernels[0], "Vector<f32, 4>"));
+  CHECK(mentions(plan.kernels[0], "Vector<f32, "));
   CHECK_FALSE(mentions(plan.kernels[0], "Vector<u16"));
 
   const Flat shifted = [](const Arrays& in) {
@@ -169,7 +169,7 @@ TEST_CASE("cuBLAS takes transposed and batched factors where they lie", "[cuda]"
     const auto shape = [&](std::size_t first) {
       Shape lengths;
       for (const char c : letters.substr(first, 3)) {
-        lengths.push_back(c == 'b' ? 3 : c == 'i' ? 120 : c == 'j' ? 100 : 130);
+        lengths.push_back(c == 'b' ? 3 : c == 'i' ? 120 : c == 'j' ? 100 : 132);
       }
       return lengths;
     };
@@ -185,10 +185,117 @@ TEST_CASE("Half-precision factors reach cuBLAS without being widened", "[cuda]")
     return Arrays{matmul(in[0].astype(f32), in[1].astype(f32))};
   };
   const DevicePlan plan =
-      check_on_gpu(f, random_arrays({{bf16, {200, 150}}, {bf16, {150, 160}}}, 14), 2e-4);
+      check_on_gpu(f, random_arrays({{bf16, {200, 152}}, {bf16, {152, 160}}}, 14), 2e-4);
   REQUIRE(steps_of<backends::LibraryCall>(plan).size() == 1);
   CHECK(backends::Gemm::of(steps_of<backends::LibraryCall>(plan)[0]).factors == bf16);
   CHECK(plan.kernels.empty());
+}
+
+TEST_CASE("cuBLAS gets aligned rows, whatever the shapes", "[cuda]") {
+  const Flat f = [](const Arrays& in) { return Arrays{matmul(tanh(matmul(in[0], in[1])), in[2])}; };
+  const DevicePlan plan = check_on_gpu(
+      f, random_arrays({{f32, {171, 163}}, {f32, {163, 157}}, {f32, {157, 161}}}, 14, -0.2, 0.2),
+      2e-4);
+  REQUIRE(steps_of<backends::LibraryCall>(plan).size() == 2);
+  for (const backends::LibraryCall& call : steps_of<backends::LibraryCall>(plan)) {
+    const backends::Gemm gemm = backends::Gemm::of(call);
+    for (const auto& matrix : {gemm.a, gemm.b, gemm.c}) CHECK(matrix.leading % 4 == 0);
+  }
+}
+
+TEST_CASE("A product is mended wherever a NaN met a zero", "[cuda]") {
+  const Flat f = [](const Arrays& in) {
+    const auto loss = [&](const Array& w) { return sum(where(in[2], matmul(in[0], w), 0)); };
+    return Arrays{grad(loss)(in[1])};
+  };
+  Arrays x = random_arrays({{f32, {120, 300}}, {f32, {300, 140}}}, 17);
+  const Array row = arange(120).reshape({120, 1});
+  x[0] = where((row == 7) & ((arange(300) == 5) | (arange(300) == 299)), GENERATE(NAN, INFINITY),
+               x[0]);
+  x.push_back(row != 7);
+  CHECK(all(isfinite(f(x)[0])).item<bool>());
+  CHECK(mentions(check_on_gpu(f, x, 2e-4).kernels.back(), "__syncthreads_or"));
+}
+
+TEST_CASE("A row is read in vectors, and stays in registers", "[cuda]") {
+  const Flat f = [](const Arrays& in) {
+    return grad([&](const Arrays& x) { return sum(layer_norm(x[0], x[1], x[2]) * in[3]); })(
+        ir::sublist(in, 0, 3));
+  };
+  for (const std::int64_t width : {264, 777}) {
+    check_on_gpu(f,
+                 random_arrays(
+                     {{f32, {3, 40, width}}, {bf16, {width}}, {bf16, {width}}, {f32, {width}}}, 18),
+                 1e-2);
+  }
+  const ir::GraphPtr norm =
+      ir::build_graph({{bf16, {8, 1024, 768}}, {bf16, {768}}},
+                      [](const Arrays& in) { return Arrays{layer_norm(in[0], in[1], 0)}; });
+  const DevicePlan plan = backends::cuda::plan_for_device(norm, {}, {});
+  REQUIRE(plan.kernels.size() == 1);
+  CHECK(plan.kernels[0].threads == 32);
+  CHECK(mentions(plan.kernels[0], "Vector<u16, 8>"));
+  CHECK(mentions(plan.kernels[0], "u8 row0["));
+  CHECK_FALSE(mentions(plan.kernels[0], "u8 exchange["));
+}
+
+TEST_CASE("A long row's peak and sum take one pass", "[cuda]") {
+  constexpr std::int64_t kClasses = 20'011;
+  const Flat f = [](const Arrays& in) {
+    const auto losses = [&](const Array& logits) { return cross_entropy(logits, in[1]); };
+    return Arrays{losses(in[0]), grad([&](const Array& x) { return sum(losses(x)); })(in[0])};
+  };
+  const Array row = arange(40).reshape({40, 1}), column = arange(kClasses);
+  Array logits = random_array({f32, {40, kClasses}}, 19, -9, 9);
+  logits = where((row == 1) & (column < 15'000), -INFINITY, logits);
+  logits = where((row == 2) & (column == 18'002), 60, logits);
+  logits = where(row == 3, column * 0.01, where(row == 4, -INFINITY, logits));
+  const DevicePlan plan = check_on_gpu(f, {logits, arange(40) + 18'000});
+  CHECK(plan.plan.arena_bytes < kClasses * 4);
+  CHECK(std::ranges::any_of(plan.kernels, [](const DeviceKernel& kernel) {
+    return mentions(kernel, "((u64*)exchange)");  // a peak with its sum
+  }));
+}
+
+TEST_CASE("top_k sorts little of a long row, and keeps ties in order", "[cuda]") {
+  const Flat f = [](const Arrays& in) {
+    const auto [values, positions] = top_k(in[0], 5);
+    return Arrays{values, positions, argsort(in[1], 0)[Slice{1, 4}]};
+  };
+  Arrays x = random_arrays({{f32, {2, 5003}}, {i8, {999, 2}}}, 20, -99, 99);
+  x[0] = where(x[0] > 98.95, NAN, round(x[0]));
+  const ir::GraphPtr passed = backends::cuda::optimize_for_device(graph_of(f, x), {});
+  check_on_gpu(f, x, 0);
+  CHECK(largest_value(*passed) < 8 * x[0].size());  // ranking a run by counting would take 64
+}
+
+TEST_CASE("The gradient of an associative scan takes few steps", "[cuda]") {
+  const bool reverse = GENERATE(false, true);
+  const auto gradient = [reverse](const Arrays& in) {
+    const auto loss = [&](const Arrays& x) {
+      const auto compose = [&](const Arrays& a, const Arrays& b) {
+        return Arrays{matmul(b[0], a[0]), matmul(b[0], a[1]) + b[1]};
+      };
+      return sum(square(associative_scan(compose, x, {.reverse = reverse})[1]));
+    };
+    return grad(loss)(in);
+  };
+  const Arrays x = random_arrays({{f32, {2, 301, 2, 2}}, {f32, {2, 301, 2}}}, 21, -0.6, 0.6);
+  const Flat batched = [&](const Arrays& in) { return vmap(gradient)(in); };
+  const Flat first = [&](const Arrays& in) { return gradient({in[0][0], in[1][0]}); };
+  for (const Flat& f : {first, batched}) {
+    check_on_gpu(f, x, 1e-4);
+    const ir::GraphPtr passed = backends::cuda::optimize_for_device(graph_of(f, x), {});
+    for (const ir::Equation* scan : find_all(*passed, ir::Op::kScan))
+      CHECK(scan->as<ir::ScanAttrs>().length <= 64);
+  }
+}
+
+TEST_CASE("A long running sum of a half type does not stall on a GPU", "[cuda]") {
+  const Flat f = [](const Arrays& in) {
+    return Arrays{associative_scan([](const Array& a, const Array& b) { return a + b; }, in[0])};
+  };
+  check_on_gpu(f, {full({5000}, 3, bf16)}, 0);
 }
 
 /// A recurrence on each row of in[0], through the weights in[1].

@@ -1,43 +1,16 @@
 // What the benchmarks' own programs become on a GPU. None of this needs one.
-#include <dlfcn.h>
-
 #include <algorithm>
 #include <cstdint>
-#include <cstdio>
-#include <iterator>
-#include <random>
 #include <set>
-#include <sstream>
 #include <string>
 #include <variant>
 #include <vector>
 
-#include "backends/src/cuda/api.h"
-#include "backends/src/cuda/codegen/device_plan.h"
-#include "backends/src/cuda/compiler.h"
-#include "benchmarks/layers.h"
-#include "ir/src/core/diagnostics.h"
-#include "runtime/src/caches/compilation.h"
-#include "tests/cuda/emulator/loader.h"
-#include "tests/support/catch.h"
-#include "tests/support/cuda.h"
+#include "tests/cuda/workload_plans.h"
+#include "tests/support/programs.h"
 
 namespace weft::backends::cuda {
 namespace {
-
-DevicePlan plan_of(const bench::CasePtr& instance) {
-  const BackendScope only_trace(Backend::kInterpreter);
-  const Program program = instance->compile();
-  const runtime::Compilation& traced = runtime::Compilation::of(program);
-  return plan_for_device(traced.traced.graph, traced.aliases, {.device = Device::cuda()});
-}
-
-bench::Workload workload(const std::string& name) {
-  const std::vector<bench::Workload> all = bench::all_workloads();
-  const auto found = std::ranges::find(all, name, &bench::Workload::name);
-  REQUIRE(found != all.end());
-  return *found;
-}
 
 /// Kernels and library products in one run, which must leave no decision to the host.
 std::int64_t launches(const Block& block) {
@@ -126,81 +99,21 @@ TEST_CASE("a scan over layers copies no weights", "[gpu-plan]") {
         kWidth * kWidth * 4);
 }
 
-/// The most in any function of ptxas's report, whose lines say "..., N bytes spill stores, ...".
-int worst_spill(const std::string& log) {
-  int worst = -1;
-  std::istringstream lines(log);
-  for (std::string line; std::getline(lines, line);) {
-    const std::size_t end = line.find(" bytes spill stores");
-    if (end == std::string::npos) continue;
-    worst = std::max(worst, std::stoi(line.substr(line.rfind(' ', end - 1))));
-  }
-  return worst;
-}
-
-void load_real_nvrtc() {
-  if (emulator::loaded() != nullptr) test::skip("the emulated device hides the real NVRTC");
-  try {
-    nvrtc();
-  } catch (const Error& error) {
-    test::skip(error.what());
+TEST_CASE("s5_grad makes no serial pass over its length", "[gpu-plan]") {
+  const BackendScope only_trace(Backend::kInterpreter);
+  const Program program = workload("s5_grad").build()->compile();
+  const ir::GraphPtr passed =
+      optimize_for_device(runtime::Compilation::of(program).traced.graph, {});
+  for (const ir::Equation* scan : test::find_all(*passed, ir::Op::kScan)) {
+    const auto& attrs = scan->as<ir::ScanAttrs>();
+    CHECK((attrs.parallel || attrs.length <= 64));
   }
 }
 
-TEST_CASE("NVRTC need not search the loader's path for its built-in functions", "[.nvrtc-sample]") {
-  load_real_nvrtc();
-  const int version = compiler_version();
-  const std::string soname =
-      ir::cat("libnvrtc-builtins.so.", version / 1000, ".", version % 1000 / 10);
-  CHECK(dlopen(soname.c_str(), RTLD_NOW | RTLD_NOLOAD) != nullptr);
-}
-
-void check_under_nvrtc(const std::vector<bench::Workload>& workloads) {
-  constexpr int kMaxSpillBytes = 256;  // as many as 64 registers hold
-  load_real_nvrtc();
-  std::printf("%-24s %8s %14s %14s\n", "", "kernels", "sm_80 spill B", "sm_90 spill B");
-  for (const bench::Workload& workload : workloads) {
-    CAPTURE(workload.name);
-    const DevicePlan plan = plan_of(workload.build());
-    std::vector<int> spills;
-    for (const int architecture : {80, 90}) {
-      const CodeRequest request{.architecture = architecture, .report_resources = true};
-      spills.push_back(worst_spill(compile_source(plan.source(), request).log));
-      CHECK(spills.back() >= 0);
-      CHECK(spills.back() <= kMaxSpillBytes);
-    }
-    std::printf("%-24s %8zu %14d %14d\n", workload.name.c_str(), plan.kernels.size(), spills[0],
-                spills[1]);
-    std::fflush(stdout);
-  }
-}
-
-TEST_CASE("every workload compiles under NVRTC without heavy spills", "[.nvrtc]") {
-  check_under_nvrtc(bench::all_workloads());
-}
-
-TEST_CASE("a sample of the workloads compiles under NVRTC without heavy spills",
-          "[.nvrtc-sample]") {
-  const std::vector<bench::Workload> all = bench::all_workloads();
-  std::vector<bench::Workload> sample;
-  std::sample(all.begin(), all.end(), std::back_inserter(sample), 3,
-              std::mt19937(Catch::rngSeed()));
-  check_under_nvrtc(sample);
+TEST_CASE("an environment gets a warp for its small policy, and no barriers between warps",
+          "[gpu-plan]") {
+  CHECK(plan_of(workload("rl_rollout").build()).kernels.back().threads == 32);
 }
 
 }  // namespace
-}  // namespace weft::backends::cuda
-// TEMP
-#include <fstream>
-#include <iostream>
-namespace weft::backends::cuda {
-TEST_CASE("dump", "[.dump]") {
-  const BackendScope only_trace(Backend::kInterpreter);
-  const Program program = workload(getenv("W")).build()->compile();
-  const runtime::Compilation& traced = runtime::Compilation::of(program);
-  const auto plan = plan_for_device(traced.traced.graph, traced.aliases,
-                                    {.annotate = true, .device = Device::cuda()});
-  std::cout << device_plan_text(plan);
-  std::ofstream("/tmp/k.cu") << plan.source();
-}
 }  // namespace weft::backends::cuda

@@ -100,7 +100,8 @@ TEST_CASE("the stored text has every op and attribute", "[text]") {
   }
   for (const auto& attribute : known) {
     INFO(attribute.second);
-    CHECK((used.contains(attribute) || attribute.second == "parallel"));
+    const std::set<std::string_view> never_stored = {"parallel", "ranks", "ordered"};
+    CHECK((used.contains(attribute) || never_stored.contains(attribute.second)));
   }
   const std::string text = to_text(function);
   CHECK(to_text(parse_function(text, {twice()})) == text);

@@ -19,7 +19,7 @@ LAYERS = {
     ],
     "rng": ["."],
     "backends": ["interpreter", "machine", "passes", "plan", "kernel", "lower", "cpu", "cuda"],
-    "runtime": ["settings", "caches", "jit", "eager", "recompiles", "inspect"],
+    "runtime": ["settings", "caches", "jit", "eager", "recompiles", "inspect", "deploy"],
     "library": ["files", "linalg", "fft", "special", "nn", "optim", "testing", "progress"],
 }
 # One back end never uses another.

@@ -5,6 +5,7 @@
 
 #include "backends/src/cpu/routines.h"
 #include "backends/src/machine/machine.h"
+#include "backends/src/plan/routines.h"
 #include "backends/src/plan/steps.h"
 #include "ir/src/core/diagnostics.h"
 #include "ir/src/core/lists.h"
@@ -192,7 +193,7 @@ std::int64_t CodeLayout::place(const Step& step, int depth, bool is_hot) {
   if (const auto* call = std::get_if<HostCall>(&step.action))
     return place_call(call, call->function);
   if (const auto* call = std::get_if<LibraryCall>(&step.action))
-    return place_call(call, routine_for(*call));
+    return call->name == kStopIf ? kCallSize : place_call(call, routine_for(*call));
   const auto* loop = std::get_if<Loop>(&step.action);
   Routine own{.size = kCallSize, .depth = depth, .is_hot = is_hot || is_hot_loop(step)};
   own.crowd = crowd_ * workers_of(step);

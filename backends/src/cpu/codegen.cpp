@@ -6,7 +6,6 @@
 #include <llvm/MC/TargetRegistry.h>
 #include <llvm/Passes/PassBuilder.h>
 #include <llvm/Support/ErrorHandling.h>
-#include <llvm/Support/TargetSelect.h>
 #include <llvm/Target/TargetMachine.h>
 
 #include <algorithm>
@@ -69,47 +68,45 @@ class Fragile {
 
 using Machine = std::unique_ptr<llvm::TargetMachine>;
 
-Machine make_machine(const Host& host, llvm::CodeGenOptLevel level) {
-  std::string error;
-  const llvm::Target* target = llvm::TargetRegistry::lookupTarget(host.triple, error);
-  if (target == nullptr) {
-    ir::fail("cannot compile for this processor: ", error, "\n  Use Backend::kInterpreter.");
-  }
+Machine make_machine(const Processor& processor, llvm::CodeGenOptLevel level) {
   llvm::TargetOptions options;
   options.AllowFPOpFusion = llvm::FPOpFusion::Strict;
-  return Machine(target->createTargetMachine(host.triple, host.cpu, host.features, options,
-                                             llvm::Reloc::PIC_, llvm::CodeModel::Small, level));
+  return Machine(llvm_target(processor.triple)
+                     .createTargetMachine(processor.triple, processor.cpu, processor.features,
+                                          options, llvm::Reloc::PIC_, llvm::CodeModel::Small,
+                                          level));
 }
 
 /// A target machine is slow to set up and serves one thread at a time, so idle ones are kept.
 class MachinePool {
  public:
-  using Kind = std::pair<IsaLimit, llvm::CodeGenOptLevel>;
-
   MachinePool() {
     // By default LLVM ends the process. This copy of it is ours alone, and so are its handlers.
     llvm::install_fatal_error_handler(
         [](void*, const char* reason, bool) { ir::unreachable(reason); });
     llvm::install_bad_alloc_error_handler(
         [](void*, const char*, bool) { ir::fail_out_of_memory(); });
-    llvm::InitializeNativeTarget();
-    llvm::InitializeNativeTargetAsmPrinter();
   }
 
-  Machine take(Kind kind) {
+  Machine take(const Processor& processor, llvm::CodeGenOptLevel level) {
     const std::lock_guard lock(mutex_);
-    auto idle = idle_.extract(kind);
-    return idle ? std::move(idle.mapped()) : make_machine(host(kind.first), kind.second);
+    auto idle = idle_.extract(kind_of(processor, level));
+    return idle ? std::move(idle.mapped()) : make_machine(processor, level);
   }
 
-  void give(Kind kind, Machine machine) {
+  void give(const Processor& processor, llvm::CodeGenOptLevel level, Machine machine) {
     const std::lock_guard lock(mutex_);
-    idle_.emplace(kind, std::move(machine));
+    idle_.emplace(kind_of(processor, level), std::move(machine));
   }
 
  private:
+  static std::string kind_of(const Processor& processor, llvm::CodeGenOptLevel level) {
+    return ir::cat(processor.triple, " ", processor.cpu, " ", processor.features, " ",
+                   static_cast<int>(level));
+  }
+
   std::mutex mutex_;
-  std::multimap<Kind, Machine> idle_;
+  std::multimap<std::string, Machine> idle_;
 };
 
 /// Never destroyed, so that a static object's destructor may still compile.
@@ -174,66 +171,73 @@ std::string print_ir(llvm::Module& module, llvm::TargetMachine& /*machine*/) {
   return text;
 }
 
-std::string compile_module(const Module& part, const Plan& plan, const CodeLayout& layout,
-                           const CompileOptions& options, Printer print) {
+/// What the modules of one program share.
+struct Job {
+  const Plan& plan;
+  const CompileOptions& options;
+  const Processor& processor = host(options.isa);
+  const Interface* interface = nullptr;
+  CodeLayout layout{plan, options.threads};
+};
+
+std::string compile_module(const Module& part, const Job& job, Printer print) {
   const Headroom room(bytes_to_compile(part));
-  const MachinePool::Kind kind{
-      options.isa, part.is_cold ? llvm::CodeGenOptLevel::None : llvm::CodeGenOptLevel::Less};
-  Fragile machine(machines().take(kind));
+  const auto level = part.is_cold ? llvm::CodeGenOptLevel::None : llvm::CodeGenOptLevel::Less;
+  Fragile machine(machines().take(job.processor, level));
   const Fragile<llvm::LLVMContext> context;
   const Fragile owner(std::make_unique<llvm::Module>("weft", *context));
   llvm::Module& module = *owner;
-  module.setTargetTriple(host(options.isa).triple);
+  module.setTargetTriple(job.processor.triple);
   module.setDataLayout(machine->createDataLayout());
-
   for (const Routine* routine : part.routines) {
-    emit_routine(module, *routine, plan, layout, options);
+    emit_routine(module, *routine, job.plan, job.layout, job.processor.machine, job.options);
   }
-  if (options.check_bounds) verify(module);
+  if (job.interface != nullptr) emit_interface(module, *job.interface, job.plan.arena_bytes);
+  if (job.options.check_bounds || job.interface != nullptr) verify(module);
   optimise(module, *machine);
   std::string file = print(module, *machine);
-  machines().give(kind, machine.take());
+  machines().give(job.processor, level, machine.take());
   return file;
 }
 
-std::string listing(const Plan& plan, const CompileOptions& options, Printer print) {
-  const CodeLayout layout(plan, options.threads);
-  std::string text;
-  ir::on_deep_stack([&] {
-    for (const Module& part : layout.modules(1)) {
-      text += compile_module(part, plan, layout, options, print);
-    }
-  });
-  return text;
+std::string in_one_file(const Job& job, Printer print) {
+  Module whole;
+  for (const Routine& routine : job.layout.routines()) whole.routines.push_back(&routine);
+  std::string file;
+  ir::on_deep_stack([&] { file = compile_module(whole, job, print); });
+  return file;
 }
 
 }  // namespace
 
 ObjectCode generate_code(const Plan& plan, const CompileOptions& options) {
-  const CodeLayout layout(plan, options.threads);
-  const std::vector<Module> modules = layout.modules(options.threads);
-  ObjectCode code{std::vector<std::string>(modules.size()), layout.host_functions(),
+  const Job job{plan, options};
+  const std::vector<Module> modules = job.layout.modules(options.threads);
+  ObjectCode code{std::vector<std::string>(modules.size()), job.layout.host_functions(),
                   plan.arena_bytes};
   const ir::CallSite site = ir::call_site();
   std::atomic<int> next = 0;
-  on_workers(std::min(ir::count(modules), options.threads), options.threads,
-             [&](std::int64_t /*worker*/) {
-               const ir::SiteOverride blame(site);
-               for (int i = next++; i < ir::count(modules); i = next++) {
-                 ir::on_deep_stack([&] {
-                   code.files[i] = compile_module(modules[i], plan, layout, options, print_object);
-                 });
-               }
-             });
+  on_workers(
+      std::min(ir::count(modules), options.threads), options.threads, [&](std::int64_t /*worker*/) {
+        const ir::SiteOverride blame(site);
+        for (int i = next++; i < ir::count(modules); i = next++) {
+          ir::on_deep_stack([&] { code.files[i] = compile_module(modules[i], job, print_object); });
+        }
+      });
   return code;
 }
 
+std::string standalone_object(const Plan& plan, const CompileOptions& options,
+                              const Processor& processor, const Interface& interface) {
+  return in_one_file({plan, options, processor, &interface}, print_object);
+}
+
 std::string llvm_listing(const Plan& plan, const CompileOptions& options) {
-  return listing(plan, options, print_ir);
+  return in_one_file({plan, options}, print_ir);
 }
 
 std::string assembly_listing(const Plan& plan, const CompileOptions& options) {
-  return listing(plan, options, print_assembly);
+  return in_one_file({plan, options}, print_assembly);
 }
 
 }  // namespace weft::backends::cpu

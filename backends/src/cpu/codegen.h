@@ -5,6 +5,8 @@
 #include <string>
 #include <vector>
 
+#include "backends/src/cpu/host.h"
+#include "backends/src/cpu/interface.h"
 #include "backends/src/cpu/runtime.h"
 #include "backends/src/machine/executable.h"
 #include "backends/src/plan/plan.h"
@@ -21,7 +23,11 @@ struct ObjectCode {
 /// Works on up to `options.threads` threads. Any number of threads may call it at once.
 ObjectCode generate_code(const Plan& plan, const CompileOptions& options);
 
-/// The same code as text.
+/// One object file that defines the interface's functions, and no other symbol.
+std::string standalone_object(const Plan& plan, const CompileOptions& options,
+                              const Processor& processor, const Interface& interface);
+
+/// The code of `generate_code`, as the text of one module.
 std::string llvm_listing(const Plan& plan, const CompileOptions& options);
 std::string assembly_listing(const Plan& plan, const CompileOptions& options);
 

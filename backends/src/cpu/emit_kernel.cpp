@@ -109,6 +109,7 @@ class KernelEmitter {
       case Opcode::kStore: store(in); return nullptr;
       case Opcode::kPrefetch: prefetch(in); return nullptr;
       case Opcode::kThread:
+      case Opcode::kOutlined:
       case Opcode::kShuffle:
       case Opcode::kBarrier: ir::unreachable("an instruction for a GPU");
       case Opcode::kInterleave: return interleave(in);

@@ -21,8 +21,8 @@
 
 #include "backends/src/cpu/emit_kernel.h"
 #include "backends/src/cpu/function_builder.h"
-#include "backends/src/cpu/host.h"
 #include "backends/src/cpu/overlap.h"
+#include "backends/src/plan/routines.h"
 #include "ir/src/core/diagnostics.h"
 #include "ir/src/core/lists.h"
 
@@ -37,13 +37,14 @@ struct Program {
   llvm::Module& module;
   const Plan& plan;
   const CodeLayout& layout;
+  const Machine& machine;
   const CompileOptions& options;
 
   llvm::Function* new_kernel(int kernel, const std::string& name,
                              std::vector<llvm::MDNode*> alias_tags = {}) const {
-    return emit_kernel(module, plan.kernels[kernel],
-                       {name, kernel, host(options.isa).machine.has_fma, options.check_bounds,
-                        std::move(alias_tags)});
+    return emit_kernel(
+        module, plan.kernels[kernel],
+        {name, kernel, machine.has_fma, options.check_bounds, std::move(alias_tags)});
   }
 
   llvm::FunctionType* type_of_kernel(int kernel) const {
@@ -280,7 +281,11 @@ class DriverEmitter {
   }
 
   void emit(const HostCall& call) { emit_call(&call, call.arguments); }
-  void emit(const LibraryCall& call) { emit_call(&call, ir::join(call.reads, call.writes)); }
+  void emit(const LibraryCall& call) {
+    if (call.name != kStopIf) return emit_call(&call, ir::join(call.reads, call.writes));
+    stop_unless_success(b_.CreateSelect(b_.CreateIsNotNull(read(b_.getInt8Ty(), call.reads[0])),
+                                        b_.getInt32(call.attributes[0]), b_.getInt32(kSuccess)));
+  }
 
   void emit_call(const void* call, const std::vector<Address>& addresses) {
     Value* function = index(program_.layout.number_of(call));
@@ -387,8 +392,8 @@ class DriverEmitter {
 }  // namespace
 
 void emit_routine(llvm::Module& module, const Routine& routine, const Plan& plan,
-                  const CodeLayout& layout, const CompileOptions& options) {
-  const Program program{module, plan, layout, options};
+                  const CodeLayout& layout, const Machine& machine, const CompileOptions& options) {
+  const Program program{module, plan, layout, machine, options};
   switch (routine.kind) {
     case Routine::Kind::kEntry: return DriverEmitter(program, routine).emit_entry();
     case Routine::Kind::kParallelLoop: return DriverEmitter(program, routine).emit_parallel_loop();

@@ -14,9 +14,11 @@ namespace weft::backends::cpu {
 
 ir::GraphPtr optimize(ir::GraphPtr graph, const CompileOptions& options) {
   const FissionLimits limits = fission_limits(kCpu);
-  graph = transforms::inline_calls(graph, has_routine);
+  graph = transforms::inline_calls(graph, options.standalone ? nullptr : has_routine);
+  graph = form_messages(graph);
   graph = split_complex(graph);
   graph = widen_scatters(graph);
+  if (options.standalone) graph = generate_sorts(transforms::simplify(graph));
   graph = expand_associative_scans(graph);
   graph = transforms::simplify(graph);
   graph = delay_gathers(graph);

@@ -2,10 +2,12 @@
 
 #include <algorithm>
 #include <array>
+#include <functional>
 #include <string_view>
 
 #include "backends/src/cpu/lapack.h"
 #include "backends/src/cpu/sorting/sorting.h"
+#include "ir/src/array/transports.h"
 #include "ir/src/core/diagnostics.h"
 #include "ir/src/core/graph.h"
 
@@ -31,6 +33,17 @@ constexpr auto kRoutines = std::to_array<Row>({
     {"svd", takes_svd, svd_matrices},
 });
 
+/// The transport is looked up at each call, as stored code may be loaded before there is one.
+void run_exchange(const Exchange& exchange, std::span<std::byte* const> buffers) {
+  const auto transport = ir::find_transport(exchange.collective.axis.ranks);
+  if (exchange.phase == Exchange::Phase::kWait) return transport->wait(exchange.spared);
+  detail::Message message = ir::message_for(exchange.collective, exchange.operand);
+  message.from = buffers[0];
+  message.to = buffers[1];
+  exchange.phase == Exchange::Phase::kStart ? transport->start(message)
+                                            : transport->exchange(message);
+}
+
 }  // namespace
 
 bool has_routine(const ir::Primitive& composite) {
@@ -42,6 +55,7 @@ bool has_routine(const ir::Primitive& composite) {
 }
 
 HostFunction routine_for(const LibraryCall& call) {
+  if (call.name == Exchange::kName) return std::bind_front(run_exchange, Exchange::of(call));
   const auto* row = std::ranges::find(kRoutines, call.name, &Row::name);
   WEFT_CHECK(row != kRoutines.end());
   return [run = row->run, details = ArrayCall::of(call)](std::span<std::byte* const> buffers) {

@@ -129,6 +129,11 @@ std::vector<Symbol> runtime_symbols() {
       symbol<double(double)>("floor", std::floor),
       symbol<double(double)>("ceil", std::ceil),
       symbol<double(double)>("rint", std::rint),
+      // And what standalone_runtime.ll does.
+      symbol<double(double)>("sin", std::sin),
+      symbol<double(double)>("cos", std::cos),
+      symbol<double(double)>("tan", std::tan),
+      symbol<double(double, double)>("fmod", std::fmod),
   };
 }
 

@@ -27,7 +27,7 @@ namespace {
 
 ir::Fingerprint key_for(std::string_view kind, ir::Fingerprint program,
                         const CompileOptions& options) {
-  const Host& own = host(options.isa);
+  const Processor& own = host(options.isa);
   program.mix(kind);
   program.mix(fingerprint(options));
   program.mix(std::vector{own.triple, own.cpu, own.features});

@@ -75,8 +75,15 @@ Cublas::Cublas()
 
 std::string Cublas::describe(Status status) const { return status_name_(status); }
 
+Nccl::Nccl()
+    : Library(std::vector<std::string>{"libnccl.so.2"},
+              "Install NCCL, which joins GPUs, or set CUDA_HOME to the folder that has it.") {}
+
+std::string Nccl::describe(Status status) const { return error_string_(status); }
+
 const Driver& driver() { return loaded<Driver>(); }
 const Nvrtc& nvrtc() { return loaded<Nvrtc>(); }
 const Cublas& cublas() { return loaded<Cublas>(); }
+const Nccl& nccl() { return loaded<Nccl>(); }
 
 }  // namespace weft::backends::cuda

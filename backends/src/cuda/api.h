@@ -1,4 +1,4 @@
-// Every call that weft makes into the CUDA driver, NVRTC and cuBLAS.
+// Every call that weft makes into the CUDA driver, NVRTC, cuBLAS and NCCL.
 //
 // They are declared here, and not by the toolkit's headers, so that weft builds without those and
 // runs without the libraries. Each name is the exported symbol that cuda.h, nvrtc.h or cublas_v2.h
@@ -18,6 +18,7 @@ using CuDevice = int;
 using CuPointer = std::uint64_t;
 using CuContext = struct OpaqueContext*;
 using CuStream = struct OpaqueStream*;
+using CuEvent = struct OpaqueEvent*;
 using CuModule = struct OpaqueModule*;
 using CuFunction = struct OpaqueFunction*;
 using CuGraph = struct OpaqueGraph*;
@@ -44,6 +45,7 @@ class Driver final : public Library {
   static constexpr int kCapabilityMajor = 75;  // CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR
   static constexpr int kCapabilityMinor = 76;  // CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR
   static constexpr unsigned kNonBlocking = 1;  // CU_STREAM_NON_BLOCKING
+  static constexpr unsigned kUntimed = 2;      // CU_EVENT_DISABLE_TIMING
 
   Driver();
 
@@ -65,6 +67,10 @@ class Driver final : public Library {
 
   Call<CuStream*, unsigned> create_stream{this, "cuStreamCreate"};
   Call<CuStream> synchronize{this, "cuStreamSynchronize"};
+  Call<CuEvent*, unsigned> create_event{this, "cuEventCreate"};
+  Call<CuEvent, CuStream> record_event{this, "cuEventRecord"};
+  Call<CuStream, CuEvent, unsigned> await_event{this, "cuStreamWaitEvent"};
+  Call<CuEvent> destroy_event{this, "cuEventDestroy_v2"};
 
   Call<CuPointer*, std::size_t> allocate{this, "cuMemAlloc_v2"};
   Call<CuPointer> free{this, "cuMemFree_v2"};
@@ -162,10 +168,48 @@ class Cublas final : public Library {
   Describe status_name_ = reinterpret_cast<Describe>(symbol("cublasGetStatusName"));
 };
 
+using NcclComm = struct OpaqueComm*;
+
+/// libnccl.so.2.
+class Nccl final : public Library {
+ public:
+  struct UniqueId {
+    std::array<char, 128> bytes;
+  };
+  static constexpr int kU8 = 1, kI32 = 2, kU32 = 3, kI64 = 4, kU64 = 5, kF32 = 7,
+                       kF64 = 8;                      // ncclDataType_t
+  static constexpr int kSum = 0, kMax = 2, kMin = 3;  // ncclRedOp_t
+
+  Nccl();
+
+  Call<UniqueId*> unique_id{this, "ncclGetUniqueId"};
+  /// The new communicator, its size, the id that its ranks share, and this one's rank.
+  Call<NcclComm*, int, UniqueId, int> join{this, "ncclCommInitRank"};
+  Call<> start_group{this, "ncclGroupStart"};
+  Call<> end_group{this, "ncclGroupEnd"};
+
+  /// From, to, the count of elements in a rank's part, their type, and for a reduction its op.
+  Call<const void*, void*, std::size_t, int, int, NcclComm, CuStream> all_reduce{this,
+                                                                                 "ncclAllReduce"};
+  Call<const void*, void*, std::size_t, int, int, NcclComm, CuStream> reduce_scatter{
+      this, "ncclReduceScatter"};
+  Call<const void*, void*, std::size_t, int, NcclComm, CuStream> all_gather{this, "ncclAllGather"};
+  /// The buffer, the count, the type, and the other rank.
+  Call<const void*, std::size_t, int, int, NcclComm, CuStream> send{this, "ncclSend"};
+  Call<void*, std::size_t, int, int, NcclComm, CuStream> receive{this, "ncclRecv"};
+
+ private:
+  std::string describe(Status status) const override;
+
+  using Describe = const char* (*)(Status);
+  Describe error_string_ = reinterpret_cast<Describe>(symbol("ncclGetErrorString"));
+};
+
 /// Each loads its library on first use, and throws Error, saying why, for as long as it cannot.
 /// Only the driver's calls need a driver.
 const Driver& driver();
 const Nvrtc& nvrtc();
 const Cublas& cublas();
+const Nccl& nccl();
 
 }  // namespace weft::backends::cuda

@@ -8,6 +8,7 @@
 #include "backends/src/cuda/cards.h"
 #include "backends/src/cuda/context.h"
 #include "backends/src/cuda/graph_cache.h"
+#include "backends/src/cuda/messages.h"
 #include "ir/src/array/device.h"
 
 namespace weft::backends::cuda {
@@ -25,6 +26,8 @@ class Gpu final : public ir::Accelerator {
   GraphCache& graphs() { return graphs_; }
   /// Loads cuBLAS on first use.
   Blas& blas();
+  /// It needs Context::Exclusive.
+  Messages& messages() { return messages_ ? *messages_ : messages_.emplace(context_.stream()); }
 
   ir::Storage allocate(std::int64_t bytes) override;
   void upload(std::byte* to, const std::byte* from, std::int64_t bytes) override;
@@ -41,6 +44,7 @@ class Gpu final : public ir::Accelerator {
   Allocator allocator_;
   GraphCache graphs_;
   std::optional<Blas> blas_;
+  std::optional<Messages> messages_;
 };
 
 }  // namespace weft::backends::cuda

@@ -11,7 +11,7 @@ namespace {
 bool has_gemm(const Plan& plan) {
   bool found = false;
   for_each_step(plan.main, [&](const Step& step) {
-    found |= std::holds_alternative<LibraryCall>(step.action);
+    found |= std::holds_alternative<LibraryCall>(step.action) && Exchange::in(step) == nullptr;
   });
   return found;
 }

@@ -116,6 +116,9 @@ class Run {
 
   void drive(const LibraryCall& call, const std::vector<Stages>& /*blocks*/) {
     const Context::Exclusive exclusive(gpu_.context());
+    if (call.name == Exchange::kName)
+      return gpu_.messages().enqueue(Exchange::of(call), resolve(call.reads[0]),
+                                     resolve(call.writes[0]));
     const Blas::Starts starts{resolve(call.reads[0]), resolve(call.reads[1]),
                               resolve(call.writes[0])};
     loaded_.blas->enqueue(Gemm::of(call), starts, loaded_.tf32);

@@ -93,6 +93,15 @@ Arrays run_extension(const ir::Extension& extension, const Arrays& in, const ir:
   return out;
 }
 
+Array run_message(const ir::CollectiveAttrs& attrs, const Array& x, const Type& type) {
+  Array result = interpreter::tabulate(type, [&](std::int64_t) { return ir::Literal{type.dtype}; });
+  detail::Message message = ir::message_for(attrs, x.type());
+  message.from = ir::data_of(x);
+  message.to = ir::data_of(result);
+  ir::find_transport(attrs.axis.ranks)->exchange(message);
+  return result;
+}
+
 Arrays apply_op(const ir::Primitive& p, const Arrays& in, const ir::Types& out) {
   namespace ops = interpreter;
   switch (p.op) {
@@ -121,7 +130,9 @@ Arrays apply_op(const ir::Primitive& p, const Arrays& in, const ir::Types& out) 
     case Op::kComposite:
     case Op::kRemat:
     case Op::kCustom: return interpret(*p.bodies[0], in);
-    case Op::kCollective: ir::fail_unbound(p.as<ir::CollectiveAttrs>().axis);
+    case Op::kCollective:
+      if (!ir::has_effects(p)) ir::fail_unbound(p.as<ir::CollectiveAttrs>().axis);
+      return {run_message(p.as<ir::CollectiveAttrs>(), in[0], out[0])};
     case Op::kSelf: ir::unreachable("a self-reference outside its rule");
     case Op::kEffect:
       ir::run_effect(p.as<ir::EffectAttrs>(), ir::types_of(in), ir::each(in, ir::data_of));

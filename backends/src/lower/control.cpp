@@ -114,6 +114,8 @@ void lower_scan(Frame& frame, const Equation& equation) {
   const Vars xs = ir::sublist(equation.inputs, first_x);
   for (const Var v : consts) {
     const Expr& x = *frame[v].expr;
+    const ExprPtr narrow = narrow_source(frame[v].expr);
+    if (scan.parallel && plan.machine().has_blas && narrow && narrow->is_stored()) continue;
     if (x.cost > 0 || x.reduces || !x.buffers.empty()) frame.stored(v);
   }
   for (const Var v : xs) {

@@ -47,6 +47,9 @@ struct FlatNest {
   std::vector<Store> stores;
   std::vector<bool> may_alias;
   bool mends = false;  // as in Nest
+  /// On a GPU, the node x - peak in a sum that must itself find that peak, and store it where it
+  /// would be loaded from; or -1. See Note [One pass].
+  int shifted = -1;
 };
 
 /// Also gives the address to pass for each pointer.

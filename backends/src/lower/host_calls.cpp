@@ -1,4 +1,5 @@
-// Primitives that run as code of their own: sorts, named composites, effects, and the user's.
+// Primitives that run as code of their own: sorts, named composites, messages, effects, and the
+// user's.
 #include <algorithm>
 
 #include "backends/src/lower/rules.h"
@@ -73,8 +74,27 @@ void lower_composite(Frame& frame, const Equation& equation) {
   frame.plan().emit({call.call(reads, writes)});
 }
 
+void lower_message(Frame& frame, const Equation& equation) {
+  const auto& attrs = equation.as<ir::CollectiveAttrs>();
+  const Var x = equation.inputs[0];
+  const Type& type = frame.type(x);
+  const View to = frame.define_dense(equation.outputs[0]);
+  // A row of what a loop stacks can travel beyond its trip only from there.
+  const bool is_in_place = attrs.kind <= ir::CollectiveAttrs::Kind::kMin &&
+                           (!frame[x].expr->is_stored() || !to.base.strides.empty());
+  if (is_in_place) frame.plan().emit(type.shape, {load(to), frame[x].expr});
+  if (ir::contains(attrs.sources, -1))
+    frame.plan().emit(type.shape, {load(to), literal(ir::Literal{type.dtype})});
+  frame.plan().emit(
+      {Exchange{attrs, type}.call(is_in_place ? to.base : frame.dense(x).base, to.base)});
+}
+
 void lower_effect(Frame& frame, const Equation& equation) {
   if (frame.type(equation.inputs[0]).size() == 0) return;
+  if (frame.plan().options().standalone) {
+    const std::int64_t number = equation.as<ir::EffectAttrs>().line;
+    return frame.plan().emit({LibraryCall{kStopIf, {number}, dense_inputs(frame, equation)}});
+  }
   const Types types = ir::each(equation.inputs, [&](Var v) { return frame.type(v); });
   const auto run = [attrs = equation.as<ir::EffectAttrs>(), types](Buffers buffers) {
     ir::run_effect(attrs, types, buffers);

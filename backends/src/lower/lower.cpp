@@ -3,6 +3,7 @@
 #include <utility>
 
 #include "backends/src/lower/rules.h"
+#include "backends/src/plan/overlap_messages.h"
 
 namespace weft::backends {
 
@@ -25,7 +26,9 @@ NestPlan form_nests(const Graph& graph, const Aliases& aliases, const Machine& m
     }
   }
   lower_body(plan, graph, arguments, std::move(destinations));
-  return std::move(plan).finish();
+  NestPlan nests = std::move(plan).finish();
+  if (graph.has_effects) overlap_messages(nests.plan);
+  return nests;
 }
 
 }  // namespace weft::backends

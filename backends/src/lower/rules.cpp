@@ -105,13 +105,13 @@ void lower_equation(Frame& frame, const Equation& equation) {
     case Op::kWhile: return lower_while(frame, equation);
     case Op::kCond: return lower_cond(frame, equation);
     case Op::kComposite: return lower_composite(frame, equation);
+    case Op::kCollective: return lower_message(frame, equation);
     case Op::kEffect: return lower_effect(frame, equation);
     case Op::kExtension: return lower_extension(frame, equation);
     case Op::kAssociativeScan:
     case Op::kCall:
     case Op::kRemat:
     case Op::kCustom:
-    case Op::kCollective:
     case Op::kSelf: ir::unreachable("an earlier pass removes this op");
   }
 }

@@ -25,6 +25,7 @@ void lower_cond(Frame& frame, const Equation& equation);
 void lower_argsort(Frame& frame, const Equation& equation);
 /// One that the back end has kept, because it has a routine of that name.
 void lower_composite(Frame& frame, const Equation& equation);
+void lower_message(Frame& frame, const Equation& equation);
 void lower_effect(Frame& frame, const Equation& equation);
 void lower_extension(Frame& frame, const Equation& equation);
 

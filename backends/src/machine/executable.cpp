@@ -7,11 +7,11 @@ namespace weft::backends {
 ir::Fingerprint fingerprint(const CompileOptions& options) {
   // Unpacked, so that a new option fails to compile until it is part of the hash.
   const auto& [isa, threads, check_bounds, reuse_buffers, eager_passes, annotate, device, tf32,
-               brief_launches, tensor_cores] = options;
+               brief_launches, tensor_cores, standalone] = options;
   ir::Fingerprint hash;
   hash.mix(std::vector<int>{static_cast<int>(isa), threads, check_bounds, reuse_buffers,
                             eager_passes, annotate, device.is_cuda(), device.index(), tf32,
-                            brief_launches, tensor_cores});
+                            brief_launches, tensor_cores, standalone});
   return hash;
 }
 

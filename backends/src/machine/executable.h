@@ -37,6 +37,8 @@ struct CompileOptions {
   bool brief_launches = false;
   /// Whether generated kernels may use tensor cores, from sm_80 on. The card decides it.
   bool tensor_cores = true;
+  /// For code that calls nothing of weft's; see Note [Standalone code].
+  bool standalone = false;
 
   bool operator==(const CompileOptions&) const = default;
 };

@@ -30,6 +30,9 @@ struct SerialLimits {
   std::int64_t windows, elements, comparisons, many_threads;
 };
 
+/// Turns each kArgsort into code for one thread: counting for short rows, and a radix sort.
+GraphPtr generate_sorts(const GraphPtr& graph);
+
 // The rest are for a GPU, and go between the last two, in this order.
 
 /// Widens a half type after its views and concatenations and not before, and has a product of such

@@ -1,5 +1,5 @@
-// Short runs are sorted by counting, for each element, those that go before it. Runs are then
-// merged in pairs: each position of the result finds its element by a binary search along the
+// Short runs are sorted by counting, for each element, those that go before it. On a GPU, runs are
+// then merged in pairs: each position of the result finds its element by a binary search along the
 // diagonal of the two runs. No thread waits for another within a pass, and ties keep their order.
 #include <bit>
 
@@ -73,9 +73,37 @@ Array merge_sort(Array keys, std::int64_t run) {
   return ir::slice_axis(order, last, 0, length);
 }
 
-}  // namespace
+/// One row, by one byte of its keys after another.
+Array radix_sort_row(const Array& keys) {
+  constexpr std::int64_t kDigits = 256;
+  const std::int64_t length = keys.size();
+  const DType dtype = ir::byte_width(keys.dtype()) == 4 ? u32 : u64;
+  const Array ordered = ir::bitcast(keys ^ ir::constant(ir::lowest(keys.dtype())), dtype);
+  const auto place = [](const Arrays& in) {
+    const ir::IndexAttrs one{{0}, {1}};
+    const Array next = ir::gather(in[0], {in[1]}, one);
+    return Arrays{ir::scatter(in[0], next + 1, {in[1]}, one), ir::reshape(next, {})};
+  };
+  const auto pass = [&](const Arrays& in) {
+    const Array digits = ir::convert((in[0] >> in[2]) & (kDigits - 1), i32);
+    const Array counts =
+        ir::scatter(ir::filled({i32, {kDigits}}, 0), ir::filled({i32, {length, 1}}, 1), {digits},
+                    {.axes = {0}, .sizes = {1}, .add = true});
+    const Array places = ir::scan(length, {cumsum(counts) - counts}, {digits}, place)[1];
+    return Arrays{permute_rows(in[0], places), permute_rows(in[1], places)};
+  };
+  const int passes = ir::byte_width(dtype);
+  return ir::scan(passes, {ordered, ir::iota(i32, length)}, {ir::iota(dtype, passes) * 8}, pass)[1];
+}
 
-GraphPtr expand_sorts(const GraphPtr& graph, const SerialLimits& limits) {
+Array radix_sort(const Array& keys) {
+  const std::int64_t length = keys.shape().back(), rows = keys.size() / length;
+  return ir::scan(rows, {}, {ir::reshape(keys, {rows, length})},
+                  [](const Arrays& in) { return Arrays{radix_sort_row(in[0])}; })[0];
+}
+
+GraphPtr replace_sorts(const GraphPtr& graph, std::int64_t comparisons,
+                       absl::FunctionRef<Array(const Array& keys)> sort_long_rows) {
   return replace_op(graph, Op::kArgsort, [&](const Primitive& sort, const Arrays& in) {
     const Shape& shape = in[0].shape();
     if (in[0].size() == 0) return Arrays{ir::filled({i32, shape}, 0)};
@@ -84,11 +112,22 @@ GraphPtr expand_sorts(const GraphPtr& graph, const SerialLimits& limits) {
     const Array keys = can_chunk({moved.type()})
                            ? moved
                            : ir::reshape(moved, {moved.size() / shape[axis], shape[axis]});
-    const Array order = shape[axis] <= limits.comparisons
-                            ? sort_by_counting(keys)
-                            : merge_sort(keys, limits.comparisons / 2);
+    const Array order = shape[axis] <= comparisons ? sort_by_counting(keys) : sort_long_rows(keys);
     return Arrays{ir::move_axis(ir::reshape(order, moved.shape()), in[0].rank() - 1, axis)};
   });
+}
+
+}  // namespace
+
+GraphPtr expand_sorts(const GraphPtr& graph, const SerialLimits& limits) {
+  return replace_sorts(shorten_sorts(graph, limits), limits.comparisons,
+                       [&](const Array& keys) { return merge_sort(keys, limits.comparisons / 2); });
+}
+
+GraphPtr generate_sorts(const GraphPtr& graph) {
+  // As many as take about the time of a radix sort's passes over its digits.
+  constexpr SerialLimits kLimits{.comparisons = 128};
+  return replace_sorts(shorten_sorts(graph, kLimits), kLimits.comparisons, radix_sort);
 }
 
 }  // namespace weft::backends

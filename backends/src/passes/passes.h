@@ -7,6 +7,14 @@
 
 namespace weft::backends {
 
+/// Turns collectives across ranks into messages; see Note [Ranks]. It simplifies a graph that has
+/// any.
+GraphPtr form_messages(const GraphPtr& graph);
+
+/// Moves into a scan the large sums across ranks of what it stacks, so that each row can travel
+/// while the next steps run.
+GraphPtr sum_rows_as_made(const GraphPtr& graph, std::int64_t min_row_bytes);
+
 /// Does elementwise work before a gather that repeats its operand, and not after.
 GraphPtr delay_gathers(const GraphPtr& graph);
 

@@ -72,13 +72,18 @@ class Finder {
     return equation != nullptr && !absorbed_[number(*equation)] ? equation : nullptr;
   }
 
-  /// Whether it is elementwise work that leaves less in memory than its operand takes.
+  /// Whether it is elementwise work that leaves less in memory than its operand takes, or a copy
+  /// that has to be made.
   bool shrinks(const Equation& equation, Var operand) const {
     if (equation.op != Op::kMap) return false;
     const Var v = equation.outputs[0];
-    return bytes(v) < bytes(operand) || std::ranges::all_of(users_[v], [&](int user) {
-             return user != kResult && graph_.equations[user].op == Op::kReduce;
-           });
+    return bytes(v) < bytes(operand) || std::ranges::all_of(
+                                            users_[v],
+                                            [&](int user) {
+                                              return user == kResult
+                                                         ? equation.is(ScalarOp::kOpaque)
+                                                         : graph_.equations[user].op == Op::kReduce;
+                                            });
   }
 
   std::optional<Fit> fit_after(const Candidate& region, const Equation& equation) {
@@ -94,9 +99,10 @@ class Finder {
       if (const auto own = region.axes.find(v); own != region.axes.end() && own->second >= 0) {
         return fitter_.fit(equation, k, own->second);
       }
-      // A sum over an array that the region reads anyway.
+      // Work on an array that the region reads anyway.
       const auto read = region.input_axes.find(v);
-      const bool gains = is_sum(equation) || (policy_.shares_passes() && shrinks(equation, v));
+      const bool gains = is_sum(equation) || (policy_.shares_passes() && shrinks(equation, v) &&
+                                              !ir::is_thin(bytes(v), region.largest_bytes));
       if (read != region.input_axes.end() && gains && terrain().large[v]) {
         return fitter_.fit(equation, k, read->second);
       }
@@ -188,8 +194,11 @@ class Finder {
       if (equation != nullptr && equation->op == Op::kMap) {
         const Var v = equation->outputs[0];
         const auto read = region.input_axes.find(v);
-        if (read != region.input_axes.end() && !needed_earlier.contains(v) && terrain().large[v] &&
-            try_join(region, *equation, fitter_.fit(*equation, ir::count(equation->inputs), read->second))) {
+        // Integers are positions and counters, which are computed afresh wherever they are used.
+        const bool is_data = terrain().large[v] && ir::is_float(graph_.types[v].dtype);
+        if (read != region.input_axes.end() && !needed_earlier.contains(v) && is_data &&
+            try_join(region, *equation,
+                     fitter_.fit(*equation, ir::count(equation->inputs), read->second))) {
           region.input_axes.erase(v);
           continue;
         }
@@ -272,7 +281,8 @@ class Finder {
       const auto place = region.places.find(member->first);
       const bool widens = policy_.shares_passes() && equation.is(ScalarOp::kConvert) &&
                           ir::is_half(graph_.types[equation.inputs[0]].dtype);
-      if (place == region.places.end() || !(is_view(equation) || equation.op == Op::kBroadcast || widens)) {
+      if (place == region.places.end() ||
+          !(is_view(equation) || equation.op == Op::kBroadcast || widens)) {
         continue;
       }
       const Var view = equation.outputs[0];
@@ -337,10 +347,6 @@ class Finder {
           continue;
         graph.num_params = define(inputs[k], fit.inputs[k]) + 1;
         region.inputs.push_back(inputs[k]);
-        if (fit.inputs[k] >= 0 && is_copied_out(inputs[k]) && !ir::contains(region.outputs, inputs[k])) {
-          region.outputs.push_back(inputs[k]);
-          graph.results.push_back(graph.num_params - 1);
-        }
       }
     }
     for (const auto& [index, fit] : candidate.members) {
@@ -356,6 +362,19 @@ class Finder {
         graph.results.push_back(equation.outputs[k]);
       }
       graph.equations.push_back(std::move(equation));
+    }
+    for (const Var v : region.inputs) {
+      const auto cut = candidate.input_axes.find(v);
+      if (cut == candidate.input_axes.end() || !is_copied_out(v) || ir::contains(region.outputs, v))
+        continue;
+      // Opaque, so that it is not simplified away.
+      const Var source = renamed.at({v, cut->second});
+      graph.results.push_back(define(v, cut->second));
+      graph.equations.push_back({{Op::kMap, ir::MapAttrs{ScalarOp::kOpaque}},
+                                 {source},
+                                 {graph.results.back()},
+                                 graph.equations.back().where});
+      region.outputs.push_back(v);
     }
     return region;
   }

@@ -59,13 +59,12 @@ Rows as_rows(const ir::IndexAttrs& attrs, const Shape& operand, const Array& win
                       ir::join(listed, ir::pick(windows.shape(), whole)))};
 }
 
-/// Running sums along the last axis of `places`, that start again wherever the place changes. They
-/// will be taken `chain` terms at a time.
-Array sums_by_place(const Rows& sorted, std::int64_t chain) {
+/// Running sums along the last axis of `places`, that start again wherever the place changes.
+Array sums_by_place(const Rows& sorted) {
   const int axis = sorted.places.rank() - 1;
   const Arrays xs = {
       ir::move_axis(sorted.places, axis, 0),
-      ir::move_axis(ir::accumulable(sorted.values, std::min(chain, sorted.places.shape(axis))), axis, 0)};
+      ir::move_axis(ir::accumulable(sorted.values, sorted.places.shape(axis)), axis, 0)};
   const Types element = ir::each(ir::types_of(xs), ir::unstacked);
   const GraphPtr combine = ir::build_graph(ir::join(element, element), [&](const Arrays& in) {
     const Array same = ir::broadcast(in[0] == in[2], in[1].shape(), ir::range(0, axis));
@@ -76,13 +75,13 @@ Array sums_by_place(const Rows& sorted, std::int64_t chain) {
 }
 
 Array sorted_scatter(ir::IndexAttrs attrs, const Array& operand, const Array& windows,
-                     const Arrays& indices, std::int64_t chain) {
+                     const Arrays& indices) {
   Rows rows = as_rows(attrs, operand.shape(), windows, indices);
   const int axis = rows.places.rank() - 1;
   const Shape listed = rows.places.shape();
   const Array order = ir::bind_one({Op::kArgsort, ir::AxisAttrs{axis}}, {rows.places});
   rows = {take_in_rows(rows.places, order), take_in_rows(rows.values, order)};
-  if (attrs.add) rows.values = sums_by_place(rows, chain);
+  if (attrs.add) rows.values = sums_by_place(rows);
 
   const Array next = ir::iota(i32, listed, axis) + 1;
   const Array is_last = (next == listed[axis]) | (take_in_rows(rows.places, next) != rows.places);
@@ -119,7 +118,7 @@ GraphPtr widen_scatters(const GraphPtr& graph) {
     // Converting an operand much larger than the windows would make a loop over it quadratic.
     if (in[0].size() > in[1].size() + kElementsPerSortedWindow * in[2].size() &&
         rivals <= INT32_MAX && can_chunk(ir::types_of(in))) {
-      return Arrays{sorted_scatter(attrs, in[0], in[1], ir::sublist(in, 2), rivals)};
+      return Arrays{sorted_scatter(attrs, in[0], in[1], ir::sublist(in, 2))};
     }
     for (const int k : {0, 1}) in[k] = ir::accumulable(in[k], rivals);
     return Arrays{ir::convert(ir::bind_one(scatter, in), dtype)};
@@ -150,7 +149,7 @@ GraphPtr sort_scatters(const GraphPtr& graph, const SerialLimits& limits) {
         in[1].size() / in_order >= limits.many_threads || !can_chunk(ir::types_of(in))) {
       return ir::bind(scatter, in);
     }
-    return Arrays{sorted_scatter(attrs, in[0], in[1], ir::sublist(in, 2), limits.elements)};
+    return Arrays{sorted_scatter(attrs, in[0], in[1], ir::sublist(in, 2))};
   });
 }
 

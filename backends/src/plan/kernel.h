@@ -49,7 +49,8 @@ enum class Opcode : std::uint8_t {
   /// 1, it is between an f32 and the number that a half type's bits stand for.
   kConvert,
   kBitcast,
-  kLibm,  // the LibmFunction in `immediate`, on f64, lane by lane
+  kLibm,      // the LibmFunction in `immediate`, on f64, lane by lane
+  kOutlined,  // on a GPU only: the elementwise op in `immediate`, of floats, as a call
 
   kExtract,     // `lanes` lanes of args[0], from lane `immediate`
   kJoin,        // the lanes of args[0], then those of args[1]

@@ -57,6 +57,14 @@ struct StepNamer {
   std::string operator()(const Branch& /*branch*/) const { return "branch"; }
   std::string operator()(const HostCall& /*call*/) const { return "host call"; }
   std::string operator()(const LibraryCall& call) const {
+    if (call.name == kStopIf) return "assertion";
+    if (call.name == Exchange::kName) {
+      constexpr std::array kPhases = {"", "start of ", "wait for "};
+      const Exchange exchange = Exchange::of(call);
+      return ir::cat(kPhases.at(static_cast<std::size_t>(exchange.phase)),
+                     ir::name(exchange.collective.kind), " across ranks, ",
+                     bytes_text(exchange.operand.bytes()), " of ", exchange.operand.dtype);
+    }
     if (call.name != Gemm::kName) {
       const int tasks = ArrayCall::of(call).tasks;
       return ir::cat("call of ", call.name, tasks > 1 ? ir::cat("; ", tasks, " tasks") : "");

@@ -37,6 +37,37 @@ Gemm Gemm::of(const LibraryCall& call) {
           matrix(call.writes[0])};
 }
 
+LibraryCall Exchange::call(const Address& from, const Address& to) const {
+  const Shape numbers = {static_cast<int>(collective.kind),
+                         collective.axis.ranks,
+                         collective.size,
+                         static_cast<int>(operand.dtype),
+                         operand.size(),
+                         static_cast<int>(phase),
+                         spared};
+  return {kName, ir::join(numbers, collective.sources), {from}, {to}};
+}
+
+Exchange Exchange::of(const LibraryCall& call) {
+  WEFT_CHECK(call.name == kName);
+  auto next = call.attributes.begin();
+  const auto take = [&] { return *next++; };
+  Exchange made{
+      {static_cast<ir::CollectiveAttrs::Kind>(take()), {.ranks = static_cast<int>(take())}, take()},
+      {static_cast<DType>(take()), {take()}},
+      static_cast<Phase>(take()),
+      take()};
+  made.collective.sources.assign(next, call.attributes.end());
+  if (made.collective.takes_rows())
+    made.operand.shape = {made.collective.size, made.operand.size() / made.collective.size};
+  return made;
+}
+
+const LibraryCall* Exchange::in(const Step& step) {
+  const auto* call = std::get_if<LibraryCall>(&step.action);
+  return call != nullptr && call->name == kName ? call : nullptr;
+}
+
 // Each list follows its length.
 LibraryCall ArrayCall::call(std::vector<Address> reads, std::vector<Address> writes) const {
   Shape numbers = ir::join(Shape{threads, tasks, ir::count(attributes)}, attributes);

@@ -1,6 +1,7 @@
 // The routines that a LibraryCall may name, and what their attributes mean.
 #pragma once
 
+#include <weft/detail/transport.h>
 #include <weft/type.h>
 
 #include <cstdint>
@@ -30,6 +31,27 @@ struct Gemm {
   LibraryCall call() const;
   static Gemm of(const LibraryCall& call);
 };
+
+/// A message between ranks, from the one address that it reads to the one that it writes. A wait
+/// has those of the message that it waits for, which keeps their memory from other uses until then.
+struct Exchange {
+  static constexpr const char* kName = "exchange";
+  enum class Phase : std::uint8_t { kWhole, kStart, kWait };
+
+  ir::CollectiveAttrs collective;
+  Type operand;
+  Phase phase = Phase::kWhole;
+  std::int64_t spared = 0;  // as for Transport::wait
+
+  LibraryCall call(const Address& from, const Address& to) const;
+  static Exchange of(const LibraryCall& call);
+  /// Null for any other step.
+  static const LibraryCall* in(const Step& step);
+};
+
+/// Ends the run if the bool that it reads is set, with its one attribute as the status. It is
+/// inline code, and only a standalone program has it.
+inline constexpr const char* kStopIf = "stop_if";
 
 /// A routine on arrays, which overlap nothing that it writes: a named composite's kernel, or an
 /// argsort.

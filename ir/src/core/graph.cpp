@@ -79,11 +79,13 @@ void Fingerprint::mix(const Primitive& primitive) {
 }
 
 bool has_effects(const Primitive& primitive) {
+  if (primitive.op == Op::kCollective) return primitive.as<CollectiveAttrs>().ordered;
   if (primitive.op == Op::kCustom) return primitive.bodies[0]->has_effects;
   return primitive.op == Op::kEffect || std::ranges::any_of(primitive.bodies, &Graph::has_effects);
 }
 
 bool holds_effects(const Primitive& primitive) {
+  if (primitive.op == Op::kCollective) return has_effects(primitive);
   return primitive.op == Op::kEffect ||
          std::ranges::any_of(primitive.bodies, &Graph::holds_effects);
 }

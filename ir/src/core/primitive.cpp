@@ -22,7 +22,8 @@ const char* name(CustomAttrs::Kind kind) {
 }
 
 const char* name(CollectiveAttrs::Kind kind) {
-  static constexpr std::array kNames = {"sum", "max", "min", "gather", "index"};
+  static constexpr std::array kNames = {"sum",   "max",     "min",        "gather",
+                                        "index", "scatter", "all_to_all", "permute"};
   return kNames.at(static_cast<std::size_t>(kind));
 }
 

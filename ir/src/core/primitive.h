@@ -229,24 +229,43 @@ struct IndexAttrs {
 struct AxisName {
   std::string text;
   int hides = 0;  // how many axes around this one have the same text
+  int ranks = 0;  // if its lanes are processes, the number of their Transport; see Note [Ranks]
 
   bool operator==(const AxisName&) const = default;
 };
 
 /// Joins the `size` lanes of a named axis. kSum, kMax and kMin reduce their operand over the lanes,
 /// and kGather stacks it along a new first axis. kIndex takes none: it is the lane's i32 number.
+/// kScatter and kAllToAll take a row for each lane, and give it the sum or the stack of its rows.
+/// kPermute gives lane i the operand of lane `sources[i]`, or zeros for -1.
 struct CollectiveAttrs {
-  enum class Kind : std::uint8_t { kSum, kMax, kMin, kGather, kIndex };
+  enum class Kind : std::uint8_t {
+    kSum,
+    kMax,
+    kMin,
+    kGather,
+    kIndex,
+    kScatter,
+    kAllToAll,
+    kPermute
+  };
 
   Kind kind = Kind::kSum;
   AxisName axis;
   std::int64_t size = 0;
+  AxisList sources;
+  bool ordered =
+      false;  // set by a back end: it is a message, and keeps its place as an effect does
 
+  bool takes_rows() const { return kind == Kind::kScatter || kind == Kind::kAllToAll; }
   void visit(auto&& field) const {
     field("kind", kind);
     field("axis", axis.text);
     field("hides", axis.hides);
     field("size", size);
+    field("sources", sources);
+    field("ranks", axis.ranks);
+    field("ordered", ordered);
   }
 };
 

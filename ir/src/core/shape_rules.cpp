@@ -187,19 +187,38 @@ Types infer_scan(const ScanAttrs& attrs, const Graph& body, const Types& in) {
   return out;
 }
 
+void check_sources(const CollectiveAttrs& attrs) {
+  const std::int64_t wanted = attrs.kind == CollectiveAttrs::Kind::kPermute ? attrs.size : 0;
+  if (count(attrs.sources) != wanted) fail("there must be ", wanted, " sources.");
+  Mask sends(attrs.sources.size());
+  for (const int source : attrs.sources) {
+    if (source == -1) continue;
+    if (source < 0 || source >= attrs.size || sends[source])
+      fail("the source ", source, " is no lane, or is named twice.");
+    sends[source] = true;
+  }
+}
+
 Type infer_collective(const CollectiveAttrs& attrs, const Types& in) {
   const int arity = attrs.kind == CollectiveAttrs::Kind::kIndex ? 0 : 1;
   check_count("the number of operands", count(in), {arity, arity});
   check_not_negative("size", attrs.size);
   check_not_negative("hides", attrs.axis.hides);
   if (attrs.axis.text.empty()) fail("the axis needs a name.");
-  if (attrs.kind == CollectiveAttrs::Kind::kIndex) {
-    check_positions_fit(attrs.size, i32);
-    return {i32, {}};
+  check_sources(attrs);
+  if (attrs.takes_rows() && (in[0].rank() == 0 || in[0].shape[0] != attrs.size)) {
+    fail("takes a row for each of the ", attrs.size, " lanes of \"", attrs.axis.text, "\", not ",
+         in[0], ".\n  Reshape it, so that its first axis has that length.");
   }
-  if (attrs.kind == CollectiveAttrs::Kind::kGather) return stacked(in.at(0), attrs.size);
-  check_kind(in.at(0), info(reduction_of(attrs.kind)).accepts);
-  return in[0];
+  switch (attrs.kind) {
+    using enum CollectiveAttrs::Kind;
+    case kIndex: check_positions_fit(attrs.size, i32); return {i32, {}};
+    case kGather: return stacked(in[0], attrs.size);
+    case kAllToAll:
+    case kPermute: return in[0];
+    default: check_kind(in[0], info(reduction_of(attrs.kind)).accepts);
+  }
+  return attrs.takes_rows() ? unstacked(in[0]) : in[0];
 }
 
 Types infer_call(const Graph& body, const Types& in) {

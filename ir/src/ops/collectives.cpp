@@ -22,10 +22,16 @@ Array pmean_leaf(const Array& x, std::string_view axis, Location where) {
   const OpScope scope("pmean", where);
   const AxisScope& lanes = AxisScope::find(axis);
   const DType dtype = ir::at_least_float(x.dtype());
-  const Array total = lanes.join(Kind::kSum, ir::cast(x, ir::promote(dtype, f64)));
   // Some lanes may be idle, so those that take part are counted.
   const Array count =
       lanes.join(Kind::kSum, ir::constant(ir::total_dtype(boolean, lanes.size()), 1));
+  if (lanes.name().ranks != 0 && ir::is_inexact(x.dtype())) {
+    // Dividing first keeps the sum in range as f64 would, with half the traffic.
+    const Array total = lanes.join(Kind::kSum, ir::cast(x, ir::promote(dtype, f32)) / lanes.size());
+    return ir::convert(total * (lanes.size() / ir::convert(count, ir::real_part(total.dtype()))),
+                       dtype);
+  }
+  const Array total = lanes.join(Kind::kSum, ir::cast(x, ir::promote(dtype, f64)));
   return ir::convert(total / ir::convert(count, total.dtype()), dtype);
 }
 
@@ -42,6 +48,32 @@ Array pmin_leaf(const Array& x, std::string_view axis, Location where) {
 Array all_gather_leaf(const Array& x, std::string_view axis, Location where) {
   const OpScope scope("all_gather", where);
   return AxisScope::find(axis).join(Kind::kGather, x);
+}
+
+Array psum_scatter_leaf(const Array& x, std::string_view axis, Location where) {
+  const OpScope scope("psum_scatter", where);
+  const AxisScope& lanes = AxisScope::find(axis);
+  return lanes.join(Kind::kScatter, ir::cast(x, ir::total_dtype(x.dtype(), lanes.size())));
+}
+
+Array all_to_all_leaf(const Array& x, std::string_view axis, Location where) {
+  const OpScope scope("all_to_all", where);
+  return AxisScope::find(axis).join(Kind::kAllToAll, x);
+}
+
+Array ppermute_leaf(const Array& x, std::string_view axis,
+                    const std::vector<std::pair<int, int>>& pairs, Location where) {
+  const OpScope scope("ppermute", where);
+  const AxisScope& lanes = AxisScope::find(axis);
+  ir::check_positions_fit(lanes.size(), i32);
+  ir::AxisList sources(lanes.size(), -1);
+  for (const auto& [from, to] : pairs) {
+    if (std::min(from, to) < 0 || std::max(from, to) >= lanes.size())
+      ir::fail("{", from, ", ", to, "} is not a pair of the ", lanes.size(), " lanes of \"", axis,
+               "\".");
+    if (std::exchange(sources[to], from) >= 0) ir::fail("lane ", to, " is sent two values.");
+  }
+  return lanes.join(Kind::kPermute, x, std::move(sources));
 }
 
 }  // namespace detail

@@ -32,7 +32,7 @@ constexpr int up_to(auto last) { return static_cast<int>(last) + 1; }
 constexpr int num_values(CustomAttrs::Kind /*any*/) { return up_to(CustomAttrs::Kind::kLinear); }
 constexpr int num_values(EffectAttrs::Kind /*any*/) { return up_to(EffectAttrs::Kind::kCallback); }
 constexpr int num_values(CollectiveAttrs::Kind /*any*/) {
-  return up_to(CollectiveAttrs::Kind::kIndex);
+  return up_to(CollectiveAttrs::Kind::kPermute);
 }
 
 template <class T>

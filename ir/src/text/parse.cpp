@@ -34,6 +34,7 @@ using ByName =
 struct Module {
   Scanner in;
   const Extensions& extensions;
+  const std::function<Array(const std::string&)>& find;
   ByName<GraphPtr> functions = {};
   StorableCheck storable = {};
 };
@@ -89,7 +90,17 @@ class FunctionParser {
     if (!is_main_ || v != count(captures_)) {
       fail("only the first parameters of @main may have values.");
     }
-    captures_.push_back(parse_elements(in_, graph_.types[v]));
+    captures_.push_back(in_.peek() == '"' ? find_named(graph_.types[v])
+                                          : parse_elements(in_, graph_.types[v]));
+  }
+
+  Array find_named(const Type& type) {
+    const std::string name = in_.quoted("an array's name");
+    if (!module_.find) fail("this array is in a file beside the text.\n  Use load_function.");
+    Array found = module_.find(name);
+    if (found.type() != type)
+      fail("the array ", excerpt(name), " is ", found.type(), ", not ", type, ".");
+    return found;
   }
 
   Vars parse_outputs() {
@@ -197,9 +208,10 @@ void check_names_differ(const Extensions& extensions) {
 
 }  // namespace
 
-Traced parse(std::string_view text, const Extensions& extensions) {
+Traced parse(std::string_view text, const Extensions& extensions,
+             const std::function<Array(const std::string&)>& find) {
   check_names_differ(extensions);
-  Module module{Scanner(text), extensions};
+  Module module{Scanner(text), extensions, find};
   return concerning([&] { return module.in.position(); }, [&] { return parse_module(module); });
 }
 

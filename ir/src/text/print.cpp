@@ -12,6 +12,8 @@
 namespace weft::ir {
 namespace {
 
+using Texts = std::vector<std::string>;
+
 std::string list(const Vars& vars) {
   std::string text;
   for (const Var v : vars) text += cat(text.empty() ? "%" : ", %", v);
@@ -24,11 +26,11 @@ std::string text_of_capture(const Array& x) {
   return Value::of(x).storage.data() == nullptr ? "donated" : text_of_elements(x);
 }
 
-std::string definitions(const Graph& graph, const Vars& vars, const Arrays& captures = {}) {
+std::string definitions(const Graph& graph, const Vars& vars, const Texts& captures = {}) {
   std::string text;
   for (std::size_t i = 0; i < vars.size(); ++i) {
     text += cat(i == 0 ? "%" : ", %", vars[i], ": ", graph.types[vars[i]]);
-    if (i < captures.size()) text += " = " + text_of_capture(captures[i]);
+    if (i < captures.size()) text += " = " + captures[i];
   }
   return text;
 }
@@ -43,7 +45,7 @@ class Printer {
  public:
   Printer(std::string start, Sources sources) : out_(std::move(start)), sources_(sources) {}
 
-  std::string print_main(const Graph& graph, const Arrays& captures) {
+  std::string print_main(const Graph& graph, const Texts& captures) {
     print_function(graph, "main", captures);
     return std::move(out_);
   }
@@ -70,7 +72,7 @@ class Printer {
     return text += '\n';
   }
 
-  void print_function(const Graph& graph, const std::string& name, const Arrays& captures) {
+  void print_function(const Graph& graph, const std::string& name, const Texts& captures) {
     std::string text;
     for (const Equation& equation : graph.equations) text += line_for(graph, equation);
     out_ += cat("fn @", name, "(", definitions(graph, range(0, graph.num_params), captures),
@@ -86,9 +88,12 @@ class Printer {
 
 std::string print(const Graph& graph) { return Printer("", Sources::kHide).print_main(graph, {}); }
 
-std::string print(const Traced& function, Sources sources) {
-  return Printer(cat("weft ", kTextVersion, "\n\n"), sources)
-      .print_main(*function.graph, function.captures);
+std::string print(const Traced& function, Sources sources, const Texts& names) {
+  const Texts captures = each(range(0, count(function.captures)), [&](int i) {
+    return i < count(names) && !names[i].empty() ? in_quotes(names[i])
+                                                 : text_of_capture(function.captures[i]);
+  });
+  return Printer(cat("weft ", kTextVersion, "\n\n"), sources).print_main(*function.graph, captures);
 }
 
 }  // namespace weft::ir

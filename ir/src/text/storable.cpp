@@ -18,6 +18,11 @@ const A* attrs_if(const Primitive& primitive) {
 void StorableCheck::check_locally(const Primitive& primitive) {
   const auto* scan = attrs_if<ScanAttrs>(primitive);
   if (scan != nullptr && scan->parallel) fail("only lowering may set the attribute parallel.");
+  const auto* collective = attrs_if<CollectiveAttrs>(primitive);
+  if (collective != nullptr && (collective->axis.ranks != 0 || collective->ordered)) {
+    fail("a collective across ranks means nothing outside this job.\n",
+         "  Store the functions between the collectives.");
+  }
   const auto* custom = attrs_if<CustomAttrs>(primitive);
   if (custom != nullptr && custom->kind == CustomAttrs::Kind::kTranspose) {
     fail("a custom of kind transpose exists only inside reverse mode.");

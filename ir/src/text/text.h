@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -17,13 +18,17 @@ inline constexpr int kTextVersion = 1;
 enum class Sources : std::uint8_t { kHide, kShow };
 
 /// The whole function, with the version and its captures. It prints even what cannot be stored.
-std::string print(const Traced& function, Sources sources);
+/// A capture that has one of the `names`, which may be empty, has that in place of its elements.
+std::string print(const Traced& function, Sources sources,
+                  const std::vector<std::string>& names = {});
 
 /// Users' own primitives, which text refers to by name.
 using Extensions = std::vector<ExtensionPtr>;
 
 /// The text is not trusted. An error begins with its line and column.
-Traced parse(std::string_view text, const Extensions& extensions);
+/// `find` gives the arrays that it names.
+Traced parse(std::string_view text, const Extensions& extensions,
+             const std::function<Array(const std::string&)>& find = {});
 
 /// For Graphviz.
 std::string print_dot(const Traced& function);

@@ -44,6 +44,12 @@ AxisScope::AxisScope(std::string_view name, std::int64_t size, Array index)
   innermost = this;
 }
 
+AxisScope::AxisScope(std::string_view name, const detail::Transport& ranks)
+    : AxisScope(name, ranks.size) {
+  rank_ = ranks.rank;
+  all_.mix(name_.ranks = ranks.number);
+}
+
 AxisScope::~AxisScope() { innermost = outer_; }
 
 const AxisScope* AxisScope::search(std::string_view name) {
@@ -59,7 +65,7 @@ const AxisScope& AxisScope::find(std::string_view name) {
     known += cat(known.empty() ? " The names here are \"" : ", \"", scope->name_.text, "\"");
   }
   fail("no axis is named \"", name, "\".", known, known.empty() ? "" : ".",
-       "\n  Call this inside vmap(f, {.axis_name = \"", name, "\"}).");
+       "\n  Call this inside vmap(f, {.axis_name = \"", name, "\"}), or inside on_ranks.");
 }
 
 Fingerprint AxisScope::all() { return innermost != nullptr ? innermost->all_ : Fingerprint{}; }
@@ -67,19 +73,22 @@ Fingerprint AxisScope::all() { return innermost != nullptr ? innermost->all_ : F
 Array AxisScope::index() const {
   check_positions_fit(size_, i32);
   if (has_value(index_)) return convert(index_, i32);
+  // An array is an argument, so every rank has the same graph.
+  if (name_.ranks != 0) return Array::from_bytes({i32, {}}, &rank_);
   return bind_one({Op::kCollective, CollectiveAttrs{Kind::kIndex, name_, size_}}, {});
 }
 
-Array AxisScope::join(Kind kind, const Array& x) const {
+Array AxisScope::join(Kind kind, const Array& x, AxisList sources) const {
   if (has_value(index_)) {
     fail("the lanes of axis \"", name_.text, "\" run in chunks, so they never meet.\n",
          "  Remove chunk_size, or return the values and combine them outside the vmap.");
   }
-  return bind_one({Op::kCollective, CollectiveAttrs{kind, name_, size_}}, {x});
+  return bind_one({Op::kCollective, CollectiveAttrs{kind, name_, size_, std::move(sources)}}, {x});
 }
 
 Array collective(Kind kind, CollectiveAttrs like, const Arrays& operands) {
   like.kind = kind;
+  if (kind != Kind::kPermute) like.sources.clear();
   return bind_one({Op::kCollective, std::move(like)}, operands);
 }
 
@@ -94,13 +103,31 @@ FreeAxes free_axes(const Primitive& primitive) {
   return axes;
 }
 
+FreeAxes local_axes(const Primitive& primitive) {
+  FreeAxes axes = free_axes(primitive);
+  std::erase_if(axes, [](const CollectiveAttrs& use) { return use.axis.ranks != 0; });
+  return axes;
+}
+
+std::vector<int> transports_in(const Primitive& primitive) {
+  std::vector<int> numbers;
+  for (const CollectiveAttrs& use : free_axes(primitive)) {
+    if (use.axis.ranks != 0 && !contains(numbers, use.axis.ranks))
+      numbers.push_back(use.axis.ranks);
+  }
+  std::ranges::sort(numbers);
+  return numbers;
+}
+
 void fail_unbound(const AxisName& axis) {
   fail("this program was traced inside an axis named \"", axis.text,
        "\", and is run outside it.\n  Call it inside the vmap that names the axis.");
 }
 
 void check_axes_are_bound(const Graph& graph) {
-  if (const FreeAxes axes = free_axes_of(graph); !axes.empty()) fail_unbound(axes[0].axis);
+  for (const CollectiveAttrs& use : free_axes_of(graph)) {
+    if (use.axis.ranks == 0) fail_unbound(use.axis);
+  }
 }
 
 }  // namespace weft::ir

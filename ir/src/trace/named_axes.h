@@ -13,12 +13,21 @@
 //
 // A collective joins only the lanes that reach it. So no pass may move one into or out of a branch
 // or a while loop, or change which trips of a while loop the lanes take together.
+//
+// Note [Ranks]
+//
+// Lanes may be processes. Their collectives name a Transport and are never replaced, so transforms
+// apply outside the binder as they do inside. Every rank must reach each of them, which is proved
+// of the graph (analysis/divergence.h), and must run the same program, which is checked at each
+// call (runtime/src/caches/roll_call.h). Only once no transform can follow do they become messages,
+// in a fixed order (backends/src/passes/form_messages.cpp).
 #pragma once
 
 #include <cstdint>
 #include <string_view>
 #include <vector>
 
+#include "ir/src/array/transports.h"
 #include "ir/src/array/value.h"
 #include "ir/src/core/graph.h"
 
@@ -30,6 +39,7 @@ class AxisScope {
   /// A binder whose lanes do not run together cannot join them. It gives each lane's position as
   /// `index`, a traced scalar, and every other collective is then an error.
   AxisScope(std::string_view name, std::int64_t size, Array index = {});
+  AxisScope(std::string_view name, const detail::Transport& ranks);
   AxisScope(const AxisScope&) = delete;
   AxisScope& operator=(const AxisScope&) = delete;
   ~AxisScope();
@@ -44,7 +54,7 @@ class AxisScope {
 
   Array index() const;
   /// Applies a collective that takes an operand.
-  Array join(CollectiveAttrs::Kind kind, const Array& x) const;
+  Array join(CollectiveAttrs::Kind kind, const Array& x, AxisList sources = {}) const;
 
  private:
   static const AxisScope* search(std::string_view name);
@@ -53,6 +63,7 @@ class AxisScope {
   AxisName name_;
   std::int64_t size_;
   Array index_;
+  int rank_ = 0;
   Fingerprint all_;
 };
 
@@ -61,6 +72,10 @@ Array collective(CollectiveAttrs::Kind kind, CollectiveAttrs like, const Arrays&
 
 /// One collective over each axis that is free in `primitive`, its bodies and rules included.
 std::vector<CollectiveAttrs> free_axes(const Primitive& primitive);
+/// Those of them whose lanes are in this process, and so may part ways; and the numbers of the
+/// rest.
+std::vector<CollectiveAttrs> local_axes(const Primitive& primitive);
+std::vector<int> transports_in(const Primitive& primitive);
 
 /// Reports that a program in which `axis` is free was to be run.
 [[noreturn]] void fail_unbound(const AxisName& axis);

@@ -27,6 +27,11 @@ WEFT_API Function load_function(const std::string& path,
                                 const std::vector<CustomPrimitive>& primitives = {},
                                 Location where = Location::here());
 
+/// As `save_function`, but large captured arrays go in PATH.safetensors, where `load_function`
+/// looks for them.
+WEFT_API void save_function_and_weights(const std::string& path, const Function& function,
+                                        Location where = Location::here());
+
 /// A drawing, for Graphviz's `dot`.
 WEFT_API std::string to_dot(const Function& function);
 

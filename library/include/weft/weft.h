@@ -9,6 +9,7 @@
 #include <weft/collectives.h>
 #include <weft/control.h>
 #include <weft/debug.h>
+#include <weft/deploy.h>
 #include <weft/device.h>
 #include <weft/dlpack.h>
 #include <weft/error.h>
@@ -26,6 +27,7 @@
 #include <weft/profile.h>
 #include <weft/progress.h>
 #include <weft/random.h>
+#include <weft/ranks.h>
 #include <weft/recompiles.h>
 #include <weft/remat.h>
 #include <weft/settings.h>

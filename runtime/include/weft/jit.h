@@ -2,6 +2,7 @@
 #pragma once
 
 #include <weft/detail/flat_call.h>
+#include <weft/function.h>
 
 #include <cstdint>
 #include <memory>
@@ -52,6 +53,19 @@ class WEFT_API Program {
   explicit Program(std::shared_ptr<const runtime::Compilation> compilation)
       : compilation_(std::move(compilation)) {}
 
+  /// Runs it, and never traces or compiles. Takes trees whose leaves, in order, have the
+  /// `argument_types`, or are numbers. Returns the result's leaves.
+  template <class... Rest>
+  [[nodiscard(WEFT_KEEP_RESULT)]] std::vector<Array> operator()(detail::LocatedLeaves first,
+                                                                const Rest&... rest) const {
+    (detail::flatten(detail::as_tree(rest), first.leaves), ...);
+    return call(first.leaves, first.where);
+  }
+  std::vector<Array> operator()() const { return call({}, {}); }
+
+  std::vector<Type> argument_types() const;
+  std::vector<Type> result_types() const;
+
   /// Where it runs: where the arguments that it was compiled for are.
   Device device() const;
   /// Working memory for one call, arguments and results aside. The interpreter plans none: 0.
@@ -72,6 +86,7 @@ class WEFT_API Program {
 
  private:
   friend struct runtime::Compilation;
+  std::vector<Array> call(const detail::Leaves& leaves, Location where) const;
 
   std::shared_ptr<const runtime::Compilation> compilation_;
 };

@@ -20,6 +20,12 @@ WEFT_API int thread_count();
 /// for one count, so each function compiles again at its next call.
 WEFT_API void set_thread_count(int threads, Location where = Location::here());
 
+namespace detail {
+/// Lowers the thread count to this process's share of a machine that has `processes` like it,
+/// unless the user has chosen one.
+WEFT_API void share_cores(int cores, int processes);
+}  // namespace detail
+
 /// Where compiled code is kept for later processes.
 struct DiskCache {
   /// It is made when there is code to keep. weft touches only one private folder inside it.

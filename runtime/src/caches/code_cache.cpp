@@ -6,13 +6,17 @@
 #include "backends/src/cpu/cpu.h"
 #include "backends/src/cuda/program.h"
 #include "backends/src/interpreter/interpreter.h"
+#include "backends/src/passes/passes.h"
+#include "ir/src/analysis/divergence.h"
 #include "ir/src/core/diagnostics.h"
 #include "ir/src/core/memory_limit.h"
 #include "ir/src/core/recent_cache.h"
 #include "ir/src/trace/named_axes.h"
 #include "runtime/src/caches/disk/disk_cache.h"
+#include "runtime/src/caches/roll_call.h"
 #include "runtime/src/caches/watcher.h"
 #include "runtime/src/settings/settings.h"
+#include "transforms/src/simplify/simplify.h"
 
 namespace weft::runtime {
 
@@ -49,17 +53,30 @@ class InterpretedProgram final : public Executable {
   ir::GraphPtr graph_;
 };
 
-ExecutablePtr compile(const ir::GraphPtr& graph, const Aliases& aliases, Backend backend,
-                      const CompileOptions& options) {
-  ir::check_axes_are_bound(*graph);
-  ++compilations;
+ExecutablePtr compile_for(const ir::GraphPtr& graph, const Aliases& aliases, Backend backend,
+                          const CompileOptions& options) {
   switch (backend) {
     case Backend::kCompiled:
       return options.device.is_cuda() ? cuda::compile(graph, aliases, options, kDiskCache)
                                       : cpu::load_or_compile(graph, aliases, options, kDiskCache);
-    case Backend::kInterpreter: return std::make_shared<const InterpretedProgram>(graph);
+    case Backend::kInterpreter: {
+      const bool has_messages = !ir::transports_in({Op::kCall, {}, {graph}}).empty();
+      return std::make_shared<const InterpretedProgram>(
+          has_messages ? form_messages(transforms::inline_calls(graph)) : graph);
+    }
   }
   ir::fail("there is no back end number ", static_cast<int>(backend), ".");
+}
+
+ExecutablePtr compile(const ir::GraphPtr& graph, const Aliases& aliases, Backend backend,
+                      const CompileOptions& options) {
+  ir::check_axes_are_bound(*graph);
+  const std::vector<int> transports = ir::transports_in({Op::kCall, {}, {graph}});
+  for (const int ranks : transports) ir::check_all_ranks_reach(*graph, ranks);
+  ++compilations;
+  ir::Fingerprint program = graph->fingerprint;
+  program.mix(std::vector{static_cast<int>(backend), options.device.is_cuda() ? 1 : 0});
+  return with_roll_call(compile_for(graph, aliases, backend, options), transports, program);
 }
 
 }  // namespace

@@ -4,6 +4,10 @@
 #include <weft/jit.h>
 
 #include <memory>
+#include <mutex>
+#include <string>
+#include <utility>
+#include <vector>
 
 #include "backends/src/plan/plan.h"
 #include "ir/src/trace/trace.h"
@@ -20,6 +24,18 @@ struct Compilation {
   Backend backend{};
   backends::CompileOptions options;
   ExecutablePtr executable;
+  std::vector<std::string> argument_paths;
+
+  /// What `bind` compiles, once.
+  struct BoundCode;
+  struct Lazy {
+    std::mutex mutex;
+    std::shared_ptr<const BoundCode> code;
+  };
+  std::shared_ptr<Lazy> bound = std::make_shared<Lazy>();
+
+  /// The program with only those outputs, and their aliases.
+  std::pair<ir::Traced, backends::Aliases> only_leaves() const;
 
   /// Lowers the program again, with a note on each launch. Throws for the interpreter.
   backends::Plan annotated_plan() const;

@@ -18,6 +18,7 @@
 #include "ir/src/core/diagnostics.h"
 #include "ir/src/core/memory_limit.h"
 #include "ir/src/trace/build.h"
+#include "ir/src/trace/named_axes.h"
 #include "runtime/src/caches/code_cache.h"
 #include "runtime/src/eager/blocks.h"
 #include "runtime/src/eager/varying_numbers.h"
@@ -156,8 +157,18 @@ Arrays run_on_gpu(Device gpu, const Primitive& p, const Arrays& in, const Types&
   return run_compiled(p, in, out, gpu);
 }
 
+/// Always as a whole program, which the ranks can compare.
+Arrays run_on_ranks(const Primitive& p, const Arrays& in, const Types& out, Device device) {
+  CompileOptions options = compile_options();
+  options.device = device;
+  return launch(*executable_for(alone(p, ir::types_of(in)), {}, default_backend(), options), {}, in,
+                out, {});
+}
+
 Arrays run_now(const Primitive& primitive, const Arrays& inputs, const Types& outputs) {
   const Device device = device_for(primitive, inputs, outputs);
+  if (!ir::transports_in(primitive).empty())
+    return ir::all_moved_to(device, run_on_ranks(primitive, inputs, outputs, device));
   switch (default_backend()) {
     case Backend::kCompiled:
       return device.is_cuda() ? run_on_gpu(device, primitive, inputs, outputs)

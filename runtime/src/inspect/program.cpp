@@ -53,10 +53,6 @@ Plan Compilation::annotated_plan() const {
 
 namespace weft {
 
-Device Program::device() const { return compilation_->options.device; }
-
-std::int64_t Program::scratch_bytes() const { return compilation_->executable->scratch_bytes(); }
-
 std::string Program::traced_ir() const { return ir::print(*compilation_->traced.graph); }
 
 std::string Program::optimized_ir(Location where) const {

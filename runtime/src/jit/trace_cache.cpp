@@ -104,7 +104,8 @@ CompilationPtr Specialization::compilation(const detail::FlatCall& flat,
   }
   auto made = std::make_shared<const Compilation>(Compilation{
       traced_, ir::count(result_types_) - result_numbers_.num_extra_outputs(), aliases_, backend,
-      options, executable_for(traced_.graph, aliases_, backend, options, cause)});
+      options, executable_for(traced_.graph, aliases_, backend, options, cause),
+      flat.argument_paths()});
   const std::lock_guard lock(mutex_);
   return latest_ = std::move(made);
 }

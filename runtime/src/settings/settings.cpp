@@ -20,6 +20,7 @@ using namespace backends;
 namespace {
 
 std::atomic<int> chosen_threads = 0;  // if set_thread_count has been called
+std::atomic<int> share_of_threads = kMaxThreads;
 thread_local Backend scoped_backend = Backend::kCompiled;
 thread_local std::optional<CompileOptions> scoped_options;
 
@@ -62,6 +63,7 @@ CompileOptions compile_options() {
   static const CompileOptions from_environment =
       read_options([](const char* name) { return std::getenv(name); });
   CompileOptions options = from_environment;
+  options.threads = std::min<int>(options.threads, share_of_threads);
   if (const int threads = chosen_threads; threads > 0) options.threads = threads;
   return options;
 }
@@ -97,6 +99,14 @@ void set_thread_count(int threads, Location where) {
     ir::fail("the count must be from 1 to ", backends::kMaxThreads, ", not ", threads, ".");
   }
   runtime::chosen_threads = threads;
+}
+
+void detail::share_cores(int cores, int processes) {
+  const char* chosen = std::getenv("WEFT_THREADS");
+  if (chosen != nullptr && *chosen != '\0') return;
+  runtime::share_of_threads = static_cast<int>(
+      std::max<std::int64_t>(1, std::min<std::int64_t>({runtime::share_of_threads, cores,
+                                                        ir::container_core_limit() / processes})));
 }
 
 BackendScope::BackendScope(Backend backend)

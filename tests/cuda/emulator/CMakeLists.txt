@@ -32,6 +32,11 @@ target_link_libraries(weft_emulated_nvrtc PRIVATE weft_emulated_cuda)
 weft_add_emulated_library(cublas 13 cublas.cpp gemm.cpp)
 target_link_libraries(weft_emulated_cublas PRIVATE weft_emulated_cuda)
 
+if(TARGET weft_mpi)
+  weft_add_emulated_library(nccl 2 nccl.cpp)
+  target_link_libraries(weft_emulated_nccl PRIVATE weft_emulated_cuda MPI::MPI_CXX)
+endif()
+
 # What a program links to load them. It links none of them, so it runs on a real GPU too.
 add_library(weft_emulator_loader STATIC loader.cpp)
 weft_configure(weft_emulator_loader)

@@ -221,6 +221,31 @@ Status cuStreamSynchronize(Stream* handle) {
   });
 }
 
+Status cuEventCreate(Event** event, unsigned /*flags*/) {
+  return call(__func__, [&] { *event = current_context().events.add(std::make_shared<Event>()); });
+}
+
+Status cuEventRecord(Event* event, Stream* handle) {
+  return call(__func__, [&] {
+    Stream& stream = current_context().stream(handle);
+    *current_context().events.at(event) = {&stream, stream.submitted()};
+  });
+}
+
+Status cuStreamWaitEvent(Stream* stream, Event* handle, unsigned flags) {
+  return call(__func__, [&] {
+    const Event event = *current_context().events.at(handle);
+    require(flags == 0 && event.stream != nullptr && event.stream != stream, Status::kNotSupported,
+            "only a wait for an event that another stream recorded is emulated");
+    current_context().submit(
+        stream, {[event] { event.stream->drain(event.stream->submitted() - event.position); }});
+  });
+}
+
+Status cuEventDestroy_v2(Event* event) {
+  return call(__func__, [&] { current_context().events.remove(event); });
+}
+
 // Memory.
 
 Status cuMemAlloc_v2(DeviceAddress* start, std::size_t bytes) {

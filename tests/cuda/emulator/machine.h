@@ -55,6 +55,7 @@ class Context {
   std::optional<Refusal> fault;
   Memory memory;
   Handles<Stream> streams;
+  Handles<Event> events;
   Handles<Module> modules;
   Handles<Graph> graphs, executable_graphs;
 

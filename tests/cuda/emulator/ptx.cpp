@@ -67,6 +67,7 @@ int Ptx::run(const std::string& name, Values& x) {
     return 1;
   };
   const bool is_bf16 = name.find("bf16") != std::string::npos;
+  if (name == "mov.b32") return give(x[1]);
   if (name == "cvt.f32.f16") return give(bits_of(widen(x[1], false)));
   if (name == "cvt.rn.f16.f32" || name == "cvt.rn.bf16.f32")
     return give(round_to_half(x[1], is_bf16));

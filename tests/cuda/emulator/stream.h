@@ -21,13 +21,24 @@ using Graph = std::deque<Work>;
 
 class Stream {
  public:
-  void submit(Work work) { queue_.push_back(std::move(work)); }
+  void submit(Work work) {
+    queue_.push_back(std::move(work));
+    ++submitted_;
+  }
   /// Runs the oldest work until no more than `left` is queued. A fault discards the rest.
   void drain(std::size_t left = 0);
   std::size_t pending() const { return queue_.size(); }
+  std::size_t submitted() const { return submitted_; }
 
  private:
   std::deque<Work> queue_;
+  std::size_t submitted_ = 0;
+};
+
+/// CUevent: how much work a stream had been given when it was recorded.
+struct Event {
+  Stream* stream = nullptr;
+  std::size_t position = 0;
 };
 
 }  // namespace weft::emulator

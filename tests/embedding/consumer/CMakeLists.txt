@@ -1,6 +1,6 @@
-# A user's project, which scripts/try-package copies out of the checkout with api_example.cpp.
+# A user's project, which scripts/try-package copies out of the checkout with its sources.
 cmake_minimum_required(VERSION 3.25)
-project(consumer CXX)
+project(consumer C CXX)
 
 # All that would change how the user's own code is built.
 function(describe_settings result)
@@ -26,7 +26,7 @@ if(WEFT_URL)
     message(FATAL_ERROR "weft builds more than its library: ${folders}")
   endif()
 else()
-  find_package(weft 0.1 REQUIRED)
+  find_package(weft 0.1 REQUIRED OPTIONAL_COMPONENTS mpi)
 endif()
 describe_settings(after)
 if(NOT before STREQUAL after)
@@ -35,3 +35,12 @@ endif()
 
 add_executable(example api_example.cpp)
 target_link_libraries(example PRIVATE weft::weft)
+
+weft_add_export(counter counter.weft DONATE 0 INPUTS total x)
+add_executable(count counter_main.c)
+target_link_libraries(count PRIVATE counter)
+
+if(TARGET weft::mpi)
+  add_executable(job job.cpp)
+  target_link_libraries(job PRIVATE weft::mpi)
+endif()

@@ -80,6 +80,10 @@ WEFT_API Function build(const std::vector<Type>& arguments,
                         const std::function<Arrays(const Arrays&)>& body,
                         Location where = Location::here());
 
+/// Calls `body`, whose ops are put down to `op` at `where` in errors, plans and stored text. It is
+/// for a front end in another language. Both strings must last as long as the process.
+WEFT_API Arrays attributed(const char* op, Location where, const std::function<Arrays()>& body);
+
 /// Runs one op, or adds it to the trace in progress: `apply("reduce", {x}, "op=max axes=[0]")`.
 /// Unlike the array functions, it neither broadcasts nor promotes.
 WEFT_API Arrays apply(std::string_view op, const Arrays& inputs, std::string_view attributes = "",

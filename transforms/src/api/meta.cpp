@@ -126,6 +126,11 @@ Function build(const std::vector<Type>& arguments, const std::function<Arrays(co
   }));
 }
 
+Arrays attributed(const char* op, Location where, const std::function<Arrays()>& body) {
+  const ir::SiteOverride site({op, where});
+  return body();
+}
+
 Arrays apply(std::string_view op, const Arrays& inputs, std::string_view attributes,
              const std::vector<Function>& bodies, Location where) {
   const ir::OpScope scope("meta::apply", where);

@@ -159,7 +159,10 @@ Marked mark_opaque(const Visit& visit, const MarkedList& in, const Array& y) {
 // Marks stay in their own lane, which is how the error comes to name it.
 Marked mark_collective(const Visit& visit, const MarkedList& in, const Array& y) {
   if (in.empty()) return {y};
-  return computed(visit, {y, Marked{y}.tainted(in[0].marks).marks, in[0].lasting});
+  const bool keeps_places = y.rank() >= in[0].value.rank();
+  return computed(
+      visit, {y, Marked{y}.tainted(keeps_places ? in[0].marks : earliest(in[0].marks, {0})).marks,
+              in[0].lasting});
 }
 
 }  // namespace weft::transforms

@@ -174,7 +174,8 @@ class Scope {
 
 class Machine {
  public:
-  explicit Machine(const GraphPtr& graph) : axes_(free_axes({Op::kCall, {}, {graph}})), phases_(1) {
+  explicit Machine(const GraphPtr& graph)
+      : axes_(local_axes({Op::kCall, {}, {graph}})), phases_(1) {
     const Places arguments = each(graph->param_types(), [&](const Type& x) { return new_cell(x); });
     results_ = add_graph(*graph, arguments, {});
   }

@@ -10,7 +10,7 @@ namespace weft::transforms {
 using namespace ir;
 
 Primitive in_lockstep(const Primitive& loop) {
-  const std::vector<CollectiveAttrs> axes = free_axes(loop);
+  const std::vector<CollectiveAttrs> axes = local_axes(loop);
   if (axes.size() > 1) {
     fail("reverse mode cannot run a loop backwards inside two axes, \"", axes[0].axis.text,
          "\" and \"", axes[1].axis.text, "\", when the loop uses both.\n",

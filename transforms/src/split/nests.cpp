@@ -72,7 +72,7 @@ std::int64_t saved_by_trip(const Graph& flat, const Stages& params) {
 }  // namespace
 
 GraphPtr flat_replay(const Primitive& loop, const Staged& in, const SplitBody& step) {
-  if (visits_inside(loop) < kManyVisits || free_axes(loop).size() > 1) return nullptr;
+  if (visits_inside(loop) < kManyVisits || local_axes(loop).size() > 1) return nullptr;
   const std::int64_t carry = largest_saved_carry(loop, step);
   if (carry < kMinCarryBytes) return nullptr;
   const GraphPtr nest = build_graph(types_of(in.values), [&](const Arrays& arguments) {

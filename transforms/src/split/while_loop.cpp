@@ -118,7 +118,7 @@ Staged split_trips(const Primitive& loop, const Staged& in) {
 }  // namespace
 
 Staged split_while(const Primitive& loop, const Staged& in) {
-  if (free_axes(loop).empty()) return split_trips(loop, in);
+  if (local_axes(loop).empty()) return split_trips(loop, in);
   const Staged go_on = separate(*loop.bodies[0], in, Policy::kSaveInlined);
   Staged out = split_trips(in_lockstep(loop),
                            {join(in.values, go_on.values), join(in.stages, go_on.stages)});

@@ -63,17 +63,19 @@ void transpose_custom(const Primitive& call, const Inputs& in, const Arrays& cts
   in.part(attrs.num_consts).add(inline_graph(*rule, arguments));
 }
 
-/// Every lane has read this lane's value, so its cotangent is the sum of what they all return.
-void transpose_collective(const CollectiveAttrs& attrs, const Inputs& in, const Array& ct) {
+/// Cotangents go back the way that the values came.
+void transpose_collective(CollectiveAttrs attrs, const Inputs& in, const Array& ct) {
   using Kind = CollectiveAttrs::Kind;
   if (reduction_of(attrs.kind) != ScalarOp::kAdd) fail_nonlinear("a maximum or minimum over lanes");
-  const Array total = collective(Kind::kSum, attrs, {ct});
-  if (attrs.kind == Kind::kSum) return in.add(0, total);
-  if (attrs.size == 0) return;
-  const Shape& shape = in.type(0).shape;
-  const Array own = ir::gather(total, {collective(Kind::kIndex, attrs, {})},
-                               {.axes = {0}, .sizes = inserted(shape, 0, 1)});
-  in.add(0, ir::reshape(own, shape));
+  AxisList targets(attrs.sources.size(), -1);
+  for (int lane = 0; lane < count(targets); ++lane) {
+    if (attrs.sources[lane] >= 0) targets[attrs.sources[lane]] = lane;
+  }
+  attrs.sources = std::move(targets);
+  const Kind back = attrs.kind == Kind::kGather    ? Kind::kScatter
+                    : attrs.kind == Kind::kScatter ? Kind::kGather
+                                                   : attrs.kind;
+  in.add(0, collective(back, attrs, {ct}));
 }
 
 void transpose_extension(const Primitive& call, const Inputs& in, const Arrays& cts) {
@@ -167,7 +169,8 @@ class Transposer {
   }
 
   /// Whether it was computed in f32, and rounded to bf16 only to be a factor. That product's
-  /// transpose is then its whole cotangent, and may be rounded likewise; see Note [Wide cotangents].
+  /// transpose is then its whole cotangent, and may be rounded likewise; see Note [Wide
+  /// cotangents].
   bool is_rounded_for_one_use(Var v) const {
     const Equation* source = defined_by_[v];
     if (graph_.types[v].dtype != bf16 || uses_[v] != 1 || source == nullptr) return false;

@@ -29,13 +29,13 @@ ir::GraphPtr expand(ir::GraphPtr graph, const CompileOptions& options) {
   graph = chunk_associative_pullbacks(graph, limits);
   graph = transforms::inline_calls(graph, options.tensor_cores ? has_attention_kernels : nullptr);
   graph = narrow_attention_pullbacks(graph);
+  graph = form_messages(graph);
   graph = split_complex(graph);
   graph = transforms::simplify(graph);
   graph = keep_halves_narrow(graph);
+  graph = widen_scatters(graph);
   graph = sum_scatters(graph);
   graph = sort_scatters(graph, limits);
-  graph = widen_scatters(graph);
-  graph = shorten_sorts(graph, limits);
   graph = expand_sorts(graph, limits);
   graph = chunk_associative_scans(graph, limits);
   graph = expand_associative_scans(graph);

@@ -31,6 +31,7 @@ constexpr double kResidentBlocks = 8 * kCard.workers;
 /// The time to compile a kernel grows faster than its size.
 constexpr int kMaxNests = kCard.graph_launches;
 
+constexpr int kNodesInNest = 32;
 constexpr double kNever = std::numeric_limits<double>::infinity();
 
 Estimate estimate(const FlatNest& nest) {
@@ -41,7 +42,8 @@ Estimate estimate(const FlatNest& nest) {
   const double streaming =
       all.bytes_read > kResidentBytes ? static_cast<double>(all.bytes_read) / kBlockBandwidth : 0;
   return {work / kThreadRate, kBarrier + std::max({work / kBlockRate, one_share, streaming}),
-          kLaunch + std::max(work / kCardRate, one_share), 1, threads};
+          kLaunch + std::max(work / kCardRate, one_share), 1 + ir::count(nest.nodes) / kNodesInNest,
+          threads};
 }
 
 void add(Estimate& total, const Estimate& part, double times) {

@@ -11,9 +11,9 @@ namespace weft::backends::cuda {
 /// Times are in microseconds, and only ever compared with each other.
 struct Estimate {
   double on_a_thread = 0;
-  double on_a_block = 0;  // infinite, as is the one above, if it calls the host or a library
-  double launched = 0;    // driven by the host, with the steps inside it run the best way
-  int nests = 0;
+  double on_a_block = 0;         // infinite, as is the one above, if it calls the host or a library
+  double launched = 0;           // driven by the host, with the steps inside it run the best way
+  int nests = 0;                 // a long one counts as several, as it takes as long to compile
   std::int64_t parallelism = 1;  // of the widest nest
 
   bool can_stay_on_device() const;

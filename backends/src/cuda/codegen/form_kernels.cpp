@@ -96,7 +96,7 @@ class KernelFormer {
   void add(Group group, const Setting& setting, Block& formed) {
     Step& first = group.steps[0];
     const auto* call = std::get_if<LibraryCall>(&first.action);
-    if (call != nullptr && call->name != Gemm::kName) {
+    if (call != nullptr && call->name != Gemm::kName && call->name != Exchange::kName) {
       has_attention_ = true;
       for (auto& [kernel, note] : attention_kernels(*call, nests_.plan)) {
         note.lines = {first.where};
@@ -141,9 +141,12 @@ class KernelFormer {
         ir::cat(kernel.blocks, " ", kernel.threads, definition), ir::count(kernels_));
     if (is_new) {
       const std::string name = ir::cat("kernel", kernels_.size());
+      // With a multiprocessor to itself, a block has no reason to save registers.
+      const std::string bounds =
+          ir::cat(kernel.threads, kernel.blocks <= kCard.workers ? ", 1" : "");
       kernels_.push_back({name,
-                          ir::cat("extern \"C\" __global__ void __launch_bounds__(", kernel.threads,
-                                  ") ", name, definition),
+                          ir::cat("extern \"C\" __global__ void __launch_bounds__(", bounds, ") ",
+                                  name, definition),
                           kernel.blocks, kernel.threads});
     }
     return entry->second;

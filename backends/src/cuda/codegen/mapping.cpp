@@ -72,9 +72,17 @@ int transposed_axis(const FlatNest& nest) {
   return -1;
 }
 
+/// If it does not, vectors would only make it longer to compile.
+bool waits_for_memory(const FlatNest& nest) {
+  const NestWork all = work(nest);
+  const auto bytes = static_cast<double>(all.bytes_read + all.bytes_written);
+  return all.instructions <= ir::kClearGain * kCard.instructions_per_byte * bytes;
+}
+
 int choose_vector(const FlatNest& nest, const Team& team, const Shape& alignments) {
   const int vector = team.is_grid ? wanted_vector(nest) : row_vector(team, free_points(nest));
   const bool is_row = nest.shape.size() == 1;
+  if (team.is_grid && !waits_for_memory(nest)) return 1;
   const auto can_store = [&](const FlatNest::Store& store) {
     const Node& target = nest.nodes[store.target];
     return is_row && !team.is_grid ? target.is_stored()

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <cmath>
 #include <optional>
 #include <utility>
 
@@ -222,6 +223,7 @@ class NestEmitter {
 
   /// Only member 0 is sure to get the whole result.
   Term reduce(const Node& node, const Visit& at) {
+    if (nest_.shifted >= 0) return sum_exponentials(node, at);
     const std::int64_t chain = ceil_div(product(node.extents), mapping_.members);
     const DType dtype =
         node.op == ir::ScalarOp::kAdd ? ir::accumulator(node.dtype, chain) : node.dtype;
@@ -231,16 +233,57 @@ class NestEmitter {
         builder_.write(total, accumulate(node, term, builder_.read(total)));
       });
     });
-    return cast(join_members(node, builder_.read(total)), register_dtype(node.dtype));
+    const auto both = [&](Term a, Term b) { return combine(node, a, b); };
+    return cast(join_members(builder_.read(total), both), register_dtype(node.dtype));
+  }
+
+  /// See Note [One pass]. A peak and its sum travel between threads as one number.
+  Term sum_exponentials(const Node& node, const Visit& at) {
+    const auto apply = [](ScalarOp op, const Terms& x, DType from = f32, DType to = f32) {
+      return emit_scalar_op(op, x, from, to);
+    };
+    const auto rescaled = [&](Term total, Term from, Term to) {
+      return choose(from == to, total, total * apply(ScalarOp::kExp, {from - to}));
+    };
+    const int x = nest_.nodes[nest_.shifted].args[0],
+              peak_node = nest_.nodes[nest_.shifted].args[1];
+    const Term peak = builder_.variable(builder_.literal(f32, -INFINITY), 1);
+    const Term total = builder_.variable(builder_.literal(f32, 0), 1);
+    if_inside(at, [&] {
+      for_terms(node, at, [&](Point& term) {
+        const Term before = builder_.read(peak);
+        Term after = before;
+        for (int lane = 0; lane < term.vector(); ++lane)
+          after = apply(ScalarOp::kMax, {after, term.value(x, lane)});
+        term.set(peak_node, choose(after == -INFINITY, 0, after));
+        builder_.write(total,
+                       accumulate(node, term, rescaled(builder_.read(total), before, after)));
+        builder_.write(peak, after);
+      });
+    });
+    const auto pair = [&](Term a, Term b) { return apply(ScalarOp::kComplex, {a, b}, f32, c64); };
+    const auto peak_of = [&](Term both) { return apply(ScalarOp::kReal, {both}, c64); };
+    const auto total_of = [&](Term both) { return apply(ScalarOp::kImag, {both}, c64); };
+    const Term all =
+        join_members(pair(builder_.read(peak), builder_.read(total)), [&](Term a, Term b) {
+          const Term higher = apply(ScalarOp::kMax, {peak_of(a), peak_of(b)});
+          return pair(higher, rescaled(total_of(a), peak_of(a), higher) +
+                                  rescaled(total_of(b), peak_of(b), higher));
+        });
+    const Node& place = nest_.nodes[peak_node];
+    builder_.when(thread_ == 0, [&] {
+      builder_.store(place.pointer, 1, builder_.literal(i32, place.constant), 1, peak_of(all));
+    });
+    return choose(peak_of(all) == -INFINITY, NAN, total_of(all));
   }
 
   /// Members in one warp meet by shuffles, and the rest through shared memory, in a fixed order.
-  Term join_members(const Node& node, Term value) {
+  Term join_members(Term value, absl::FunctionRef<Term(Term, Term)> both) {
     const int nearest = mapping_.members_adjacent ? 1 : in_round_;
     const int span = nearest * mapping_.members;
     int apart = nearest;
     for (; apart < std::min(span, kWarpThreads); apart *= 2) {
-      value = combine(node, value, builder_.apply(Opcode::kShuffle, value.dtype(), {value}, apart));
+      value = both(value, builder_.apply(Opcode::kShuffle, value.dtype(), {value}, apart));
     }
     if (apart == span) return value;
 
@@ -251,7 +294,7 @@ class NestEmitter {
     builder_.when(member_ == 0, [&] {
       repeat(span / apart - 1, u32, false, [&](Term i, std::int64_t) {
         const Term other = builder_.load(exchange, value.dtype(), 1, thread_ + (i + 1) * apart, 1);
-        builder_.write(total, combine(node, builder_.read(total), other));
+        builder_.write(total, both(builder_.read(total), other));
       });
     });
     builder_.emit({Opcode::kBarrier});

@@ -1,5 +1,6 @@
 #include "backends/src/cuda/codegen/point.h"
 
+#include <algorithm>
 #include <cstdlib>
 
 #include "backends/src/cuda/codegen/mapping.h"
@@ -9,6 +10,19 @@
 namespace weft::backends::cuda {
 
 using Kind = Expr::Kind;
+
+namespace {
+
+bool is_dear(const Node& node) {
+  return node.kind == Kind::kApply && (node.dtype == f32 || node.dtype == f64) &&
+         ir::info(node.op).cost > 2 * ir::kCheapCost;
+}
+
+}  // namespace
+
+Access::Access(const FlatNest& nest, Shape pointer_alignments)
+    : alignments(std::move(pointer_alignments)),
+      outlines(std::ranges::count_if(nest.nodes, is_dear) > kCard.chains) {}
 
 Term Point::value(int node, int lane) {
   const Node& own = nest_.nodes[node];
@@ -67,6 +81,13 @@ Term Point::compute(int number, int lane) {
                  : load(number, lane);
     case Kind::kApply: {
       const Terms args = ir::each(node.args, [&](int arg) { return value(arg, lane); });
+      if (access_.outlines && is_dear(node)) {
+        return builder_.emit({Opcode::kOutlined,
+                              node.dtype,
+                              1,
+                              {args.front().id, args.back().id, -1},
+                              static_cast<std::int64_t>(node.op)});
+      }
       return emit_scalar_op(node.op, args, nest_.nodes[node.args.back()].dtype, node.dtype);
     }
     case Kind::kReduce: break;

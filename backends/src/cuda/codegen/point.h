@@ -15,9 +15,12 @@ namespace weft::backends::cuda {
 
 using Terms = std::vector<Term>;
 
-/// How a nest reaches its arrays.
+/// How a nest reaches its arrays, and its longer ops.
 struct Access {
+  Access(const FlatNest& nest, Shape pointer_alignments);
+
   Shape alignments;  // as for choose_mapping
+  bool outlines;     // it has so many long ops that a copy of each would be slow to compile
   /// For some loads and targets, a pointer to an array of the thread's own, which has the element
   /// at its slot; see `slots_of`.
   absl::flat_hash_map<int, int> held;

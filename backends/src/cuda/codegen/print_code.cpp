@@ -5,7 +5,9 @@
 #include <bit>
 #include <charconv>
 #include <cmath>
+#include <set>
 
+#include "backends/src/kernel/scalar_code.h"
 #include "ir/src/core/diagnostics.h"
 #include "ir/src/core/lists.h"
 
@@ -64,10 +66,36 @@ class Printer {
       : code_(code), pointers_(pointers), out_(out) {}
 
   void run() {
+    std::set<std::string> defined;
+    for (const Instruction& in : code_) {
+      if (in.opcode == Opcode::kOutlined && defined.insert(outlined_name(in)).second)
+        define_outlined(in);
+    }
     for (int i = 0; i < ir::count(code_); ++i) print(code_[i], cat("v", i));
   }
 
  private:
+  static std::string outlined_name(const Instruction& in) {
+    return cat(ir::info(static_cast<ir::ScalarOp>(in.immediate)).name, "_", in.dtype);
+  }
+
+  /// As a member of a local class, so that a kernel's text needs nothing before it.
+  void define_outlined(const Instruction& in) {
+    const auto op = static_cast<ir::ScalarOp>(in.immediate);
+    KernelBuilder builder(/*has_fma=*/true);
+    std::vector<Term> operands;
+    for (int i = 0; i < ir::info(op).arity; ++i)
+      operands.push_back(builder.load(i, in.dtype, 1, builder.index(0), 1));
+    builder.store(0, 1, builder.index(0), 1, emit_scalar_op(op, operands, in.dtype, in.dtype));
+    out_.open("struct " + outlined_name(in));
+    out_.open(cat("static __device__ __noinline__ ", in.dtype, " of(", in.dtype, " x, ", in.dtype,
+                  " y)"));
+    print_code(builder.finish(), {"&x", "&y"}, out_);
+    out_.add("return x;");
+    out_.close();
+    out_.close(";");
+  }
+
   static std::string arg(const Instruction& in, int k) { return cat("v", in.args.at(k)); }
 
   static std::string call(const std::string& function, const Instruction& in) {
@@ -152,6 +180,7 @@ class Printer {
         return define(from_bits(in.dtype, to_bits(code_[in.args[0]].dtype, arg(in, 0))));
       case Opcode::kLibm:
         return define(call(libm_name(static_cast<LibmFunction>(in.immediate)), in));
+      case Opcode::kOutlined: return define(call(outlined_name(in) + "::of", in));
       case Opcode::kExtract: return define(cat(arg(in, 0), ".lanes[", in.immediate, "]"));
       case Opcode::kJoin: return;  // the store spells it out
       case Opcode::kLoad: return define(element(in));

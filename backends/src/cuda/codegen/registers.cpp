@@ -12,8 +12,7 @@
 namespace weft::backends::cuda {
 namespace {
 
-/// Code that names registers is unrolled, so these bound its length.
-constexpr std::int64_t kMaxRowSlots = 2 * kCard.chains + 1;
+/// Like kMaxRowSlots, it bounds the length of unrolled code.
 constexpr std::int64_t kMaxRounds = kCard.chains;
 
 struct Row {

@@ -16,6 +16,9 @@
 
 namespace weft::backends::cuda {
 
+/// The most elements of a row that one thread holds. Code that names registers is unrolled.
+inline constexpr std::int64_t kMaxRowSlots = 2 * kCard.chains + 1;
+
 /// Half of what a thread of such a team has.
 std::int64_t spare_register_bytes(const Team& team);
 

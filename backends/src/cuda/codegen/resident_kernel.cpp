@@ -8,6 +8,7 @@
 #include "backends/src/cuda/codegen/estimates.h"
 #include "backends/src/cuda/codegen/kernel_source.h"
 #include "backends/src/cuda/codegen/nest_code.h"
+#include "backends/src/cuda/codegen/one_pass.h"
 #include "backends/src/cuda/codegen/print_code.h"
 #include "backends/src/cuda/codegen/registers.h"
 #include "backends/src/cuda/codegen/tile_memory.h"
@@ -72,9 +73,11 @@ class ResidentKernel {
     team_.threads = rides_ ? host->threads : on_a_thread ? 1 : block_threads(tile, tiling_.tiles());
     if (team_.threads > 1) team_.vector = team_vector(*tiling_.tile, plan_.nests);
     rows_ = hold_rows(*tiling_.tile, team_, setting);
+    if (team_.threads > 1)
+      find_peaks_in_passing(rows_.tile, plan_.nests, kMaxRowSlots * team_.threads);
     std::vector<int> own = private_buffers(*tiling_.tile, setting);
     std::erase_if(own, [&](int buffer) { return rows_.bytes.contains(buffer); });
-    memory_ = place_private_buffers(*tiling_.tile, own, setting,
+    memory_ = place_private_buffers(rows_.tile, own, setting,
                                     rides_        ? kMaxRidersSharedBytes
                                     : on_a_thread ? 0
                                                   : kMaxSharedBytes);
@@ -232,7 +235,7 @@ class ResidentKernel {
   /// The nest itself, or only the reading of its weights.
   void print_nest(const Launch& launch, bool only_holds) {
     const FlatNest& nest = plan_.nests[launch.kernel];
-    Access access{alignments_of(launch)};
+    Access access(nest, alignments_of(launch));
     const auto held = weights_.find(&launch);
     const Weights weights = held != weights_.end()
                                 ? held->second.weights
@@ -376,7 +379,8 @@ KernelSource with_riders(const KernelSource& kernel, const Block& riders, const 
           ir::join(kernel.restricted, riding.restricted),
           kernel.blocks + 1,
           kernel.threads,
-          ir::join(kernel.on_chip, riding.on_chip), kernel.sampling};
+          ir::join(kernel.on_chip, riding.on_chip),
+          kernel.sampling};
 }
 
 }  // namespace weft::backends::cuda

@@ -21,6 +21,11 @@ std::int64_t bytes_of(const Gemm& gemm) {
 Totals totals_of(const Step& step) {
   if (const auto* launch = std::get_if<Launch>(&step.action))
     return {1, launch->note->work.bytes_read + launch->note->work.bytes_written};
+  if (const LibraryCall* call = Exchange::in(step)) {
+    const Exchange exchange = Exchange::of(*call);
+    return exchange.phase == Exchange::Phase::kWait ? Totals{}
+                                                    : Totals{1, 2 * exchange.operand.bytes()};
+  }
   if (const auto* call = std::get_if<LibraryCall>(&step.action))
     return {1, bytes_of(Gemm::of(*call))};
   const auto* loop = std::get_if<Loop>(&step.action);

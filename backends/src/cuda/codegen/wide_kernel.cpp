@@ -25,7 +25,7 @@ KernelSource wide_kernel(const Launch& launch, const FlatNest& nest) {
       ir::each(ir::range(0, ir::count(alignments)), [](int i) { return ir::cat("p", i); });
   pointers.emplace_back("exchange");
 
-  const std::vector<Instruction> code = nest_code(nest, team, mapping, {alignments});
+  const std::vector<Instruction> code = nest_code(nest, team, mapping, {nest, alignments});
   Lines body;
   if (uses_exchange(code)) body.add(exchange_declaration(team));
   print_code(code, pointers, body);

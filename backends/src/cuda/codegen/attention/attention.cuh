@@ -28,10 +28,10 @@ struct alignas(16) Summary {
   f32 peak, inverse, mean, unused;
 };
 
-template <class P>
+template <class P, bool Careful>
 struct Attention {
   using H = Halves<P>;
-  static constexpr int kTiles = P::kTiles, kStep = P::kStep;
+  static constexpr int kTiles = P::kTiles, kStep = Careful ? 16 : P::kStep;
   static constexpr int kDepth = (P::kDepth + 15) / 16 * 16;
   static constexpr int kValueDepth = (P::kValueDepth + 15) / 16 * 16;
   static constexpr int kRows = P::kThreads / 2 * kTiles;  // of a block
@@ -51,15 +51,14 @@ struct Attention {
   WEFT_INLINE i32 first() const { return block_first + threadIdx.x / 32 * 16 * kTiles; }
   static WEFT_INLINE f32 hidden() { return __uint_as_float(0xff800000); }
 
-  template <bool Careful>
-  static WEFT_INLINE f32 times(f32 x, f32 y) {
-    return Careful && (x == 0 || y == 0) ? 0 : x * y;
-  }
+  static WEFT_INLINE f32 times(f32 x, f32 y) { return Careful && (x == 0 || y == 0) ? 0 : x * y; }
 
   /// Scores are kept times log2(e), unless there is a bias, which that could take out of range.
   static WEFT_INLINE f32 weight(f32 score, f32 peak) {
     f32 y;
-    asm("ex2.approx.ftz.f32 %0, %1;" : "=f"(y) : "f"(P::kBiased ? (score - peak) * kLog2E : score - peak));
+    asm("ex2.approx.ftz.f32 %0, %1;"
+        : "=f"(y)
+        : "f"(P::kBiased ? (score - peak) * kLog2E : score - peak));
     return y;
   }
 
@@ -139,23 +138,22 @@ struct Attention {
   };
 
   /// From scores and the weights' cotangents to the weights and the scores' cotangents.
-  template <bool Careful>
   static WEFT_INLINE void differentiate(f32& score, f32& cotangent, const Summary& row) {
     score = Careful && score == hidden() ? 0 : weight(score, row.peak) * row.inverse;
-    cotangent = times<Careful>(score, cotangent - row.mean);
+    cotangent = times(score, cotangent - row.mean);
   }
 
   // Each of these returns whether it wrote a NaN.
 
-  template <bool Careful>
   WEFT_INLINE bool forward(const Head& head) const {
-    const auto query = H::template load<kTiles, kDepth>(head.query, first(), P::kQueries, P::kDepth);
+    const auto query =
+        H::template load<kTiles, kDepth>(head.query, first(), P::kQueries, P::kDepth);
     Sums<kTiles, kValueDepth> out;
     Softmax softmax;
     stream_keys(head, [&](const Stage& stage, i32 key) {
       Scores weights = scores<false>(head, query, stage, key);
       softmax.add(weights);
-      out.each([&](f32& x, int r, i32, i32) { x = times<Careful>(x, softmax.shrink[r]); });
+      out.each([&](f32& x, int r, i32, i32) { x = times(x, softmax.shrink[r]); });
       H::template add_product<Careful, false>(out, H::rounded(weights), stage.shallow);
     });
     f32 inverses[2 * kTiles];
@@ -165,9 +163,9 @@ struct Attention {
            (P::kCausal || P::kMasked || P::kBiased);
   }
 
-  template <bool Careful>
   WEFT_INLINE bool pull_queries(const Head& head) const {
-    const auto query = H::template load<kTiles, kDepth>(head.query, first(), P::kQueries, P::kDepth);
+    const auto query =
+        H::template load<kTiles, kDepth>(head.query, first(), P::kQueries, P::kDepth);
     const auto d_out =
         H::template load<kTiles, kValueDepth>(head.out, first(), P::kQueries, P::kValueDepth);
     const auto d_weights_at = [&](const Stage& stage) {
@@ -180,21 +178,19 @@ struct Attention {
     stream_keys(head, [&](const Stage& stage, i32 key) {
       Scores weights = scores<false>(head, query, stage, key), d_weights = d_weights_at(stage);
       softmax.add(weights);
-      unrolled<2 * kTiles>(
-          [&](int r) { rows[r].mean = times<Careful>(rows[r].mean, softmax.shrink[r]); });
-      weights.with(d_weights,
-                   [&](f32& w, f32& dw, int r, i32) { rows[r].mean += times<Careful>(w, dw); });
+      unrolled<2 * kTiles>([&](int r) { rows[r].mean = times(rows[r].mean, softmax.shrink[r]); });
+      weights.with(d_weights, [&](f32& w, f32& dw, int r, i32) { rows[r].mean += times(w, dw); });
     });
     unrolled<2 * kTiles>([&](int r) {
       const f32 inverse = softmax.inverse(r);
-      rows[r] = {softmax.peak(r), inverse, times<Careful>(row_sum(rows[r].mean), inverse)};
+      rows[r] = {softmax.peak(r), inverse, times(row_sum(rows[r].mean), inverse)};
       const i32 t = first() + 8 * r + lane() / 4;
       if (lane() % 4 == 0 && t < P::kQueries) head.summaries.template at<Summary>(t, 0) = rows[r];
     });
     Sums<kTiles, kDepth> d_query;
     stream_keys(head, [&](const Stage& stage, i32 key) {
       Scores weights = scores<false>(head, query, stage, key), slopes = d_weights_at(stage);
-      weights.with(slopes, [&](f32& w, f32& dw, int r, i32) { differentiate<Careful>(w, dw, rows[r]); });
+      weights.with(slopes, [&](f32& w, f32& dw, int r, i32) { differentiate(w, dw, rows[r]); });
       H::template add_product<Careful, false>(d_query, H::rounded(slopes), stage.deep);
     });
     d_query.each([&](f32& x, int, i32, i32) { x *= scale; });
@@ -202,8 +198,16 @@ struct Attention {
   }
 
   /// `sharer(i)` is each head of queries that reads these keys.
-  template <bool Careful, class Sharer>
+  template <class Sharer>
   WEFT_INLINE bool pull_keys(Sharer sharer) const {
+    // Deep heads have too many sums to keep at once.
+    if constexpr (kDepth + kValueDepth <= 128) return sweep_queries<true, true>(sharer);
+    const bool has_nan = sweep_queries<true, false>(sharer);
+    return sweep_queries<false, true>(sharer) || has_nan;
+  }
+
+  template <bool ForKeys, bool ForValues, class Sharer>
+  WEFT_INLINE bool sweep_queries(Sharer sharer) const {
     const Head own = sharer(0);
     const auto key = H::template load<kTiles, kDepth>(own.key, first(), P::kKeys, P::kDepth);
     const auto value =
@@ -225,38 +229,45 @@ struct Attention {
       const i32 earliest = P::kCausal && block_first > head.offset ? block_first - head.offset : 0;
       stream(earliest, P::kQueries, fill, [&](const Stage& stage, i32 query) {
         Scores weights = scores<true>(head, key, stage, query), slopes;
-        H::template add_product<Careful, true>(slopes, value, stage.shallow);
+        if (ForKeys) H::template add_product<Careful, true>(slopes, value, stage.shallow);
         weights.with(slopes, [&](f32& w, f32& dw, int, i32 column) {
-          differentiate<Careful>(w, dw, stage.summaries[column]);
+          differentiate(w, dw, stage.summaries[column]);
         });
-        H::template add_product<Careful, false>(d_value, H::rounded(weights), stage.shallow);
-        H::template add_product<Careful, false>(d_key, H::rounded(slopes), stage.deep);
+        if (ForValues)
+          H::template add_product<Careful, false>(d_value, H::rounded(weights), stage.shallow);
+        if (ForKeys) H::template add_product<Careful, false>(d_key, H::rounded(slopes), stage.deep);
       });
     }
     d_key.each([&](f32& x, int, i32, i32) { x *= scale; });
-    return H::template store<Careful>(own.d_key, d_key, first(), P::kKeys, P::kDepth) |
-           H::template store<Careful>(own.d_value, d_value, first(), P::kKeys, P::kValueDepth);
+    return (ForKeys && H::template store<Careful>(own.d_key, d_key, first(), P::kKeys, P::kDepth)) |
+           (ForValues &&
+            H::template store<Careful>(own.d_value, d_value, first(), P::kKeys, P::kValueDepth));
   }
 };
 
 enum Pass { kForward, kPullQueries, kPullKeys };
 
-/// `head(n)` gives the `n`th. Those that share their keys are numbered in a row.
-template <class P, Pass kPass, class HeadAt>
-WEFT_INLINE void attend(f32 scale, HeadAt head) {
-  using A = Attention<P>;
-  __shared__ typename A::Stage stages[2];
+template <class A, Pass kPass, class P, class HeadAt>
+WEFT_INLINE bool run_pass(void* stages, f32 scale, HeadAt head) {
   constexpr u32 kBlocks = ((kPass == kPullKeys ? P::kKeys : P::kQueries) - 1) / A::kRows + 1;
   const u32 n = blockIdx.x / kBlocks, block = blockIdx.x % kBlocks;
   // Under a causal mask, the blocks with the most to do start first.
-  const A own{stages, scale, (i32)(kPass == kPullKeys ? block : kBlocks - 1 - block) * A::kRows};
+  const i32 first = (kPass == kPullKeys ? block : kBlocks - 1 - block) * A::kRows;
+  const A own{(typename A::Stage*)stages, scale, first};
   if constexpr (kPass == kForward) {
-    if (__syncthreads_or(own.template forward<false>(head(n)))) own.template forward<true>(head(n));
+    return own.forward(head(n));
   } else if constexpr (kPass == kPullQueries) {
-    if (__syncthreads_or(own.template pull_queries<false>(head(n))))
-      own.template pull_queries<true>(head(n));
+    return own.pull_queries(head(n));
   } else {
-    const auto sharer = [&](u32 i) { return head(n * P::kSharers + i); };
-    if (__syncthreads_or(own.template pull_keys<false>(sharer))) own.template pull_keys<true>(sharer);
+    return own.pull_keys([&](u32 i) { return head(n * P::kSharers + i); });
   }
+}
+
+/// `head(n)` gives the `n`th. Those that share their keys are numbered in a row.
+template <class P, Pass kPass, class HeadAt>
+WEFT_INLINE void attend(f32 scale, HeadAt head) {
+  using Plain = Attention<P, false>;
+  __shared__ typename Plain::Stage stages[2];
+  if (__syncthreads_or(run_pass<Plain, kPass, P>(stages, scale, head)))
+    run_pass<Attention<P, true>, kPass, P>(stages, scale, head);
 }

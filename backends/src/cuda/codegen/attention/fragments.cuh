@@ -42,8 +42,9 @@ struct Sums {
   /// Calls `f(element, r, row, column)`.
   template <class F>
   WEFT_INLINE void each(F f) {
-    for_elements<Tiles, Columns>(
-        [&](int r, i32 row, i32 column, int tile, int k) { f(at[r / 2][tile][k], r, row, column); });
+    for_elements<Tiles, Columns>([&](int r, i32 row, i32 column, int tile, int k) {
+      f(at[r / 2][tile][k], r, row, column);
+    });
   }
 
   /// Calls `f(element, other's element, r, column)`.
@@ -65,6 +66,13 @@ template <int Rows, int Columns>
 struct alignas(16) Panel {
   u16 at[Rows][Columns + 8];
 };
+
+/// Hides a number from the compiler, which would otherwise work out all that follows from it
+/// early, and keep that in registers.
+WEFT_INLINE i32 unforeseen(i32 x) {
+  asm volatile("mov.b32 %0, %0;" : "+r"(x));
+  return x;
+}
 
 WEFT_INLINE u32 shared_address(const void* p) { return (u32)__cvta_generic_to_shared(p); }
 
@@ -111,6 +119,7 @@ struct Halves {
   static WEFT_INLINE Factor<Tiles, Columns> load(const Matrix& x, i32 first, i32 rows,
                                                  i32 columns) {
     Factor<Tiles, Columns> y;
+    first = unforeseen(first);
     for_elements<Tiles, Columns>([&](int r, i32 row, i32 j, int tile, int k) {
       if (k % 2 != 0) return;
       const i32 i = first + row;
@@ -128,9 +137,10 @@ struct Halves {
                                 i32 columns) {
     constexpr int kRun = P::kAligned ? 8 : 1;
     constexpr int kRuns = Rows * Columns / kRun;
+    const u32 thread = unforeseen(threadIdx.x);
 #pragma unroll 4
     for (int round = 0; round < (kRuns + P::kThreads - 1) / P::kThreads; ++round) {
-      const u32 run = round * P::kThreads + threadIdx.x;
+      const u32 run = round * P::kThreads + thread;
       if (kRuns % P::kThreads != 0 && run >= kRuns) break;
       const i32 i = run / (Columns / kRun), j = run % (Columns / kRun) * kRun;
       const bool inside = first + i < rows && j < columns;
@@ -165,21 +175,25 @@ struct Halves {
     return (((x & 0x7fff7fff) + (0x8000 - bits) * 0x10001) >> 15 & 0x10001) * 0xffff;
   }
 
+  template <class Left, class Right>
+  static WEFT_INLINE void mapped_mma(f32 (&c)[4], const u32 (&a)[4], const u32 (&b)[2], Left left,
+                                     Right right) {
+    u32 x[4];
+    unrolled<4>([&](int k) { x[k] = left(unforeseen(a[k])); });
+    const u32 y[2] = {right(b[0]), right(b[1])};
+    mma(c, x, y);
+  }
+
   /// An `mma` in which zero wins; see Note [Zero wins]. It multiplies what is finite, and counts
   /// the terms in which what is not meets something other than zero.
   static WEFT_INLINE void careful_mma(f32 (&c)[4], const u32 (&a)[4], const u32 (&b)[2]) {
-    const auto mapped = [&](f32(&sums)[4], auto left, auto right) {
-      const u32 x[4] = {left(a[0]), left(a[1]), left(a[2]), left(a[3])};
-      const u32 y[2] = {right(b[0]), right(b[1])};
-      mma(sums, x, y);
-    };
     const auto finite = [](u32 x) { return x & ~at_least(x, kInfinity); };
     const auto is_wild = [](u32 x) { return at_least(x, kInfinity) & kOne * 0x10001; };
     const auto is_nonzero = [](u32 x) { return at_least(x, 1) & kOne * 0x10001; };
     f32 spoiled[4] = {};
-    mapped(spoiled, is_wild, is_nonzero);
-    mapped(spoiled, is_nonzero, is_wild);
-    mapped(c, finite, finite);
+    mapped_mma(spoiled, a, b, is_wild, is_nonzero);
+    mapped_mma(spoiled, a, b, is_nonzero, is_wild);
+    mapped_mma(c, a, b, finite, finite);
     unrolled<4>([&](int k) { c[k] = spoiled[k] > 0 ? __uint_as_float(0x7fc00000) : c[k]; });
   }
 
@@ -189,6 +203,8 @@ struct Halves {
                                       const B& panel) {
     unrolled<K / 16>([&](int k) {
       unrolled<N / 16>([&](int n) {
+        // Left to overlap its many products, the rare pass would spill registers.
+        if (Careful && n % 2 == 0) __syncthreads();
         // Each lane names one row of four matrices of 8 x 8.
         const i32 term = 16 * k + (lane() & 8), column = 16 * n + lane() / 16 * 8;
         u32 b[2][2];
@@ -217,6 +233,7 @@ struct Halves {
   static WEFT_INLINE bool store(const Matrix& x, const Sums<Tiles, Columns>& sums, i32 first,
                                 i32 rows, i32 columns) {
     bool has_nan = false;
+    first = unforeseen(first);
     for_elements<Tiles, Columns>([&](int r, i32 row, i32 j, int tile, int k) {
       const i32 i = first + row;
       if (i >= rows || j >= columns) return;

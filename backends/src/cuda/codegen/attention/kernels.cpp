@@ -139,7 +139,7 @@ class Writer {
     const bool is_deep = std::max(depth, value_depth) > 64;
     const bool is_plain = aligned && call_.mask < 0 && call_.bias < 0;
     const int tiles = pass == Pass::kForward && !is_deep && is_plain ? 2 : 1;
-    const int step = (is_deep ? 32 : 64) / (pass == Pass::kPullKeys ? 2 : 1);
+    const int step = (is_deep ? 32 : 64) / (pass == Pass::kForward || is_plain ? 1 : 2);
     const std::int64_t sharers = product(ir::pick(lengths_, sharing_));
 
     Lines body;

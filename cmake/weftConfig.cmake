@@ -1,0 +1,15 @@
+# A consumer needs no other package, unless it asks for the component mpi.
+include("${CMAKE_CURRENT_LIST_DIR}/weftTargets.cmake")
+include("${CMAKE_CURRENT_LIST_DIR}/weftExport.cmake")
+
+if(mpi IN_LIST weft_FIND_COMPONENTS)
+  if(EXISTS "${CMAKE_CURRENT_LIST_DIR}/weftMpiTargets.cmake")
+    include(CMakeFindDependencyMacro)
+    find_dependency(MPI COMPONENTS CXX)
+    include("${CMAKE_CURRENT_LIST_DIR}/weftMpiTargets.cmake")
+    set(weft_mpi_FOUND TRUE)
+  elseif(weft_FIND_REQUIRED_mpi)
+    set(weft_FOUND FALSE)
+    set(weft_NOT_FOUND_MESSAGE "This weft was built without MPI. Install one, and build weft again.")
+  endif()
+endif()

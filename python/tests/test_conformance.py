@@ -1,0 +1,37 @@
+"""The conformance cases, as reference.py builds them. WEFT_ALL_CASES=1 runs every one."""
+
+import json
+import os
+import random
+from pathlib import Path
+
+import jax
+import pytest
+
+import weft
+
+with jax.enable_x64(False):
+    import reference  # it turns 64 bits on for the process
+
+    jax.config.update("jax_enable_x64", False)
+
+FILES = sorted((Path(reference.__file__).parent / "cases").glob("*.jsonl"))
+FILES = [file for file in FILES if file.stem != "more_ops"]  # reference.py lacks their ops
+CASES = [json.loads(line) for file in FILES for line in file.read_text().splitlines()]
+CASES = [case for case in CASES if "error" not in case]
+if os.environ.get("WEFT_ALL_CASES") != "1":
+    CASES = random.Random(1).sample([c for c in CASES if not c["name"].startswith(("cliffs", "timed"))], 120)
+
+
+def passes(case, jit):
+    results = jit(reference.function(case["fn"], {}))(*map(reference.decode, case["inputs"]))
+    pairs = zip(results, case["expected"], strict=True)
+    return all(reference.matches(got, want, case["tolerance"]) for got, want in pairs)
+
+
+@pytest.mark.parametrize("case", CASES, ids=[case["name"] for case in CASES])
+def test_case(case):
+    with jax.enable_x64(True):
+        if not passes(case, weft.jit):
+            assert not passes(case, jax.jit)
+            pytest.skip("JAX fails it too")
