@@ -37,9 +37,14 @@ def normal(seed: int, *shape: int, dtype: Any = jnp.float64) -> Array:
 
 
 def schools(y: Array) -> None:
-    mean, spread = numpyro.sample("mean", dist.Normal(0, 5)), numpyro.sample("spread", dist.HalfCauchy(5))
+    mean, spread = (
+        numpyro.sample("mean", dist.Normal(0, 5)),
+        numpyro.sample("spread", dist.HalfCauchy(5)),
+    )
     with numpyro.plate("school", len(y)):
-        numpyro.sample("y", dist.Normal(mean + spread * numpyro.sample("z", dist.Normal()), 10), obs=y)
+        numpyro.sample(
+            "y", dist.Normal(mean + spread * numpyro.sample("z", dist.Normal()), 10), obs=y
+        )
 
 
 def logistic(x: Array, y: Array) -> None:
@@ -49,7 +54,11 @@ def logistic(x: Array, y: Array) -> None:
 
 def counts(x: Array, y: Array) -> None:
     w = numpyro.sample("w", dist.StudentT(4.0).expand([x.shape[1]]).to_event(1))
-    numpyro.sample("y", dist.NegativeBinomial2(jnp.exp(x @ w), numpyro.sample("r", dist.Gamma(2.0, 0.5))), obs=y)
+    numpyro.sample(
+        "y",
+        dist.NegativeBinomial2(jnp.exp(x @ w), numpyro.sample("r", dist.Gamma(2.0, 0.5))),
+        obs=y,
+    )
 
 
 def chain(kernel: Any, data: tuple[Array, ...], draws: int) -> Program:
@@ -68,12 +77,16 @@ def regression_data(points: int, features: int) -> tuple[Array, Array]:
 
 @program
 def nuts_schools() -> Program:
-    return chain(infer.NUTS(schools, step_size=0.1, adapt_step_size=False), (10 * normal(0, 8),), 30)
+    return chain(
+        infer.NUTS(schools, step_size=0.1, adapt_step_size=False), (10 * normal(0, 8),), 30
+    )
 
 
 @program
 def nuts_logistic() -> Program:
-    return chain(infer.NUTS(logistic, step_size=0.05, adapt_step_size=False), regression_data(500, 10), 30)
+    return chain(
+        infer.NUTS(logistic, step_size=0.05, adapt_step_size=False), regression_data(500, 10), 30
+    )
 
 
 @program
@@ -119,7 +132,9 @@ def predation(t: Array, y: Array, rates: Array) -> Array:
 def populations(rates: Array, solver: Any, **options: Any) -> Array:
     control, save = diffrax.PIDController(1e-8, 1e-8), diffrax.SaveAt(ts=jnp.linspace(0, 10, 20))
     term, start = diffrax.ODETerm(predation), jnp.array([2.0, 1.0])
-    return diffrax.diffeqsolve(term, solver, 0, 10, 0.1, start, rates, saveat=save, stepsize_controller=control, **options).ys
+    return diffrax.diffeqsolve(
+        term, solver, 0, 10, 0.1, start, rates, saveat=save, stepsize_controller=control, **options
+    ).ys
 
 
 RATES = (1.5, 1.0, 1.0, 3.0)
@@ -132,7 +147,9 @@ def ode_explicit() -> Program:
 
 @program
 def ode_batch() -> Program:
-    return jax.vmap(partial(populations, solver=diffrax.Dopri5())), (jnp.array(RATES) + 0.1 * normal(0, 64, 4),)
+    return jax.vmap(partial(populations, solver=diffrax.Dopri5())), (
+        jnp.array(RATES) + 0.1 * normal(0, 64, 4),
+    )
 
 
 @program
@@ -148,7 +165,9 @@ def ode_stiff() -> Program:
 
     def solve(k: Array) -> Array:
         term, control = diffrax.ODETerm(change), diffrax.PIDController(1e-8, 1e-8)
-        return diffrax.diffeqsolve(term, diffrax.Kvaerno5(), 0, 100, 1e-4, jnp.eye(3)[0], k, stepsize_controller=control).ys
+        return diffrax.diffeqsolve(
+            term, diffrax.Kvaerno5(), 0, 100, 1e-4, jnp.eye(3)[0], k, stepsize_controller=control
+        ).ys
 
     return solve, (jnp.array([0.04, 1e4, 3e7]),)
 
@@ -157,7 +176,9 @@ def ode_stiff() -> Program:
 def sde_paths() -> Program:
     def path(key: Array) -> Array:
         noise = diffrax.VirtualBrownianTree(0, 1, 1e-3, (), key)
-        terms = diffrax.MultiTerm(diffrax.ODETerm(lambda t, y, _: -y), diffrax.ControlTerm(lambda t, y, _: 0.3 * y, noise))
+        terms = diffrax.MultiTerm(
+            diffrax.ODETerm(lambda t, y, _: -y), diffrax.ControlTerm(lambda t, y, _: 0.3 * y, noise)
+        )
         return diffrax.diffeqsolve(terms, diffrax.Heun(), 0, 1, 0.01, 1.0).ys
 
     return jax.vmap(path), (random.split(random.key(0), 32),)
@@ -179,7 +200,9 @@ def heat_equation() -> Program:
 def newton_roots() -> Program:
     def root(c: Array) -> Array:
         solver = optimistix.Newton(1e-10, 1e-10)
-        return optimistix.root_find(lambda y, c: y + 0.3 * jnp.sin(y[::-1]) - c, solver, jnp.zeros(4), c).value
+        return optimistix.root_find(
+            lambda y, c: y + 0.3 * jnp.sin(y[::-1]) - c, solver, jnp.zeros(4), c
+        ).value
 
     return jax.vmap(jax.value_and_grad(lambda c: root(c).prod())), (normal(0, 256, 4),)
 
@@ -188,7 +211,9 @@ def newton_roots() -> Program:
 def bisection() -> Program:
     def anomaly(mean: Array) -> Array:
         solver, bounds = optimistix.Bisection(1e-12, 1e-12), {"lower": -1.0, "upper": 8.0}
-        return optimistix.root_find(lambda e, m: e - 0.7 * jnp.sin(e) - m, solver, mean, mean, options=bounds).value
+        return optimistix.root_find(
+            lambda e, m: e - 0.7 * jnp.sin(e) - m, solver, mean, mean, options=bounds
+        ).value
 
     return jax.vmap(anomaly), (jnp.linspace(0.1, 6, 1000),)
 
@@ -201,7 +226,9 @@ def curve_fit() -> Program:
         def residual(p: Array, y: Array) -> Array:
             return p[0] * jnp.exp(-p[1] * t) * jnp.cos(p[2] * t) - y
 
-        return optimistix.least_squares(residual, optimistix.LevenbergMarquardt(1e-9, 1e-9), jnp.ones(3), y).value
+        return optimistix.least_squares(
+            residual, optimistix.LevenbergMarquardt(1e-9, 1e-9), jnp.ones(3), y
+        ).value
 
     return fit, (2 * jnp.exp(-0.5 * t) * jnp.cos(1.7 * t) + 0.05 * normal(0, 100),)
 
@@ -211,7 +238,12 @@ def bfgs() -> Program:
     def valley(x: Array, _: None) -> Array:
         return jnp.sum(10 * (x[1:] - x[:-1] ** 2) ** 2 + (1 - x[:-1]) ** 2)
 
-    return lambda x: optimistix.minimise(valley, optimistix.BFGS(1e-10, 1e-10), x, max_steps=2000).value, (jnp.zeros(10),)
+    return (
+        lambda x: (
+            optimistix.minimise(valley, optimistix.BFGS(1e-10, 1e-10), x, max_steps=2000).value
+        ),
+        (jnp.zeros(10),),
+    )
 
 
 # ---- Flax and Optax ----
@@ -264,7 +296,9 @@ class Convolutional(nn.Module):
 
 @program
 def lstm_step() -> Program:
-    return training(recurrent(nn.OptimizedLSTMCell(64)), normal(0, 16, 100, 16, dtype=f32), optax.sgd(0.1, 0.9))
+    return training(
+        recurrent(nn.OptimizedLSTMCell(64)), normal(0, 16, 100, 16, dtype=f32), optax.sgd(0.1, 0.9)
+    )
 
 
 @program
@@ -355,6 +389,8 @@ def spectral_density() -> Program:
 def distributions() -> Program:
     def total(x: Array) -> Array:
         tails = jsp.stats.norm.logcdf(x) + jsp.special.gammainc(2.5, x * x) + jsp.special.i0e(x)
-        return (tails + jsp.stats.t.logpdf(x, 3 + x * x) + jsp.special.ndtri(jax.nn.sigmoid(x))).sum()
+        return (
+            tails + jsp.stats.t.logpdf(x, 3 + x * x) + jsp.special.ndtri(jax.nn.sigmoid(x))
+        ).sum()
 
     return jax.value_and_grad(total), (normal(0, 20_000),)

@@ -108,14 +108,16 @@ def build_peer(build: Path, folder: Path, expanded: bool) -> Path:
 def fly(program: Path) -> tuple[list[float], str]:
     """The latencies, and the path to a tenth of a millimetre."""
     *path, latency = subprocess.check_output([program, "--fast"], text=True).splitlines()
-    places = [f"{float(x):.4f}" for x in re.findall(r"-?\d\.\d{6}", "".join(path))]
+    places = [f"{round(float(x), 4) + 0:.4f}" for x in re.findall(r"-?\d\.\d{6}", "".join(path))]
     return [float(x) for x in re.findall(r"([\d.]+) us", latency)], " ".join(places)
 
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("build", type=Path, help="weft's build folder")
-    parser.add_argument("--expand", action="store_true", help="unroll CasADi's loops; slow to build")
+    parser.add_argument(
+        "--expand", action="store_true", help="unroll CasADi's loops; slow to build"
+    )
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder:
         peer = build_peer(options.build, Path(folder), options.expand)

@@ -35,6 +35,8 @@ target_link_libraries(weft-kalman PRIVATE weft_example_common)
 weft_add_example(weft-nuts nuts/main.cpp nuts/nuts.cpp)
 target_link_libraries(weft-nuts PRIVATE weft_example_common)
 
+weft_add_example(weft-flax flax/main.cpp)
+
 weft_add_example(weft-mpc-controller mpc/controller.cpp)
 add_custom_command(OUTPUT mpc.weft COMMAND weft-mpc-controller mpc.weft DEPENDS weft-mpc-controller)
 weft_add_export(mpc ${CMAKE_CURRENT_BINARY_DIR}/mpc.weft

@@ -25,3 +25,9 @@ endif()
 
 set_property(SOURCE support/files.cpp DIRECTORY . conformance deploy embedding
   PROPERTY COMPILE_DEFINITIONS WEFT_FIXTURES_DIR="${CMAKE_CURRENT_SOURCE_DIR}/io/fixtures")
+
+# For the Python package's tests, which scripts/test runs.
+add_executable(weft-differentiate ../python/tests/differentiate.cpp)
+weft_configure(weft-differentiate)
+target_compile_options(weft-differentiate PRIVATE -O0)
+target_link_libraries(weft-differentiate PRIVATE weft::weft)

@@ -42,6 +42,12 @@ class Compiled {
     return jitted_.compile(given, kept);
   }
 
+  std::string profile(const nb::list& arguments) const {
+    const auto [given, kept] = take(arguments);
+    const nb::gil_scoped_release unlocked;
+    return to_string(weft::profile(jitted_, given, kept));
+  }
+
   Arrays call(const nb::list& arguments) const {
     const auto [given, kept] = take(arguments);
     const nb::gil_scoped_release unlocked;
@@ -127,6 +133,7 @@ void bind_functions(nb::module_& module) {
   nb::class_<Compiled>(module, "Compiled")
       .def(nb::init<const Function&, const std::vector<bool>&>())
       .def("compile", &Compiled::compile)
+      .def("profile", &Compiled::profile)
       .def("__call__", &Compiled::call);
   bind_tracing(module);
   bind_rules(module);

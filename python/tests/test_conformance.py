@@ -7,20 +7,20 @@ from pathlib import Path
 
 import jax
 import pytest
+import reference
 
 import weft
 
-with jax.enable_x64(False):
-    import reference  # it turns 64 bits on for the process
-
-    jax.config.update("jax_enable_x64", False)
+jax.config.update("jax_enable_x64", False)  # reference.py has turned it on for the process
 
 FILES = sorted((Path(reference.__file__).parent / "cases").glob("*.jsonl"))
 FILES = [file for file in FILES if file.stem != "more_ops"]  # reference.py lacks their ops
 CASES = [json.loads(line) for file in FILES for line in file.read_text().splitlines()]
 CASES = [case for case in CASES if "error" not in case]
 if os.environ.get("WEFT_ALL_CASES") != "1":
-    CASES = random.Random(1).sample([c for c in CASES if not c["name"].startswith(("cliffs", "timed"))], 120)
+    CASES = random.Random(1).sample(
+        [c for c in CASES if not c["name"].startswith(("cliffs", "timed"))], 120
+    )
 
 
 def passes(case, jit):

@@ -77,7 +77,9 @@ def test_other_threads_run_during_a_call():
 
     def wait(flag):  # it sees the flag change only if it was not copied
         jax.debug.callback(entered.set)
-        return jax.lax.while_loop(lambda n: (flag[n % 64] == 0) & (n < 2**31 - 1), lambda n: n + 1, 0)
+        return jax.lax.while_loop(
+            lambda n: (flag[n % 64] == 0) & (n < 2**31 - 1), lambda n: n + 1, 0
+        )
 
     def answer():
         entered.wait()
@@ -113,8 +115,17 @@ def test_equinox_errors_are_assertions():
 
 def test_a_scan_that_reads_windows_has_a_gradient_without_copies():
     def loss(memory):
-        return jax.lax.map(lambda t: jax.lax.dynamic_slice(memory, (t,), (5,)).prod(), jnp.arange(1000)).sum()
+        return jax.lax.map(
+            lambda t: jax.lax.dynamic_slice(memory, (t,), (5,)).prod(), jnp.arange(1000)
+        ).sum()
 
     plan = weft.jit(jax.grad(loss)).plan(jnp.ones(100_000))
     assert "test_jit.py" in plan
-    assert not [line for line in plan.splitlines() if line.startswith("  ") and "400 kB" in line and "scatter" not in line and "gather" not in line]
+    assert not [
+        line
+        for line in plan.splitlines()
+        if line.startswith("  ")
+        and "400 kB" in line
+        and "scatter" not in line
+        and "gather" not in line
+    ]

@@ -1,6 +1,7 @@
 import jax
 import pytest
 from checks import assert_as_jax
+
 from jax_programs import PROGRAMS
 
 

@@ -72,10 +72,12 @@ def constant(x: Any, aval: _jax.Aval) -> Array:
         return keys
     if aval.shape == () and aval.dtype != jax.dtypes.float0:
         number = np.asarray(x).astype(aval.dtype).item()
-        scalar: Array = ops.full((), number, dtype_of(aval))
-        vars(scalar)["is_zero"] = number == 0
-        return scalar
-    return _from_host(x, aval, copies=True)
+        made: Array = ops.full((), number, dtype_of(aval))
+        vars(made)["is_zero"] = number == 0
+    else:
+        made = _from_host(x, aval, copies=True)
+    vars(made)["is_still"] = True
+    return made
 
 
 def lend(x: Any, aval: _jax.Aval) -> Any:

@@ -3,7 +3,7 @@
 import inspect
 from collections.abc import Callable, Sequence
 from functools import partial
-from typing import Any
+from typing import Any, TypeAlias
 
 import jax
 import jax.numpy as jnp
@@ -15,7 +15,9 @@ from jax._src.random import prng
 from jax.extend.core import ClosedJaxpr
 from jaxlib import _jax
 
-Aval = Jaxpr = Equation = Any
+Aval: TypeAlias = Any
+Jaxpr: TypeAlias = Any
+Equation: TypeAlias = Any
 
 # Whatever else makes a function trace differently, such as the switch for 64 bits.
 trace_context: Callable[[], Any] = config.trace_context
@@ -113,11 +115,16 @@ def _random_definition(equation: Equation) -> Callable[..., Any] | None:
     aval = equation.invars[0].aval
     impl, unwrap = generator_of(aval), prng.random_unwrap
     wrap = partial(prng.random_wrap, impl=impl)
-    return {
+    definitions: dict[str, Callable[..., Any]] = {
         "random_bits": lambda k: prng.random_bits_impl_base(impl, unwrap(k), k.ndim, **params),
-        "random_split": lambda k: wrap(prng.random_split_impl_base(impl, unwrap(k), k.ndim, **params)),
-        "random_fold_in": lambda k, x: wrap(prng.random_fold_in_impl_base(impl, unwrap(k), x, k.shape)),
-    }.get(name)
+        "random_split": lambda k: wrap(
+            prng.random_split_impl_base(impl, unwrap(k), k.ndim, **params)
+        ),
+        "random_fold_in": lambda k, x: wrap(
+            prng.random_fold_in_impl_base(impl, unwrap(k), x, k.shape)
+        ),
+    }
+    return definitions.get(name)
 
 
 def printer_of(params: dict[str, Any]) -> Callable[..., Any]:

@@ -50,7 +50,9 @@ class Jitted:
         self._names = _listed(options["static_argnames"])
         if bool(self._positions) != bool(self._names):  # as in JAX, either implies the other
             for i, p in enumerate(inspect.signature(fun).parameters.values()):
-                if p.kind is p.POSITIONAL_OR_KEYWORD and (i in self._positions or p.name in self._names):
+                if p.kind is p.POSITIONAL_OR_KEYWORD and (
+                    i in self._positions or p.name in self._names
+                ):
                     self._positions.append(i)
                     self._names.append(p.name)
 
@@ -66,18 +68,27 @@ class Jitted:
         else:
             given = list(map(_arrays.lend, leaves, avals))
         results = zip(program.compiled(given), program.results)
-        return program.tree.unflatten([_arrays.to_jax(*pair, bool(program.donated)) for pair in results])
+        return program.tree.unflatten(
+            [_arrays.to_jax(*pair, bool(program.donated)) for pair in results]
+        )
 
     def plan(self, /, *args: Any, **kwargs: Any) -> str:
         """The loops and kernels of a call with these arguments, with their lines of Python."""
         leaves, avals, program = self._find(args, kwargs)
         return program.compiled.compile(list(map(_arrays.lend, leaves, avals))).plan()
 
+    def profile(self, /, *args: Any, **kwargs: Any) -> str:
+        """The time that such a call spends in each kernel. Nothing is donated."""
+        leaves, avals, program = self._find(args, kwargs)
+        return program.compiled.profile(list(map(_arrays.lend, leaves, avals)))
+
     def clear_cache(self) -> None:
         self._programs.clear()
         self._jitted.clear_cache()
 
-    def _find(self, args: Sequence[Any], kwargs: dict[str, Any]) -> tuple[list[Any], tuple[Any, ...], _Program]:
+    def _find(
+        self, args: Sequence[Any], kwargs: dict[str, Any]
+    ) -> tuple[list[Any], tuple[Any, ...], _Program]:
         statics, dynamic = self._without_statics(args, kwargs)
         leaves, tree = jax.tree_util.tree_flatten(dynamic)
         avals = tuple([x.aval if type(x) is _jax.ArrayImpl else _type_of_other(x) for x in leaves])
@@ -108,14 +119,19 @@ class Jitted:
         jaxpr = _jax.pruned(traced.jaxpr)
 
         def body(stored: list[Array]) -> list[Array]:
-            args = [ops.wrap_key_data(x) if _arrays.is_key(a) else x for x, a in zip(stored, jaxpr.in_avals)]
+            args = [
+                ops.wrap_key_data(x) if _arrays.is_key(a) else x
+                for x, a in zip(stored, jaxpr.in_avals)
+            ]
             results = Translator(RULES).run(jaxpr, args)
             return [ops.key_data(y) if y.dtype == "key" else y for y in results]
 
         function = _native.build([_arrays.stored_type_of(a) for a in jaxpr.in_avals], body)
         donated = [info.donated for info in jax.tree.leaves(traced.args_info)]
         positions = [i for i, is_donated in enumerate(donated) if is_donated]
-        return _Program(_native.Compiled(function, donated), positions, jaxpr.out_avals, traced.out_tree)
+        return _Program(
+            _native.Compiled(function, donated), positions, jaxpr.out_avals, traced.out_tree
+        )
 
     @staticmethod
     def _donate(leaves: list[Any], avals: Sequence[Any], donated: Iterable[int]) -> list[Any]:
@@ -130,7 +146,7 @@ class Jitted:
 def _type_of_other(x: Any) -> _jax.Aval:
     if _jax.is_tracer(x):
         raise Error(
-            "a weft.jit function was called under one of JAX's transforms, which would run it on XLA.\n"
+            "a weft.jit function was called under a transform of JAX's, which would use XLA.\n"
             "  Put weft.jit outermost, as in weft.jit(jax.grad(f))."
         )
     return jax.typeof(x)

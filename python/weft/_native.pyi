@@ -1,9 +1,5 @@
 from collections.abc import Callable, Sequence
-from typing import Any
-
-_Arrays = Sequence[Array]
-_Body = Callable[[list[Array]], _Arrays]
-_Operand = Array | complex
+from typing import Any, TypeAlias
 
 class Error(RuntimeError): ...
 
@@ -32,6 +28,10 @@ class Array:
     def __gt__(self, other: _Operand, /) -> Array: ...
     def __ge__(self, other: _Operand, /) -> Array: ...
 
+_Arrays: TypeAlias = Sequence[Array]
+_Body: TypeAlias = Callable[[list[Array]], _Arrays]
+_Operand: TypeAlias = Array | complex
+
 class Function:
     def __call__(self, arguments: _Arrays, /) -> list[Array]: ...
     def save(self, path: str, /) -> None: ...
@@ -46,6 +46,7 @@ class Program:
 class Compiled:
     def __init__(self, function: Function, donated: Sequence[bool], /) -> None: ...
     def compile(self, arguments: list[Any], /) -> Program: ...
+    def profile(self, arguments: list[Any], /) -> str: ...
     def __call__(self, arguments: list[Any], /) -> list[Array]: ...
 
 # The ops of native/ops.cpp.

@@ -1,8 +1,9 @@
 """Tracing a jaxpr into weft, an equation at a time."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, NoReturn
+from itertools import compress, repeat
+from typing import Any, NoReturn, TypeAlias
 
 import jax
 from jax.extend.core import Literal
@@ -11,12 +12,23 @@ from weft import _arrays, _jax, _native
 from weft._native import Array, Error, Function
 
 # It is given the Step, the operands, and the params by name.
-Rule = Callable[..., Any]
+Rule: TypeAlias = Callable[..., Any]
 Source = tuple[str, int]
 
 
 def jaxpr_of(fun: Callable[..., Any], avals: Sequence[_jax.Aval]) -> _jax.Jaxpr:
     return _jax.pruned(jax.make_jaxpr(fun)(*avals))
+
+
+def is_still(x: Array) -> bool:
+    """Whether it is known to have no derivative. Some of JAX's rules insist on that."""
+    return x.dtype[0] not in "fc" and x.dtype != "bf16" or getattr(x, "is_still", False)
+
+
+def marked(arrays: Sequence[Array], still: Iterable[bool]) -> Sequence[Array]:
+    for x in compress(arrays, still):
+        vars(x)["is_still"] = True
+    return arrays
 
 
 def apply(op: str, inputs: Sequence[Array], /, *bodies: Function, **attributes: Any) -> list[Array]:
@@ -40,7 +52,9 @@ class Translator:
     open_rules: list[tuple[Any, Any]] = field(default_factory=list)
     constants: dict[int, tuple[Any, Array]] = field(default_factory=dict)
 
-    def run(self, jaxpr: _jax.Jaxpr, args: Sequence[Array], source: Source = ("", 0)) -> list[Array]:
+    def run(
+        self, jaxpr: _jax.Jaxpr, args: Sequence[Array], source: Source = ("", 0)
+    ) -> list[Array]:
         """Equations of JAX's own functions have no line, and take `source`."""
         inner, consts = _jax.parts_of(jaxpr)
         values = dict(zip(inner.invars, args, strict=True))
@@ -114,8 +128,11 @@ class Step:
             if not self.equation.effects and all(0 in y.shape for y in self.outputs):
                 results.extend(map(_arrays.zeros, self.outputs))
                 return []
-            made = rule(self, *map(read, self.equation.invars), **self.equation.params)
+            args = list(map(read, self.equation.invars))
+            made = rule(self, *args, **self.equation.params)
             results.extend(made if isinstance(made, list | tuple) else [made])
+            if self.translator.keeps_rules:
+                marked(results, repeat(name == "stop_gradient" or all(map(is_still, args))))
             return []
 
         try:

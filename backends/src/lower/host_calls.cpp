@@ -79,9 +79,11 @@ void lower_message(Frame& frame, const Equation& equation) {
   const Var x = equation.inputs[0];
   const Type& type = frame.type(x);
   const View to = frame.define_dense(equation.outputs[0]);
+  const Expr& operand = *frame[x].expr;
+  const bool is_ready = operand.is_stored() && operand.view.strides == to.strides;
   // A row of what a loop stacks can travel beyond its trip only from there.
-  const bool is_in_place = attrs.kind <= ir::CollectiveAttrs::Kind::kMin &&
-                           (!frame[x].expr->is_stored() || !to.base.strides.empty());
+  const bool is_in_place =
+      attrs.kind <= ir::CollectiveAttrs::Kind::kMin && (!is_ready || !to.base.strides.empty());
   if (is_in_place) frame.plan().emit(type.shape, {load(to), frame[x].expr});
   if (ir::contains(attrs.sources, -1))
     frame.plan().emit(type.shape, {load(to), literal(ir::Literal{type.dtype})});

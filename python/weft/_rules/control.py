@@ -9,13 +9,17 @@ from weft._rules.shapes import broadcast
 from weft._translate import Rule, Step, apply
 
 
-def scan(step: Step, *args: Array, jaxpr: Any, length: int, reverse: bool, **params: Any) -> list[Array]:
+def scan(
+    step: Step, *args: Array, jaxpr: Any, length: int, reverse: bool, **params: Any
+) -> list[Array]:
     consts, carry = _jax.scan_counts(params)
     body = step.function(jaxpr, *args[:consts])
     return apply("scan", args[consts:], body, length=length, num_carry=carry, reverse=bool(reverse))
 
 
-def while_loop(step: Step, *args: Array, cond_jaxpr: Any, cond_nconsts: int, body_jaxpr: Any, body_nconsts: int) -> list[Array]:
+def while_loop(
+    step: Step, *args: Array, cond_jaxpr: Any, cond_nconsts: int, body_jaxpr: Any, body_nconsts: int
+) -> list[Array]:
     first = cond_nconsts + body_nconsts
     test = step.function(cond_jaxpr, *args[:cond_nconsts])
     body = step.function(body_jaxpr, *args[cond_nconsts:first])
@@ -35,15 +39,23 @@ def while_loop(step: Step, *args: Array, cond_jaxpr: Any, cond_nconsts: int, bod
 
     start = [*test(args[first:]), *args[first:]]
     types = [(x.dtype, x.shape) for x in start]
-    return apply("while", start, _native.build(types, any_active), _native.build(types, advance))[1:]
+    return apply("while", start, _native.build(types, any_active), _native.build(types, advance))[
+        1:
+    ]
 
 
 def own_platform(platforms: Sequence[Sequence[str] | None]) -> int:
     """The code for any platform comes first, as that for the CPU may call into XLA's libraries."""
-    return platforms.index(None) if None in platforms else next(i for i, names in enumerate(platforms) if "cpu" in (names or ()))
+    return (
+        platforms.index(None)
+        if None in platforms
+        else next(i for i, names in enumerate(platforms) if "cpu" in (names or ()))
+    )
 
 
-def cond(step: Step, index: Array, *args: Array, branches: Sequence[Any], branches_platforms: Any = None) -> list[Array]:
+def cond(
+    step: Step, index: Array, *args: Array, branches: Sequence[Any], branches_platforms: Any = None
+) -> list[Array]:
     if branches_platforms is not None:
         return step.run(branches[own_platform(branches_platforms)], args)
     return apply("cond", [index.astype("i32"), *args], *map(step.function, branches))
@@ -53,10 +65,18 @@ def call(step: Step, *args: Array, **params: Any) -> list[Array]:
     return step.run(params.get("jaxpr") or params["call_jaxpr"], args)
 
 
-def remat(step: Step, *args: Array, jaxpr: Any, differentiated: bool, prevent_cse: Any, **_: Any) -> list[Array]:
-    if differentiated and prevent_cse:  # or it would be merged with the forward pass, and that be saved
+def remat(
+    step: Step, *args: Array, jaxpr: Any, differentiated: bool, prevent_cse: Any, **_: Any
+) -> list[Array]:
+    if (
+        differentiated and prevent_cse
+    ):  # or it would be merged with the forward pass, and that be saved
         args = tuple(apply("opaque", [x])[0] for x in args)
-    return apply("remat", args, step.function(jaxpr)) if step.translator.keeps_rules else step.run(jaxpr, args)
+    return (
+        apply("remat", args, step.function(jaxpr))
+        if step.translator.keeps_rules
+        else step.run(jaxpr, args)
+    )
 
 
 def pure_callback(step: Step, *args: Array, **params: Any) -> list[Array]:

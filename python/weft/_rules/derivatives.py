@@ -4,21 +4,31 @@ Under weft.jit JAX has already differentiated, so only the function matters. A s
 rule, which is traced from what JAX makes of the equation.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from functools import cached_property
 from itertools import accumulate, pairwise
 from typing import Any
 
 import jax
 import jax.numpy as jnp
+from jax.extend.core import jaxprs_in_params
 
 from weft import _arrays, _jax, _native
 from weft._native import Array, Custom, ops
-from weft._translate import Rule, Step, jaxpr_of
+from weft._translate import Rule, Step, is_still, jaxpr_of, marked
 
 # Rules that call ever new functions with rules are followed to derivatives of this order.
 MAX_ORDER = 3
 # Their definitions have their derivatives.
-PLAIN = {"select_if_vmap", "maybe_set", "broadcast_to", "one_minus_square", "polynomial", "symmetric_product"}
+PLAIN = {
+    "select_if_vmap",
+    "maybe_set",
+    "broadcast_to",
+    "one_minus_square",
+    "polynomial",
+    "symmetric_product",
+}
+SOLVERS = {"linear_solve", "vprim", "linear_call"}
 
 Arrays = Sequence[Array]
 
@@ -27,18 +37,32 @@ def inexact(avals: Sequence[Any]) -> list[int]:
     return [i for i, aval in enumerate(avals) if jnp.issubdtype(aval.dtype, jnp.inexact)]
 
 
+def primitives_in(jaxpr: Any) -> Iterator[str]:
+    for equation in _jax.parts_of(jaxpr)[0].eqns:
+        yield equation.primitive.name
+        for inner in jaxprs_in_params(equation.params):
+            yield from primitives_in(inner)
+
+
 def merged(all_values: Sequence[Any], positions: Sequence[int], values: Sequence[Any]) -> list[Any]:
     given = dict(zip(positions, values, strict=True))
     return [given.get(i, x) for i, x in enumerate(all_values)]
 
 
 class Derivative:
-    """Of an equation, with respect to its inexact operands after the consts."""
+    """Of an equation, with respect to those of its operands after the consts that may move."""
 
-    def __init__(self, step: Step, consts: Arrays, primal: Callable[[Arrays], Arrays]) -> None:
-        self.step, self.consts, self.primal = step, consts, primal
+    def __init__(self, step: Step, jaxpr: Any, consts: Arrays, still: Sequence[bool]) -> None:
+        self.step, self.jaxpr, self.consts, self.still = step, jaxpr, consts, still
         self.arguments = step.inputs[len(consts) :]
-        self.moving, self.moved = inexact(self.arguments), inexact(step.outputs)
+        self.moving = [i for i, stays in enumerate(still) if not stays]
+        self.moved = inexact(step.outputs)
+
+    def operands(self, args: Arrays) -> list[Array]:
+        return [*self.consts, *marked(args, self.still)]
+
+    def primal(self, args: Arrays) -> Arrays:
+        return self.step.run(self.jaxpr, self.operands(args))
 
     def near(self, args: Sequence[Any]) -> tuple[Callable[..., Any], list[Any]]:
         """The equation as a function of what moves, which gives what is moved and then all."""
@@ -50,26 +74,43 @@ class Derivative:
 
         return function, [args[i] for i in positions]
 
-    def traced(self, fun: Callable[..., Any], avals: Sequence[Any], args: Arrays) -> Arrays | None:
+    def traced(self, jaxpr: Callable[[], Any], args: Arrays) -> Arrays | None:
         """If JAX or weft has no such derivative, taking it is an error that says why."""
         try:
             if len(self.step.translator.open_rules) > MAX_ORDER:
                 raise NotImplementedError(f"its order is above {MAX_ORDER}")
-            return self.step.run(jaxpr_of(fun, avals), args)
+            return self.step.run(jaxpr(), args)
         except Exception as error:  # a rule may raise anything, to say that it does not exist
-            reason = str(error).strip().partition("\n")[0]
-            self.step.require(ops.full((), False, "bool"), f"this derivative could not be exported: {reason}")
+            reason = f"{type(error).__name__}: {error}".partition("\n")[0]
+            self.step.require(
+                ops.full((), False, "bool"), f"this derivative could not be exported: {reason}"
+            )
             return None
 
-    def jvp(self, args: Arrays, tangents: Arrays) -> tuple[Arrays, Arrays]:
-        count, outputs = len(self.step.inputs), self.step.outputs
+    @cached_property
+    def pushforward(self) -> Any:
+        count = len(self.step.inputs)
 
         def push(*given: Any) -> Any:
-            _, moved, results = jax.jvp(*self.near(given[:count]), list(given[count:]), has_aux=True)
+            _, moved, results = jax.jvp(
+                *self.near(given[:count]), list(given[count:]), has_aux=True
+            )
             return results, moved
 
-        avals = [*self.step.inputs, *(self.arguments[i] for i in self.moving)]
-        out = self.traced(push, avals, [*self.consts, *args, *(tangents[i] for i in self.moving)])
+        return jaxpr_of(push, [*self.step.inputs, *(self.arguments[i] for i in self.moving)])
+
+    def is_transposable(self) -> bool:
+        """Not if the tangents may go through a solver that only JAX knows to be linear."""
+        try:
+            return not SOLVERS.intersection(primitives_in(self.pushforward))
+        except Exception:  # it may still have a pullback
+            return False
+
+    def jvp(self, args: Arrays, tangents: Arrays) -> tuple[Arrays, Arrays]:
+        outputs = self.step.outputs
+        out = self.traced(
+            lambda: self.pushforward, [*self.operands(args), *(tangents[i] for i in self.moving)]
+        )
         zeros = [_arrays.zeros(y) for y in outputs]
         if out is None:
             return self.primal(args), zeros
@@ -83,10 +124,13 @@ class Derivative:
             self.residuals = [jax.typeof(x) for x in residuals]
             return results, residuals
 
-        out = self.traced(save, self.step.inputs, [*self.consts, *args])
+        out = self.traced(lambda: jaxpr_of(save, self.step.inputs), self.operands(args))
         self.has_pullback = out is not None
+        if out is None:
+            return self.primal(args), []
         count = len(self.step.outputs)
-        return (self.primal(args), []) if out is None else (out[:count], out[count:])
+        self.still_residuals = list(map(is_still, out[count:]))
+        return out[:count], out[count:]
 
     def backward(self, residuals: Arrays, cotangents: Arrays) -> Arrays:
         """weft's cotangents are the conjugates of JAX's."""
@@ -97,25 +141,36 @@ class Derivative:
         def pull(*given: Any) -> Any:
             return self.pullback.unflatten(given[:count])(list(given[count:]))
 
+        marked(residuals, self.still_residuals)
         avals = [*self.residuals, *(self.step.outputs[i] for i in self.moved)]
-        out = self.traced(pull, avals, [*residuals, *(ops.conj(cotangents[i]) for i in self.moved)])
+        out = self.traced(
+            lambda: jaxpr_of(pull, avals),
+            [*residuals, *(ops.conj(cotangents[i]) for i in self.moved)],
+        )
         return zeros if out is None else merged(zeros, self.moving, [ops.conj(x) for x in out])
 
 
-def with_rule(step: Step, jaxpr: Any, args: Arrays, num_consts: int = 0, is_reverse: bool = False) -> Arrays:
+def with_rule(
+    step: Step, jaxpr: Any, args: Arrays, num_consts: int = 0, is_reverse: bool = False
+) -> Arrays:
     translator = step.translator
-    if not translator.keeps_rules or not inexact(step.outputs) or not inexact(step.inputs[num_consts:]):
+    if (
+        not translator.keeps_rules
+        or not inexact(step.outputs)
+        or all(map(is_still, args[num_consts:]))
+    ):
         return step.run(jaxpr, args)
     consts, args = args[:num_consts], args[num_consts:]
     inner, captured = _jax.parts_of(jaxpr)
-    identity = None if consts or captured else (inner.debug_info.func_src_info, str(inner))
+    still = list(map(is_still, args))
+    identity = None if consts or captured else (inner.debug_info.func_src_info, str(inner), still)
     for known, custom in translator.open_rules:
         if identity and known == identity:
             return list(custom(args))
-    rule = Derivative(step, consts, lambda given: step.run(jaxpr, [*consts, *given]))
+    rule = Derivative(step, jaxpr, consts, still)
     function: Custom = (
         _native.custom_vjp(rule.primal, rule.forward, rule.backward)
-        if is_reverse
+        if is_reverse or not rule.is_transposable()
         else _native.custom_jvp(rule.primal, rule.jvp)
     )
     translator.open_rules.append((identity, function))
@@ -127,7 +182,11 @@ def with_rule(step: Step, jaxpr: Any, args: Arrays, num_consts: int = 0, is_reve
 
 def by_definition(step: Step, *args: Array, **_: Any) -> Arrays:
     jaxpr = jaxpr_of(_jax.definition_of(step.equation) or step.refuse(), step.inputs)
-    return step.run(jaxpr, args) if step.equation.primitive.name in PLAIN else with_rule(step, jaxpr, args)
+    return (
+        step.run(jaxpr, args)
+        if step.equation.primitive.name in PLAIN
+        else with_rule(step, jaxpr, args)
+    )
 
 
 def linear_solve(step: Step, *args: Array, const_lengths: Sequence[int], jaxprs: Any) -> Arrays:
@@ -139,7 +198,9 @@ def linear_solve(step: Step, *args: Array, const_lengths: Sequence[int], jaxprs:
 
     def adjoint_solve(y: Arrays) -> Arrays:
         if jaxprs.transpose_solve is None:
-            step.require(ops.full((), False, "bool"), "this custom_linear_solve has no transpose_solve")
+            step.require(
+                ops.full((), False, "bool"), "this custom_linear_solve has no transpose_solve"
+            )
             return y
         x = step.run(jaxprs.transpose_solve, [*transposed, *map(ops.conj, y)])
         return [ops.conj(part) for part in x[: len(b)]]
@@ -152,12 +213,19 @@ def linear_solve(step: Step, *args: Array, const_lengths: Sequence[int], jaxprs:
     )
     if len(step.outputs) == len(b):
         return solution
-    return [*solution, *step.run(jaxprs.solve, [ops.stop_gradient(x) for x in (*solve, *b)])[len(b) :]]
+    return [
+        *solution,
+        *step.run(jaxprs.solve, [ops.stop_gradient(x) for x in (*solve, *b)])[len(b) :],
+    ]
 
 
 RULES: dict[str, Rule] = {
-    "custom_jvp_call": lambda step, *args, call_jaxpr, num_consts, **_: with_rule(step, call_jaxpr, args, num_consts),
-    "custom_vjp_call": lambda step, *args, call_jaxpr, num_consts, **_: with_rule(step, call_jaxpr, args, num_consts, True),
+    "custom_jvp_call": lambda step, *args, call_jaxpr, num_consts, **_: with_rule(
+        step, call_jaxpr, args, num_consts
+    ),
+    "custom_vjp_call": lambda step, *args, call_jaxpr, num_consts, **_: with_rule(
+        step, call_jaxpr, args, num_consts, True
+    ),
     "custom_linear_solve": linear_solve,
     "*": by_definition,
 }

@@ -80,7 +80,9 @@ def in_total_order(compare: Callable[[Array, Array], Any]) -> Rule:
 def select(which: Array, *cases: Array) -> Any:
     if which.dtype == "bool":
         return ops.where(which, cases[-1], cases[0])
-    return reduce(lambda rest, i: ops.where(which >= i, cases[i], rest), range(1, len(cases)), cases[0])
+    return reduce(
+        lambda rest, i: ops.where(which >= i, cases[i], rest), range(1, len(cases)), cases[0]
+    )
 
 
 def convert(step: Step, x: Array, **_: Any) -> Array:
@@ -99,7 +101,9 @@ def bitcast(step: Step, x: Array, **_: Any) -> Array:
     if before > after:
         words = as_kind(x, "u").reshape([*x.shape, 1]) >> shifts
     else:
-        (words,) = apply("reduce", [as_kind(x, "u").astype(f"u{wide}") << shifts], op="add", axes=[x.rank - 1])
+        (words,) = apply(
+            "reduce", [as_kind(x, "u").astype(f"u{wide}") << shifts], op="add", axes=[x.rank - 1]
+        )
     return words.astype(f"u{after}").bitcast(step.dtype)
 
 
@@ -117,7 +121,10 @@ def polygamma(step: Step, order: Array, x: Array) -> Any:
     if isinstance(given, Literal) and np.ndim(given.val) == 0:
         return ops.broadcast_to(ops.polygamma(int(given.val), x), step.shape)
     orders = range(MAX_ORDER + 1)
-    step.require(order <= MAX_ORDER, f"weft covers a polygamma of an order that is an array up to {MAX_ORDER}")
+    step.require(
+        order <= MAX_ORDER,
+        f"weft covers a polygamma of an order that is an array up to {MAX_ORDER}",
+    )
     return select(order, *(ops.polygamma(n, x) for n in orders))
 
 
@@ -131,9 +138,9 @@ def add_cotangents(a: Array, b: Array) -> Array:
 
 
 MAX_ORDER = 4
-SAME_NAME = """abs sign floor ceil sqrt rsqrt square exp expm1 log log1p log2 sin cos tan asin acos atan
-    atan2 sinh cosh tanh asinh acosh atanh erf erfc erf_inv lgamma digamma real imag conj complex
-    nextafter stop_gradient"""
+SAME_NAME = """abs sign floor ceil sqrt rsqrt square exp expm1 log log1p log2 sin cos tan asin
+    acos atan atan2 sinh cosh tanh asinh acosh atanh erf erfc erf_inv lgamma digamma real imag conj
+    complex nextafter stop_gradient"""
 RENAMED: dict[str, Callable[..., Any]] = {
     "neg": operator.neg,
     "add": operator.add,

@@ -33,13 +33,24 @@ def mirrored(a: Array, lower: bool = True) -> Any:
     return ops.where(is_read, a, ops.conj(ops.matrix_transpose(a)))
 
 
-def triangular_solve(step: Step, a: Array, b: Array, left_side: bool, lower: bool, transpose_a: bool, conjugate_a: bool, unit_diagonal: bool) -> Any:
+def triangular_solve(
+    step: Step,
+    a: Array,
+    b: Array,
+    left_side: bool,
+    lower: bool,
+    transpose_a: bool,
+    conjugate_a: bool,
+    unit_diagonal: bool,
+) -> Any:
     a = ops.conj(a) if conjugate_a else a
     if transpose_a == left_side:
         a, lower = ops.matrix_transpose(a), not lower
     if left_side:
         return ops.solve_triangular(a, b, lower, unit_diagonal)
-    return ops.matrix_transpose(ops.solve_triangular(a, ops.matrix_transpose(b), lower, unit_diagonal))
+    return ops.matrix_transpose(
+        ops.solve_triangular(a, ops.matrix_transpose(b), lower, unit_diagonal)
+    )
 
 
 def swaps_for(permutation: jax.Array, count: int) -> jax.Array:
@@ -55,9 +66,16 @@ def swaps_for(permutation: jax.Array, count: int) -> jax.Array:
 def lu(step: Step, a: Array) -> list[Array]:
     permutation, lower, upper = ops.lu(a)
     zero = ops.full((), 0, a.dtype)
-    whole = [pad(x, zero, [(0, n - own, 0) for n, own in zip(a.shape, x.shape)]) for x in (ops.tril(lower, -1), upper)]
+    whole = [
+        pad(x, zero, [(0, n - own, 0) for n, own in zip(a.shape, x.shape)])
+        for x in (ops.tril(lower, -1), upper)
+    ]
     swaps = jnp.vectorize(lambda p: swaps_for(p, min(a.shape[-2:])), signature="(m)->(k)")
-    return [whole[0] + whole[1], *step.run(jaxpr_of(swaps, step.outputs[2:]), [permutation]), permutation]
+    return [
+        whole[0] + whole[1],
+        *step.run(jaxpr_of(swaps, step.outputs[2:]), [permutation]),
+        permutation,
+    ]
 
 
 def qr(step: Step, a: Array, full_matrices: bool, pivoting: bool, **_: Any) -> Any:
@@ -89,5 +107,7 @@ RULES: dict[str, Rule] = {
     "householder_product": householder_product,
     "eigh": lambda step, a, lower, **_: ops.eigh(mirrored(a, lower))[::-1],
     "svd": svd,
-    "fft": lambda step, x, fft_type, fft_lengths: getattr(ops, f"{fft_type.name.lower()}n")(x, fft_lengths),
+    "fft": lambda step, x, fft_type, fft_lengths: getattr(ops, f"{fft_type.name.lower()}n")(
+        x, fft_lengths
+    ),
 }

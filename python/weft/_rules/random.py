@@ -1,4 +1,4 @@
-"""Keys and bits. With JAX's default generator weft's streams are the same; others run JAX's code."""
+"""Keys and bits. weft has the streams of JAX's default generator; others run JAX's code."""
 
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -21,7 +21,9 @@ def if_default(rule: Rule) -> Rule:
     def chosen(step: Step, *args: Array, **params: Any) -> Any:
         generator = params.get("impl") or _jax.generator_of(step.inputs[0])
         is_default = generator.name == "threefry2x32" and jax.config.jax_threefry_partitionable
-        return (rule if is_default and len(step.outputs) == 1 else by_definition)(step, *args, **params)
+        return (rule if is_default and len(step.outputs) == 1 else by_definition)(
+            step, *args, **params
+        )
 
     return chosen
 
@@ -46,10 +48,18 @@ RULES: dict[str, Rule] = {
     "random_wrap": lambda step, words, **_: ops.wrap_key_data(words),
     "random_unwrap": lambda step, keys: ops.key_data(keys),
     "random_seed": if_default(lambda step, seeds, **_: ops.key(seeds)),
-    "random_split": if_default(lambda step, keys, shape, **_: for_each_key(lambda key: ops.split_key(key, shape), keys)),
-    "random_fold_in": if_default(lambda step, *args, **_: for_each_key(ops.fold_in, *(ops.broadcast_to(x, step.shape) for x in args))),
+    "random_split": if_default(
+        lambda step, keys, shape, **_: for_each_key(lambda key: ops.split_key(key, shape), keys)
+    ),
+    "random_fold_in": if_default(
+        lambda step, *args, **_: for_each_key(
+            ops.fold_in, *(ops.broadcast_to(x, step.shape) for x in args)
+        )
+    ),
     "random_bits": if_default(bits),
-    "iota_2x32_shape": lambda step, **_: halves(ops.arange(step.outputs[0].size, "u64").reshape(step.shape)),
+    "iota_2x32_shape": lambda step, **_: halves(
+        ops.arange(step.outputs[0].size, "u64").reshape(step.shape)
+    ),
     "threefry2x32": lambda step, *words: hashed(step, ["threefry"], words),
     "philox4x32": lambda step, *words: hashed(step, ["philox_high", "philox_low"], words),
 }

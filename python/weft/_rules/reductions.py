@@ -15,7 +15,8 @@ Combine = Callable[[list[Array]], Sequence[Array]]
 
 def reduction(op: str) -> Rule:
     def rule(step: Step, x: Array, axes: Sequence[int], **_: Any) -> Array:
-        return apply("reduce", [x], op=op, axes=sorted(axes))[0] if axes else x
+        long = sorted(axis for axis in axes if x.shape[axis] != 1)
+        return (apply("reduce", [x], op=op, axes=long)[0] if long else x).reshape(step.shape)
 
     return rule
 
@@ -30,12 +31,17 @@ def running(combine: Combine, xs: Sequence[Array]) -> list[Array]:
     return apply("associative_scan", xs, _native.build(types * 2, over(xs[0].rank - 1)))
 
 
-def fold(combine: Combine, xs: Sequence[Array], starts: Sequence[Array], axes: Sequence[int]) -> list[Array]:
+def fold(
+    combine: Combine, xs: Sequence[Array], starts: Sequence[Array], axes: Sequence[int]
+) -> list[Array]:
     kept = [axis for axis in range(xs[0].rank) if axis not in axes]
     shape = [xs[0].shape[axis] for axis in kept]
     terms = math.prod(xs[0].shape[axis] for axis in axes)
     rows = [ops.transpose(x, [*axes, *kept]).reshape([terms, *shape]) for x in xs]
-    rows = [ops.concatenate([ops.broadcast_to(start, [1, *shape]), x], 0) for start, x in zip(starts, rows)]
+    rows = [
+        ops.concatenate([ops.broadcast_to(start, [1, *shape]), x], 0)
+        for start, x in zip(starts, rows)
+    ]
     return [cut_axis(y, 0, terms, 1).reshape(shape) for y in running(combine, rows)]
 
 
@@ -49,7 +55,9 @@ def bitwise(op: Callable[[Any, Any], Any], for_bool: str | None = None) -> Rule:
     return rule
 
 
-def reduce(step: Step, *args: Array, jaxpr: Any, dimensions: Sequence[int], **_: Any) -> list[Array]:
+def reduce(
+    step: Step, *args: Array, jaxpr: Any, dimensions: Sequence[int], **_: Any
+) -> list[Array]:
     count = len(step.outputs)
     return fold(lambda pair: step.run(jaxpr, pair), args[:count], args[count:], dimensions)
 
@@ -69,12 +77,18 @@ def cumlogsumexp(x: Array, axis: int) -> Any:
 
 def sort(step: Step, *operands: Array, dimension: int, num_keys: int, **_: Any) -> Any:
     """By each key in turn from the last, as every sort is stable."""
-    keys = [part for x in operands[:num_keys] for part in ((ops.real(x), ops.imag(x)) if x.dtype[0] == "c" else (x,))]
+    keys = [
+        part
+        for x in operands[:num_keys]
+        for part in ((ops.real(x), ops.imag(x)) if x.dtype[0] == "c" else (x,))
+    ]
     if len(operands) == len(keys) == 1:
         return ops.sort(keys[0], dimension)
     order = ops.argsort(keys[-1], dimension)
     for key in keys[-2::-1]:
-        order = ops.take_along_axis(order, ops.argsort(ops.take_along_axis(key, order, dimension), dimension), dimension)
+        order = ops.take_along_axis(
+            order, ops.argsort(ops.take_along_axis(key, order, dimension), dimension), dimension
+        )
     return [ops.take_along_axis(x, order, dimension) for x in operands]
 
 

@@ -7,7 +7,9 @@ from weft._native import Array, ops
 from weft._translate import Rule, Step, apply
 
 
-def cut(x: Array, starts: Sequence[int], sizes: Sequence[int], steps: Sequence[int] | None = None) -> Array:
+def cut(
+    x: Array, starts: Sequence[int], sizes: Sequence[int], steps: Sequence[int] | None = None
+) -> Array:
     if list(sizes) == x.shape:
         return x
     return apply("slice", [x], starts=starts, sizes=sizes, steps=steps or [1] * x.rank)[0]
@@ -34,7 +36,9 @@ def pad(x: Array, fill: Array, widths: Sequence[Sequence[int]]) -> Array:
         length = x.shape[axis]
         if between and length > 1:
             column = x.reshape([*x.shape[: axis + 1], 1, *x.shape[axis + 1 :]])
-            spaced = ops.pad(column, [(0, between * (i == axis + 1)) for i in range(column.rank)], fill)
+            spaced = ops.pad(
+                column, [(0, between * (i == axis + 1)) for i in range(column.rank)], fill
+            )
             x = spaced.reshape([*x.shape[:axis], length * (between + 1), *x.shape[axis + 1 :]])
             after -= between
         size, start = x.shape[axis] + before + after, max(-before, 0)
@@ -65,11 +69,14 @@ def split(step: Step, x: Array, sizes: Sequence[int], axis: int) -> list[Array]:
     return [cut_axis(x, axis, end - size, size) for size, end in zip(sizes, accumulate(sizes))]
 
 
-UNCHANGED = """copy device_put name sharding_constraint layout_constraint reshard pvary stage random_clone
-    xla_metadata_value nonbatchable nontraceable nondifferentiable_backward announce_jaxpr"""
+UNCHANGED = """copy device_put name sharding_constraint layout_constraint reshard pvary stage
+    random_clone xla_metadata_value nonbatchable nontraceable nondifferentiable_backward
+    announce_jaxpr"""
 RULES: dict[str, Rule] = {
     **dict.fromkeys(UNCHANGED.split(), lambda step, *args, **_: args),
-    **dict.fromkeys(("empty", "empty2", "zeros_like"), lambda step, *_, **__: _arrays.zeros(step.outputs[0])),
+    **dict.fromkeys(
+        ("empty", "empty2", "zeros_like"), lambda step, *_, **__: _arrays.zeros(step.outputs[0])
+    ),
     "optimization_barrier": lambda step, *args: [apply("opaque", [x])[0] for x in args],
     "broadcast_in_dim": broadcast_in_dim,
     "reshape": reshape,
@@ -77,7 +84,9 @@ RULES: dict[str, Rule] = {
     "transpose": lambda step, x, permutation: ops.transpose(x, permutation),
     "rev": lambda step, x, dimensions: ops.flip(x, dimensions),
     "iota": iota,
-    "slice": lambda step, x, start_indices, strides, **_: cut(x, start_indices, step.shape, strides),
+    "slice": lambda step, x, start_indices, strides, **_: cut(
+        x, start_indices, step.shape, strides
+    ),
     "split": split,
     "unstack": lambda step, x, axis: ops.unstack(x, axis),
     "concatenate": lambda step, *parts, dimension: ops.concatenate(parts, dimension),

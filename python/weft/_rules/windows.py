@@ -23,7 +23,7 @@ def widths_for(padding: Sequence[Lengths], dilations: Lengths) -> list[Lengths]:
     return [(*sides, dilation - 1) for sides, dilation in zip(padding, dilations)]
 
 
-def convolve(step: Step, x: Array, kernel: Array, **params: Any) -> Any:
+def convolve(step: Step, x: Array, kernel: Array, /, **params: Any) -> Any:
     (batch, channels, *space), (outputs, inputs, *taps), result = params["dimension_numbers"]
     x = ops.transpose(x.astype(step.dtype), [batch, *space, channels])
     kernel = ops.transpose(kernel.astype(step.dtype), [*taps, inputs, outputs])
@@ -37,9 +37,13 @@ def convolve(step: Step, x: Array, kernel: Array, **params: Any) -> Any:
     x = pad(x, ops.full((), 0, x.dtype), [(0, 0, 0), *widths])
     if not space:
         x, kernel = x.reshape([x.shape[0], 1, -1]), kernel.reshape([1, *kernel.shape])
-    y = ops.convolve(x, kernel, params["window_strides"] or [1], params["rhs_dilation"] or [1], groups)
+    y = ops.convolve(
+        x, kernel, params["window_strides"] or [1], params["rhs_dilation"] or [1], groups
+    )
     order = [result[0], *result[2:], result[1]]
-    return ops.transpose(y.reshape([step.shape[axis] for axis in order]), np.argsort(order).tolist())
+    return ops.transpose(
+        y.reshape([step.shape[axis] for axis in order]), np.argsort(order).tolist()
+    )
 
 
 def neutral(aval: Any, op: str) -> Array:
@@ -54,25 +58,45 @@ def neutral(aval: Any, op: str) -> Array:
 
 def pool(op: str, combine: Callable[[Any, Any], Any]) -> Rule:
     def rule(step: Step, x: Array, **params: Any) -> Array:
-        x = pad(x, neutral(step.inputs[0], op), widths_for(params["padding"], params["base_dilation"]))
+        x = pad(
+            x, neutral(step.inputs[0], op), widths_for(params["padding"], params["base_dilation"])
+        )
         x = x.astype("f32") if op == "add" and x.dtype in ("f16", "bf16") else x
-        sweeps = zip(step.shape, params["window_dimensions"], params["window_strides"], params["window_dilation"])
+        sweeps = zip(
+            step.shape,
+            params["window_dimensions"],
+            params["window_strides"],
+            params["window_dilation"],
+        )
         for axis, (stops, taps, stride, dilation) in enumerate(sweeps):
             if taps <= MAX_SLICES:
-                x = reduce(combine, [cut_axis(x, axis, tap * dilation, stops, stride) for tap in range(taps)])
+                x = reduce(
+                    combine,
+                    [cut_axis(x, axis, tap * dilation, stops, stride) for tap in range(taps)],
+                )
                 continue
-            places = (ops.arange(taps, "i64") * dilation).reshape([taps, 1]) + ops.arange(stops, "i64") * stride
+            places = (ops.arange(taps, "i64") * dilation).reshape([taps, 1]) + ops.arange(
+                stops, "i64"
+            ) * stride
             (x,) = apply("reduce", [ops.take(x, places, axis)], op=op, axes=[axis])
         return x.astype(step.dtype)
 
     return rule
 
 
-def choices(step: Step, x: Array, stops: Lengths, params: dict[str, Any]) -> list[tuple[Lengths, Array]]:
+def choices(
+    step: Step, x: Array, stops: Lengths, params: dict[str, Any]
+) -> list[tuple[Lengths, Array]]:
     """For each place in a window, its offset, and where it holds the window's first extreme."""
-    op, extreme = ("max", ops.maximum) if params["select_prim"].name == "ge" else ("min", ops.minimum)
+    op, extreme = (
+        ("max", ops.maximum) if params["select_prim"].name == "ge" else ("min", ops.minimum)
+    )
     ones = [1] * x.rank
-    x = pad(x, neutral(step.inputs[1], op), widths_for(params["padding"], params.get("base_dilation", ones)))
+    x = pad(
+        x,
+        neutral(step.inputs[1], op),
+        widths_for(params["padding"], params.get("base_dilation", ones)),
+    )
     taps = zip(params["window_dimensions"], params.get("window_dilation", ones))
     offsets = list(product(*(range(0, count * dilation, dilation) for count, dilation in taps)))
     values = [cut(x, offset, stops, params["window_strides"]) for offset in offsets]
@@ -84,21 +108,27 @@ def choices(step: Step, x: Array, stops: Lengths, params: dict[str, Any]) -> lis
     return found
 
 
-def select_and_scatter_add(step: Step, source: Array, x: Array, **params: Any) -> Array:
+def select_and_scatter_add(step: Step, source: Array, x: Array, /, **params: Any) -> Array:
     def placed(offset: Lengths, is_chosen: Array) -> Array:
         widths = []
         for axis, stride in enumerate(params["window_strides"]):
             before = offset[axis] - params["padding"][axis][0]
-            widths.append((before, x.shape[axis] - before - (source.shape[axis] - 1) * stride - 1, stride - 1))
+            widths.append(
+                (before, x.shape[axis] - before - (source.shape[axis] - 1) * stride - 1, stride - 1)
+            )
         return pad(ops.where(is_chosen, source, 0), ops.full((), 0, source.dtype), widths)
 
     if 0 in source.shape:
         return _arrays.zeros(step.outputs[0])
-    return reduce(operator.add, (placed(*choice) for choice in choices(step, x, source.shape, params)))
+    return reduce(
+        operator.add, (placed(*choice) for choice in choices(step, x, source.shape, params))
+    )
 
 
-def select_and_gather_add(step: Step, tangent: Array, x: Array, **params: Any) -> Any:
-    tangent = pad(tangent, ops.full((), 0, x.dtype), widths_for(params["padding"], params["base_dilation"]))
+def select_and_gather_add(step: Step, tangent: Array, x: Array, /, **params: Any) -> Array:
+    tangent = pad(
+        tangent, ops.full((), 0, x.dtype), widths_for(params["padding"], params["base_dilation"])
+    )
     return reduce(
         operator.add,
         (
@@ -108,11 +138,10 @@ def select_and_gather_add(step: Step, tangent: Array, x: Array, **params: Any) -
     )
 
 
+POOLS = {"sum": ("add", operator.add), "max": ("max", ops.maximum), "min": ("min", ops.minimum)}
 RULES: dict[str, Rule] = {
     "conv_general_dilated": convolve,
-    "reduce_window_sum": pool("add", operator.add),
-    "reduce_window_max": pool("max", ops.maximum),
-    "reduce_window_min": pool("min", ops.minimum),
     "select_and_scatter_add": select_and_scatter_add,
     "select_and_gather_add": select_and_gather_add,
+    **{f"reduce_window_{name}": pool(*how) for name, how in POOLS.items()},
 }

@@ -69,10 +69,7 @@ Arrays Folder::fold(const Primitive& p, const Arrays& in) {
     case Op::kConcat: return or_keep(fold_concat(*this, p.as<AxisAttrs>().axis, in));
     case Op::kGather: return or_keep(fold_gather(*this, p, in));
     case Op::kScatter: return or_keep(fold_scatter(*this, p.as<IndexAttrs>(), in));
-    case Op::kDot: {
-      const Replacement direct = fold_dot(*this, p.as<DotAttrs>(), in);
-      return direct ? Arrays{*direct} : ir::bind(p, in);
-    }
+    case Op::kDot: return or_keep(fold_dot(*this, p.as<DotAttrs>(), in));
     case Op::kScan: return fold_scan(*this, p, in);
     case Op::kWhile: return fold_while(*this, p, in);
     case Op::kCond: return fold_cond(*this, p, in);

@@ -77,6 +77,38 @@ Replacement slice_turned_concat(Folder& folder, const Definition& view, const Sl
   return folder.transpose(*part, axes);
 }
 
+/// The definition of a product with no sum. It is never stored, if its users see its own axes.
+const Definition* outer_product(const Folder& folder, const Array& x) {
+  const Definition* dot = folder.made_by(Op::kDot, x);
+  return dot != nullptr && dot->as<DotAttrs>().lhs_contract.empty() ? dot : nullptr;
+}
+
+/// A transpose that exchanges the factors' own axes.
+Replacement transpose_outer(Folder& folder, const Definition& outer, const AxisList& axes) {
+  DotAttrs attrs = outer.as<DotAttrs>();
+  const int batch = count(attrs.lhs_batch), middle = outer.inputs[0].rank();
+  if (axes != join(range(0, batch), range(middle, count(axes)), range(batch, middle)))
+    return std::nullopt;
+  std::swap(attrs.lhs_batch, attrs.rhs_batch);
+  return folder.emit({Op::kDot, attrs}, {outer.inputs[1], outer.inputs[0]})[0];
+}
+
+/// A sum along the last axis of two factors, into which several of an outer product were merged.
+Replacement dot_unmerged(Folder& folder, DotAttrs attrs, const Arrays& in) {
+  const Shape& merged = in[0].shape();
+  const int last = count(merged) - 1;
+  const Definition* view = folder.made_by(Op::kReshape, in[0]);
+  if (view == nullptr || outer_product(folder, view->inputs[0]) == nullptr ||
+      in[1].shape() != merged || attrs.lhs_contract != AxisList{last} ||
+      attrs.rhs_contract != AxisList{last})
+    return std::nullopt;
+  const Shape shape = view->inputs[0].shape();
+  if (count(shape) <= count(merged) || sublist(shape, 0, last) != sublist(merged, 0, last))
+    return std::nullopt;
+  attrs.lhs_contract = attrs.rhs_contract = range(last, count(shape));
+  return folder.emit({Op::kDot, attrs}, {view->inputs[0], folder.reshape(in[1], shape)})[0];
+}
+
 bool takes_all(const SliceAttrs& attrs, const Shape& shape) {
   for (int i = 0; i < count(shape); ++i) {
     if (attrs.sizes[i] != shape[i] || (shape[i] > 1 && attrs.steps[i] != 1)) return false;
@@ -120,6 +152,8 @@ Replacement fold_transpose(Folder& folder, const AxisList& axes, const Array& x)
   if (const Definition* inner = folder.made_by(Op::kBroadcast, x)) {
     return transpose_broadcast(folder, *inner, axes);
   }
+  if (const Definition* outer = outer_product(folder, x))
+    return transpose_outer(folder, *outer, axes);
   return std::nullopt;
 }
 
@@ -139,7 +173,7 @@ Replacement fold_dot(Folder& folder, DotAttrs attrs, Arrays in) {
   };
   const bool left = take_as_it_lies(in[0], attrs.lhs_batch, attrs.lhs_contract);
   const bool right = take_as_it_lies(in[1], attrs.rhs_batch, attrs.rhs_contract);
-  if (!left && !right) return std::nullopt;
+  if (!left && !right) return dot_unmerged(folder, attrs, in);
   return folder.emit({Op::kDot, attrs}, in)[0];
 }
 
