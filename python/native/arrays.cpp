@@ -89,7 +89,6 @@ void bind_arrays(nb::module_& module) {
                                                              {"__ge__", greater_equal}}) {
     array.def(name, [call = op](const Array& a, nb::handle b) { return call(a, operand(b)); });
   }
-  module.def("from_dlpack", from_capsule);
   module.def("from_memory", from_memory);
 }
 

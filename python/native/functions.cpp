@@ -17,11 +17,6 @@ const char* interned(const std::string& text) {
   return texts.insert(text).first->c_str();
 }
 
-/// A function with a rule. To call it again from that rule is to call this same object.
-struct Custom {
-  Body call;
-};
-
 /// A Function under jit. Its arguments are given in order, and some of them are donated.
 class Compiled {
  public:
@@ -59,6 +54,8 @@ class Compiled {
 
   /// Each is a capsule or an Array, which is left empty so that its memory can be reused.
   std::pair<Arrays, Arrays> take(const nb::list& arguments) const {
+    if (arguments.size() != donated_.size())
+      throw Error("the program takes another number of arrays");
     std::pair<Arrays, Arrays> split;
     for (std::size_t i = 0; i < donated_.size(); ++i) {
       const nb::object x = arguments[i];
@@ -99,17 +96,14 @@ void bind_tracing(nb::module_& module) {
 }
 
 void bind_rules(nb::module_& module) {
-  nb::class_<Custom>(module, "Custom").def("__call__", [](const Custom& f, const Arrays& in) {
-    return f.call(in);
+  module.def("custom_jvp", [](const Body& f, const Rule& rule, const Arrays& in) {
+    return custom_jvp(f, rule)(in);
   });
-  module.def("custom_jvp",
-             [](const Body& f, const Rule& rule) { return Custom{custom_jvp(f, rule)}; });
   module.def(
       "custom_vjp",
       [](const Body& f, const std::function<std::pair<Arrays, Arrays>(const Arrays&)>& forward,
-         const std::function<Arrays(const Arrays&, const Arrays&)>& backward) {
-        return Custom{custom_vjp(f, forward, backward)};
-      });
+         const std::function<Arrays(const Arrays&, const Arrays&)>& backward,
+         const Arrays& in) { return custom_vjp(f, forward, backward)(in); });
   module.def("custom_linear_solve",
              [](const Body& matvec, const Arrays& b, const Body& solve, const Body& adjoint_solve) {
                return custom_linear_solve(
@@ -126,7 +120,6 @@ void bind_functions(nb::module_& module) {
       .def("save", [](const Function& f, const std::string& path) {
         save_function_and_weights(path, f, {});
       });
-  module.def("load_function", [](const std::string& path) { return load_function(path, {}, {}); });
   nb::class_<Program>(module, "Program")
       .def("plan", [](const Program& program) { return program.plan({}); })
       .def("optimized_ir", [](const Program& program) { return program.optimized_ir({}); });

@@ -1,5 +1,6 @@
 """What is stored is loaded, transformed and run by a C++ program."""
 
+import functools
 import os
 import subprocess
 import sys
@@ -39,6 +40,14 @@ def reversed_gradient(x, scale):
 reversed_gradient.defvjp(lambda x, scale: (x, scale), lambda scale, g: (-scale * g, None))
 
 
+@functools.partial(jax.custom_jvp, nondiff_argnums=0)
+def square(k, x):
+    return x * x
+
+
+square.defjvp(lambda k, x, dx: (square(k, *x), k * square(k + 1, *x) * dx[0]))
+
+
 def loops(x):
     def step(h, a):
         return jax.lax.cond(a > 0, jax.checkpoint(jnp.sin), jax.nn.softplus, h * a + x), None
@@ -53,6 +62,7 @@ def matrix(x):
 FUNCTIONS = {
     "loops": loops,
     "a rule that calls itself": lambda x: steep_exp(x).prod(),
+    "rules with one primal": lambda x: square(1.0, x).sum() + jnp.fmod(x - 0.5, 2).sum(),
     "a pullback": lambda x: jnp.sin(reversed_gradient(x * x, 2.0)).sum(),
     "solve": lambda x: jnp.linalg.solve(matrix(x), x).prod() + jnp.linalg.slogdet(matrix(x))[1],
     "an iterative solve": lambda x: jax.scipy.sparse.linalg.cg(matrix(x) @ matrix(x).T, x)[0].sum(),

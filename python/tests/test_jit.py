@@ -1,5 +1,7 @@
 import functools
+import gc
 import threading
+import weakref
 
 import equinox
 import jax
@@ -7,6 +9,7 @@ import jax.numpy as jnp
 import numpy as np
 import pytest
 from checks import assert_as_jax, assert_same
+from jax.experimental import io_callback
 
 import weft
 
@@ -129,3 +132,46 @@ def test_a_scan_that_reads_windows_has_a_gradient_without_copies():
         and "scatter" not in line
         and "gather" not in line
     ]
+
+
+@pytest.mark.parametrize(
+    "options", [{"static_argnums": -1}, {"static_argnums": (), "static_argnames": "y"}]
+)
+def test_the_static_arguments_are_those_of_jax(options):
+    ours, theirs = (jit(lambda x, y: x - y, **options) for jit in (weft.jit, jax.jit))
+    for x, y in ((5, 2), (6, 2), (6, 3)):
+        assert (ours(x, y), ours(x, y=y)) == (theirs(x, y), theirs(x, y=y))
+
+
+def test_it_follows_the_switches_of_jax():
+    scale = [2]
+    f = weft.jit(lambda x: x * scale[0])
+    assert f(1) == 2
+    scale[0] = 3
+    jax.clear_caches()
+    assert f(1) == 3 and f.eval_shape(1.0).dtype == "float32"
+    with jax.disable_jit():
+        assert weft.jit(lambda x: 1 if x > 0 else 0)(jnp.array(2)) == 1
+    with pytest.raises(weft.Error, match="outermost"):
+        jax.grad(lambda y: weft.jit(lambda x: x * y)(1.0))(1.0)
+
+
+def test_a_callback_keeps_nothing_alive():
+    class Logger:
+        def __init__(self):
+            self.seen = []
+            self.run = weft.jit(lambda x: io_callback(self.log, None, x))
+
+        def log(self, x):
+            self.seen.append(int(x))
+
+    logger = Logger()
+    logger.run(4)
+    gc.collect()
+    logger.run(5)
+    assert logger.seen == [4, 5]
+    reference = weakref.ref(logger)
+    del logger
+    jax.clear_caches()
+    gc.collect()
+    assert reference() is None

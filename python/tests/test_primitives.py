@@ -208,6 +208,17 @@ CASES = {
         jax.vmap(lambda x: lax.while_loop(lambda h: h.sum() < 9, lambda h: h * h + 1, x)),
         X,
     ),
+    "named axes": (
+        jax.vmap(
+            lambda x: [op(x, "i") for op in (lax.psum, lax.pmean, lax.pmax, lax.pmin)],
+            axis_name="i",
+        ),
+        X,
+    ),
+    "top_k": (lambda x: (lax.top_k(x, 9), lax.top_k(-x, 9)), ODD),
+    "no keys": (lambda k: random.split(k, 0), KEY),
+    "any window": (lambda x: lax.reduce_window(x, 0.0, lax.max, (2, 3), (1, 2), "SAME"), X),
+    "magnitudes": (lambda x: (jax.nn.relu(abs(x)), jnp.cbrt(x * 400)), ODD),
     "integer tangents": (jax.grad(lambda i, x: x[i].sum(), (0, 1), allow_int=True), FAR, X),
 }
 

@@ -22,6 +22,11 @@ DTYPES = {
 }  # fmt: skip
 DTYPES[jax.dtypes.float0] = "bool"  # the tangent of an integer, which holds nothing
 
+UNDER_A_TRANSFORM = (
+    "a weft.jit function was called under a transform of JAX's, which would use XLA.\n"
+    "  Put weft.jit outermost, as in weft.jit(jax.grad(f))."
+)
+
 # The results of functions that donate, by id: weft's own handle on the memory of each.
 _lent: dict[int, tuple[weakref.ref[Any], Array]] = {}
 
@@ -41,7 +46,10 @@ def dtype_of(aval: _jax.Aval) -> str:
 
 
 def type_of(aval: _jax.Aval) -> tuple[str, tuple[int, ...]]:
-    return dtype_of(aval), aval.shape
+    dtype = dtype_of(aval)
+    if not all(isinstance(length, int | np.integer) for length in aval.shape):
+        raise Error(f"weft has only fixed shapes, and none like {aval.shape}.")
+    return dtype, aval.shape
 
 
 def stored_type_of(aval: _jax.Aval) -> tuple[str, tuple[int, ...]]:
@@ -51,8 +59,10 @@ def stored_type_of(aval: _jax.Aval) -> tuple[str, tuple[int, ...]]:
 
 def zeros(aval: _jax.Aval) -> Array:
     dtype, shape = type_of(aval)
-    made: Array = ops.full(shape, 0, "u64" if dtype == "key" else dtype)
-    return made.bitcast(dtype) if dtype == "key" else made
+    made: Array = (
+        ops.key(ops.full(shape, 0, "u32")) if dtype == "key" else ops.full(shape, 0, dtype)
+    )
+    return made
 
 
 def _from_host(x: Any, aval: _jax.Aval, copies: bool) -> Array:
@@ -65,7 +75,7 @@ def _from_host(x: Any, aval: _jax.Aval, copies: bool) -> Array:
 def constant(x: Any, aval: _jax.Aval) -> Array:
     """A scalar is part of the program. Any other array is captured."""
     if _jax.is_tracer(x):
-        raise Error("the function captures a tracer.\n  Apply weft.jit outside JAX's transforms.")
+        raise Error(UNDER_A_TRANSFORM)
     if is_key(aval):
         words = _jax.words_of(x)
         keys: Array = ops.wrap_key_data(constant(words, jax.typeof(words)))

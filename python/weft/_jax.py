@@ -7,7 +7,7 @@ from typing import Any, TypeAlias
 
 import jax
 import jax.numpy as jnp
-from jax._src import config, debugging, source_info_util
+from jax._src import config, debugging, source_info_util, util
 from jax._src.interpreters import mlir, partial_eval
 from jax._src.lax import special
 from jax._src.random import core as samplers
@@ -25,6 +25,16 @@ KeyArray: Any = prng.PRNGKeyArray
 ArrayImpl: Any = _jax.ArrayImpl
 to_capsule: Callable[[Any], Any] = _jax.buffer_to_dlpack_managed_tensor
 from_capsule: Callable[[Any, Any, None], Any] = _jax.dlpack_managed_tensor_to_buffer
+
+
+def static_arguments(jitted: Any) -> tuple[tuple[int, ...], tuple[str, ...]]:
+    """The positions and the names, each filled in from the other as JAX has done it."""
+    return jitted._jit_info.static_argnums, jitted._jit_info.static_argnames
+
+
+def clear_with_jax(cache: Any) -> None:
+    """While it lives, jax.clear_caches calls its cache_clear."""
+    util.register_cache(cache, "weft.jit")
 
 
 def with_aval(x: Any, aval: Aval) -> Any:

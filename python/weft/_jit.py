@@ -1,7 +1,6 @@
 """The stand-in for jax.jit."""
 
 import functools
-import inspect
 import threading
 import types
 from collections.abc import Callable, Iterable, Sequence
@@ -33,10 +32,7 @@ class _Program(NamedTuple):
     donated: Sequence[int]
     results: Sequence[_jax.Aval]
     tree: Any
-
-
-def _listed(given: Any) -> list[Any]:
-    return [] if given is None else [given] if isinstance(given, int | str) else list(given)
+    callbacks: Sequence[Any]
 
 
 class Jitted:
@@ -46,21 +42,17 @@ class Jitted:
         functools.update_wrapper(self, fun, updated=())
         self._jitted = jax.jit(fun, **options)
         self._programs: dict[Any, _Program] = {}
-        self._positions = _listed(options["static_argnums"])
-        self._names = _listed(options["static_argnames"])
-        if bool(self._positions) != bool(self._names):  # as in JAX, either implies the other
-            for i, p in enumerate(inspect.signature(fun).parameters.values()):
-                if p.kind is p.POSITIONAL_OR_KEYWORD and (
-                    i in self._positions or p.name in self._names
-                ):
-                    self._positions.append(i)
-                    self._names.append(p.name)
+        self._positions, self._names = _jax.static_arguments(self._jitted)
+        _jax.clear_with_jax(self)
+
+    def __deepcopy__(self, memo: Any) -> "Jitted":
+        return self
 
     def __get__(self, instance: Any, owner: Any = None) -> Any:
         return self if instance is None else types.MethodType(self, instance)
 
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
-        if getattr(_thread, "depth", 0):
+        if getattr(_thread, "depth", 0) or jax.config.jax_disable_jit:
             return self._jitted(*args, **kwargs)
         leaves, avals, program = self._find(args, kwargs)
         if program.donated:
@@ -82,8 +74,14 @@ class Jitted:
         leaves, avals, program = self._find(args, kwargs)
         return program.compiled.profile(list(map(_arrays.lend, leaves, avals)))
 
-    def clear_cache(self) -> None:
+    def eval_shape(self, /, *args: Any, **kwargs: Any) -> Any:
+        return trace(self._jitted, *args, **kwargs).out_info
+
+    def cache_clear(self) -> None:
         self._programs.clear()
+
+    def clear_cache(self) -> None:
+        self.cache_clear()
         self._jitted.clear_cache()
 
     def _find(
@@ -109,29 +107,30 @@ class Jitted:
         if not self._positions and not self._names:
             return (), (args, kwargs)
         rest: dict[int | str, Any] = {**dict(enumerate(args)), **kwargs}  # type: ignore[dict-item]
-        chosen = [i + len(args) if i < 0 else i for i in self._positions] + self._names
+        chosen = [i + len(args) if i < 0 else i for i in self._positions] + list(self._names)
         statics = [(key, rest.pop(key)) for key in chosen if key in rest]
         positional = [rest.pop(i, None) for i in range(len(args))]
         return tuple((key, type(value), value) for key, value in statics), (positional, rest)
 
     @staticmethod
     def _compile(traced: Any) -> _Program:
-        jaxpr = _jax.pruned(traced.jaxpr)
+        jaxpr, translator = _jax.pruned(traced.jaxpr), Translator(RULES)
+        donated = [info.donated for info in jax.tree.leaves(traced.args_info)]
+        if len(donated) != len(jaxpr.in_avals):  # JAX makes the tracers that it captures arguments
+            raise Error(_arrays.UNDER_A_TRANSFORM)
 
         def body(stored: list[Array]) -> list[Array]:
             args = [
                 ops.wrap_key_data(x) if _arrays.is_key(a) else x
                 for x, a in zip(stored, jaxpr.in_avals)
             ]
-            results = Translator(RULES).run(jaxpr, args)
+            results = translator.run(jaxpr, args)
             return [ops.key_data(y) if y.dtype == "key" else y for y in results]
 
         function = _native.build([_arrays.stored_type_of(a) for a in jaxpr.in_avals], body)
-        donated = [info.donated for info in jax.tree.leaves(traced.args_info)]
         positions = [i for i, is_donated in enumerate(donated) if is_donated]
-        return _Program(
-            _native.Compiled(function, donated), positions, jaxpr.out_avals, traced.out_tree
-        )
+        compiled = _native.Compiled(function, donated)
+        return _Program(compiled, positions, jaxpr.out_avals, traced.out_tree, translator.callbacks)
 
     @staticmethod
     def _donate(leaves: list[Any], avals: Sequence[Any], donated: Iterable[int]) -> list[Any]:
@@ -145,10 +144,7 @@ class Jitted:
 
 def _type_of_other(x: Any) -> _jax.Aval:
     if _jax.is_tracer(x):
-        raise Error(
-            "a weft.jit function was called under a transform of JAX's, which would use XLA.\n"
-            "  Put weft.jit outermost, as in weft.jit(jax.grad(f))."
-        )
+        raise Error(_arrays.UNDER_A_TRANSFORM)
     return jax.typeof(x)
 
 
@@ -160,8 +156,10 @@ def jit(
     static_argnames: str | Iterable[str] | None = None,
     donate_argnums: int | Sequence[int] | None = None,
     donate_argnames: str | Iterable[str] | None = None,
+    inline: bool = False,
+    keep_unused: bool = False,
 ) -> Any:
-    """As jax.jit, but weft compiles and runs the function."""
+    """As jax.jit, but weft compiles and runs the function. The last two options change nothing."""
     configured = functools.partial(
         Jitted,
         static_argnums=static_argnums,

@@ -1,7 +1,7 @@
 """Tracing a jaxpr into weft, an equation at a time."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import compress, repeat
 from typing import Any, NoReturn, TypeAlias
 
@@ -49,7 +49,9 @@ class Translator:
     rules: Mapping[str, Rule]
     # Whether the result may be differentiated, and so needs JAX's custom derivatives and remats.
     keeps_rules: bool = False
-    open_rules: list[tuple[Any, Any]] = field(default_factory=list)
+    order: int = 0  # of the derivative that it is for
+    # weft refers to these weakly, as Python's collector cannot see a cycle through C++.
+    callbacks: list[Callable[..., None]] = field(default_factory=list)
     constants: dict[int, tuple[Any, Array]] = field(default_factory=dict)
 
     def run(
@@ -114,6 +116,9 @@ class Step:
     def require(self, condition: Array, message: str) -> None:
         """An assertion, for when the program runs."""
         _native.assert_that(condition, message.replace("{", "{{").replace("}", "}}"), *self.source)
+
+    def using(self, **changes: Any) -> "Step":
+        return replace(self, translator=replace(self.translator, **changes))
 
     def refuse(self, what: str = "this primitive", remedy: str = "") -> NoReturn:
         remedy = remedy or "Write that part with other ops, or keep it outside weft."

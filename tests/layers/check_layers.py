@@ -49,7 +49,8 @@ def includes(root: Path) -> Iterator[tuple[str, str, str]]:
     for path in files:
         text = (root / path).read_text()
         for header in re.findall(r'^#include (?:"|<(?=weft/))([^">]+)', text, re.MULTILINE):
-            yield path, public.get(header, header), "the header"
+            if not header.endswith(".inc"):  # text that the build embeds
+                yield path, public.get(header, header), "the header"
 
 
 def symbols(objects: list[str]) -> Iterator[tuple[str, str, str]]:

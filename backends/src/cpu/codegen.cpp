@@ -16,6 +16,7 @@
 #include <mutex>
 #include <tuple>
 
+#include "backends/src/cpu/compare_without_abs.h"
 #include "backends/src/cpu/emit_plan.h"
 #include "backends/src/cpu/headroom.h"
 #include "backends/src/cpu/host.h"
@@ -30,8 +31,8 @@ namespace {
 
 /// Kernels arrive vectorised, tiled and unrolled, so little is left to do: put variables in
 /// registers, forward stores to loads between inlined kernels, and hoist what is invariant.
-constexpr const char* kPipeline =
-    "sroa,early-cse<memssa>,instcombine<no-verify-fixpoint>,simplifycfg,loop-mssa(licm)";
+constexpr const char* kForwarding = "sroa,early-cse<memssa>";
+constexpr const char* kCombining = "instcombine<no-verify-fixpoint>,simplifycfg,loop-mssa(licm)";
 
 /// What LLVM may allocate for a module: it holds all the routines, and works on one at a time.
 /// This is about four times the most that it took for a sample of the benchmarks and cases.
@@ -138,7 +139,9 @@ void optimise(llvm::Module& module, llvm::TargetMachine& machine) {
   builder.registerLoopAnalyses(loops);
   builder.crossRegisterProxies(loops, functions, call_graphs, modules);
 
-  llvm::cantFail(builder.parsePassPipeline(passes, kPipeline));
+  llvm::cantFail(builder.parsePassPipeline(passes, kForwarding));
+  passes.addPass(CompareWithoutAbs());
+  llvm::cantFail(builder.parsePassPipeline(passes, kCombining));
   for (llvm::Function& function : module) {
     if (!function.isDeclaration() && !function.hasOptNone()) passes.run(function, functions);
   }

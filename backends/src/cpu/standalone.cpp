@@ -9,7 +9,6 @@
 #include "ir/src/array/table.h"
 #include "ir/src/core/diagnostics.h"
 #include "ir/src/trace/build.h"
-#include "ir/src/trace/named_axes.h"
 #include "transforms/src/custom/rebind.h"
 
 namespace weft::backends::cpu {
@@ -30,8 +29,10 @@ class Detacher {
  private:
   Arrays apply(const Equation& equation, const Arrays& in) {
     if (equation.op == Op::kEffect) return assertion(equation.as<ir::EffectAttrs>(), in[0]);
-    if (!ir::transports_in(equation).empty())
-      refuse("a collective across ranks", "Export the functions between the collectives.");
+    if (equation.op == Op::kCollective)
+      ir::fail(
+          "a message across ranks cannot be part of an exported or a bound program.\n  Export the "
+          "functions between them.");
     if (equation.op == Op::kExtension) {
       const ir::Extension& extension = *equation.as<ir::ExtensionAttrs>().extension;
       if (const auto* table = dynamic_cast<const ir::Table*>(&extension))
@@ -39,7 +40,8 @@ class Detacher {
       refuse(ir::cat("the custom primitive \"", extension.name(), "\""),
              "Write it with array ops.");
     }
-    if (!ir::holds(equation, Op::kEffect) && !ir::holds(equation, Op::kExtension))
+    if (!ir::holds(equation, Op::kEffect) && !ir::holds(equation, Op::kExtension) &&
+        !ir::holds(equation, Op::kCollective))
       return ir::bind(equation, in);
     if (equation.op == Op::kCustom) return apply(*equation.bodies[0], in);  // its rules never run
     return transforms::rebind(equation, in, [&](const GraphPtr& body) {

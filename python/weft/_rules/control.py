@@ -1,5 +1,6 @@
 """Loops, branches, calls and effects."""
 
+import weakref
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -89,6 +90,8 @@ def pure_callback(step: Step, *args: Array, **params: Any) -> list[Array]:
 
 
 def effect(step: Step, args: Sequence[Array], action: Callable[..., Any]) -> list[Array]:
+    if step.outputs:
+        step.refuse("a call back into Python for a result")
     if step.translator.keeps_rules:
         step.refuse("it in a stored function, which has no Python", "Take it out before exporting.")
     avals = step.inputs
@@ -96,7 +99,8 @@ def effect(step: Step, args: Sequence[Array], action: Callable[..., Any]) -> lis
     def run(values: list[Array]) -> None:
         action(*map(_arrays.to_jax, values, avals))
 
-    _native.callback(run, [ops.key_data(x) if x.dtype == "key" else x for x in args])
+    step.translator.callbacks.append(run)
+    _native.callback(weakref.proxy(run), [ops.key_data(x) if x.dtype == "key" else x for x in args])
     return []
 
 
@@ -109,6 +113,7 @@ RULES: dict[str, Rule] = {
     "remat2": remat,
     "pure_callback": pure_callback,
     "debug_callback": lambda step, *args, callback, **_: effect(step, args, callback),
+    "io_callback": lambda step, *args, callback, **_: effect(step, args, callback),
     "debug_print": lambda step, *args, **params: effect(step, args, _jax.printer_of(params)),
     "dce_sink": lambda *_, **__: [],
 }

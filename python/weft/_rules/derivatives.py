@@ -14,10 +14,11 @@ import jax.numpy as jnp
 from jax.extend.core import jaxprs_in_params
 
 from weft import _arrays, _jax, _native
-from weft._native import Array, Custom, ops
+from weft._native import Array, ops
 from weft._translate import Rule, Step, is_still, jaxpr_of, marked
 
-# Rules that call ever new functions with rules are followed to derivatives of this order.
+# A rule may call a function with a rule, often its own. A jaxpr does not say which, so each is
+# followed, up to derivatives of this order.
 MAX_ORDER = 3
 # Their definitions have their derivatives.
 PLAIN = {
@@ -62,7 +63,9 @@ class Derivative:
         return [*self.consts, *marked(args, self.still)]
 
     def primal(self, args: Arrays) -> Arrays:
-        return self.step.run(self.jaxpr, self.operands(args))
+        """Only a derivative with respect to the consts looks inside it."""
+        step = self.step.using(keeps_rules=not all(map(is_still, self.consts)))
+        return step.run(self.jaxpr, self.operands(args))
 
     def near(self, args: Sequence[Any]) -> tuple[Callable[..., Any], list[Any]]:
         """The equation as a function of what moves, which gives what is moved and then all."""
@@ -77,9 +80,9 @@ class Derivative:
     def traced(self, jaxpr: Callable[[], Any], args: Arrays) -> Arrays | None:
         """If JAX or weft has no such derivative, taking it is an error that says why."""
         try:
-            if len(self.step.translator.open_rules) > MAX_ORDER:
+            if self.step.translator.order == MAX_ORDER:
                 raise NotImplementedError(f"its order is above {MAX_ORDER}")
-            return self.step.run(jaxpr(), args)
+            return self.step.using(order=self.step.translator.order + 1).run(jaxpr(), args)
         except Exception as error:  # a rule may raise anything, to say that it does not exist
             reason = f"{type(error).__name__}: {error}".partition("\n")[0]
             self.step.require(
@@ -161,23 +164,10 @@ def with_rule(
     ):
         return step.run(jaxpr, args)
     consts, args = args[:num_consts], args[num_consts:]
-    inner, captured = _jax.parts_of(jaxpr)
-    still = list(map(is_still, args))
-    identity = None if consts or captured else (inner.debug_info.func_src_info, str(inner), still)
-    for known, custom in translator.open_rules:
-        if identity and known == identity:
-            return list(custom(args))
-    rule = Derivative(step, jaxpr, consts, still)
-    function: Custom = (
-        _native.custom_vjp(rule.primal, rule.forward, rule.backward)
-        if is_reverse or not rule.is_transposable()
-        else _native.custom_jvp(rule.primal, rule.jvp)
-    )
-    translator.open_rules.append((identity, function))
-    try:
-        return function(args)
-    finally:
-        translator.open_rules.pop()
+    rule = Derivative(step, jaxpr, consts, list(map(is_still, args)))
+    if translator.order < MAX_ORDER and (is_reverse or not rule.is_transposable()):
+        return _native.custom_vjp(rule.primal, rule.forward, rule.backward, args)
+    return _native.custom_jvp(rule.primal, rule.jvp, args)
 
 
 def by_definition(step: Step, *args: Array, **_: Any) -> Arrays:

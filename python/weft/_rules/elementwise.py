@@ -44,7 +44,8 @@ def divide(a: Array, b: Array) -> Any:
 
 def remainder(a: Array, b: Array) -> Any:
     if is_float(a):
-        return ops.copysign(ops.remainder(ops.abs(a), ops.abs(b)), a)
+        sign = ops.copysign(1.0, ops.stop_gradient(a))
+        return ops.remainder(a * sign, ops.abs(b)) * sign
     left = ops.remainder(a, b)
     return ops.where(ops.equal(b, 0), a, ops.where(is_rounded_down(a, b), left - b, left))
 
@@ -67,14 +68,19 @@ def round_to_whole(step: Step, x: Array, rounding_method: Any) -> Any:
     return ops.where(ops.abs(x - whole) >= 0.5, whole + ops.sign(x), whole)
 
 
-def in_total_order(compare: Callable[[Array, Array], Any]) -> Rule:
-    def rank(x: Array) -> Any:
-        if not is_float(x):
-            return x
-        bits = as_kind(x, "i")
-        return ops.where(bits < 0, bits ^ (2 ** (width(x.dtype) - 1) - 1), bits)
+def in_total_order(x: Array) -> Any:
+    """Integers in the order of the floats' bits, from -NaN through -0 and +0 to NaN."""
+    if not is_float(x):
+        return x
+    bits = as_kind(x, "i")
+    return ops.where(bits < 0, bits ^ (2 ** (width(x.dtype) - 1) - 1), bits)
 
-    return plain(lambda a, b: compare(rank(a), rank(b)))
+
+def cube_root(x: Array) -> Any:
+    """A step of Newton's makes up for the rounding of a third."""
+    root = ops.copysign(ops.power(ops.abs(x), 1 / 3), x)
+    error = ops.stop_gradient(root - x / ops.square(root))
+    return root - ops.where(ops.isfinite(error), error / 3, 0)
 
 
 def select(which: Array, *cases: Array) -> Any:
@@ -154,7 +160,7 @@ RENAMED: dict[str, Callable[..., Any]] = {
     "fmuladd": lambda a, b, c: a * b + c,
     "pow": lambda x, y: ops.power(x, y.astype(x.dtype)),
     "exp2": lambda x: ops.power(2, x),
-    "cbrt": lambda x: ops.copysign(ops.power(ops.abs(x), 1 / 3), x),
+    "cbrt": cube_root,
     "logistic": ops.sigmoid,
     "bessel_i0e": ops.i0e,
     "bessel_i1e": ops.i1e,
@@ -168,6 +174,9 @@ RENAMED: dict[str, Callable[..., Any]] = {
     "le": operator.le,
     "gt": operator.gt,
     "ge": operator.ge,
+    "eq_to": lambda a, b: ops.equal(in_total_order(a), in_total_order(b)),
+    "lt_to": lambda a, b: in_total_order(a) < in_total_order(b),
+    "le_to": lambda a, b: in_total_order(a) <= in_total_order(b),
     "select_n": select,
     "not": operator.invert,
     "and": operator.and_,
@@ -187,9 +196,6 @@ RULES: dict[str, Rule] = {
     "integer_pow": lambda step, x, y: ops.power(x, int(y)),
     "round": round_to_whole,
     "polygamma": polygamma,
-    "eq_to": in_total_order(ops.equal),
-    "lt_to": in_total_order(operator.lt),
-    "le_to": in_total_order(operator.le),
     "convert_element_type": convert,
     "bitcast_convert_type": bitcast,
     "reduce_precision": reduce_precision,

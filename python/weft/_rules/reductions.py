@@ -7,6 +7,7 @@ from typing import Any
 
 from weft import _native
 from weft._native import Array, ops
+from weft._rules.elementwise import in_total_order
 from weft._rules.shapes import cut_axis
 from weft._translate import Rule, Step, apply
 
@@ -21,14 +22,17 @@ def reduction(op: str) -> Rule:
     return rule
 
 
+def elementwise(combine: Combine, rank: int) -> Combine:
+    """A function of scalars, for arrays of one shape."""
+    return combine if rank == 0 else lambda args: _native.vmap(elementwise(combine, rank - 1), args)
+
+
 def running(combine: Combine, xs: Sequence[Array]) -> list[Array]:
     """Along the first axis. `combine` is of scalars: those so far, and then the next."""
-
-    def over(rank: int) -> Combine:
-        return combine if rank == 0 else lambda args: _native.vmap(over(rank - 1), args)
-
     types = [(x.dtype, x.shape[1:]) for x in xs]
-    return apply("associative_scan", xs, _native.build(types * 2, over(xs[0].rank - 1)))
+    return apply(
+        "associative_scan", xs, _native.build(types * 2, elementwise(combine, xs[0].rank - 1))
+    )
 
 
 def fold(
@@ -92,6 +96,22 @@ def sort(step: Step, *operands: Array, dimension: int, num_keys: int, **_: Any) 
     return [ops.take_along_axis(x, order, dimension) for x in operands]
 
 
+def top_k(step: Step, x: Array, k: int, axis: int, **_: Any) -> list[Array]:
+    places = ops.top_k(in_total_order(x), k, axis)[1]
+    return [ops.take_along_axis(x, places, axis), places]
+
+
+def over_lanes(op: str) -> Rule:
+    """vmap has turned the name of its axis into a position."""
+
+    def rule(step: Step, x: Array, axes: Sequence[Any], **_: Any) -> Any:
+        if not all(isinstance(axis, int) for axis in axes):
+            step.refuse("a collective across devices")
+        return reduction(op)(step, x, axes)
+
+    return rule
+
+
 RULES: dict[str, Rule] = {
     "reduce_sum": reduction("add"),
     "reduce_prod": reduction("mul"),
@@ -106,5 +126,8 @@ RULES: dict[str, Rule] = {
     **{name: cumulative(getattr(ops, name)) for name in ("cumsum", "cumprod", "cummax", "cummin")},
     "cumlogsumexp": cumulative(cumlogsumexp),
     "sort": sort,
-    "top_k": lambda step, x, k, axis, **_: ops.top_k(x, k, axis),
+    "top_k": top_k,
+    **dict.fromkeys(("psum", "psum_invariant"), over_lanes("add")),
+    "pmax": over_lanes("max"),
+    "pmin": over_lanes("min"),
 }

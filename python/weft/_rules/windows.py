@@ -11,6 +11,7 @@ import numpy as np
 
 from weft import _arrays
 from weft._native import Array, ops
+from weft._rules.reductions import elementwise
 from weft._rules.shapes import cut, cut_axis, pad
 from weft._translate import Rule, Step, apply
 
@@ -84,6 +85,24 @@ def pool(op: str, combine: Callable[[Any, Any], Any]) -> Rule:
     return rule
 
 
+def reduce_window(step: Step, /, *args: Array, jaxpr: Any, **params: Any) -> Sequence[Array]:
+    count, widths = len(step.outputs), widths_for(params["padding"], params["base_dilation"])
+    xs = [pad(x, start, widths) for x, start in zip(args[:count], args[count:])]
+    combine = elementwise(lambda pair: step.run(jaxpr, pair), len(step.shape))
+    totals: Sequence[Array] = [
+        ops.broadcast_to(start, step.shape) for start in args[count : 2 * count]
+    ]
+    for offset in offsets_in(params["window_dimensions"], params["window_dilation"]):
+        totals = combine(
+            [*totals, *(cut(x, offset, step.shape, params["window_strides"]) for x in xs)]
+        )
+    return totals
+
+
+def offsets_in(window: Lengths, dilations: Lengths) -> list[Lengths]:
+    return list(product(*(range(0, taps * gap, gap) for taps, gap in zip(window, dilations))))
+
+
 def choices(
     step: Step, x: Array, stops: Lengths, params: dict[str, Any]
 ) -> list[tuple[Lengths, Array]]:
@@ -97,8 +116,7 @@ def choices(
         neutral(step.inputs[1], op),
         widths_for(params["padding"], params.get("base_dilation", ones)),
     )
-    taps = zip(params["window_dimensions"], params.get("window_dilation", ones))
-    offsets = list(product(*(range(0, count * dilation, dilation) for count, dilation in taps)))
+    offsets = offsets_in(params["window_dimensions"], params.get("window_dilation", ones))
     values = [cut(x, offset, stops, params["window_strides"]) for offset in offsets]
     best, is_open = reduce(extreme, values), ops.full(stops, True, "bool")
     found: list[tuple[Lengths, Array]] = []
@@ -141,6 +159,7 @@ def select_and_gather_add(step: Step, tangent: Array, x: Array, /, **params: Any
 POOLS = {"sum": ("add", operator.add), "max": ("max", ops.maximum), "min": ("min", ops.minimum)}
 RULES: dict[str, Rule] = {
     "conv_general_dilated": convolve,
+    "reduce_window": reduce_window,
     "select_and_scatter_add": select_and_scatter_add,
     "select_and_gather_add": select_and_gather_add,
     **{f"reduce_window_{name}": pool(*how) for name, how in POOLS.items()},

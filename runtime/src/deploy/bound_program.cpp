@@ -62,7 +62,8 @@ std::vector<Stretch> checked(const char* kind, const std::vector<Place>& places,
                ".");
     }
     if (place.size > 0 &&
-        (place.data == nullptr || !ir::is_aligned(place.data, ir::alignment_of(place.dtype))))
+        (place.data == nullptr ||
+         !ir::is_aligned(place.data, ir::alignment_of(ir::real_part(place.dtype)))))
       ir::fail(name, " is a null pointer, or is not aligned for ", place.dtype, ".");
     const auto begin = reinterpret_cast<std::uintptr_t>(place.data);
     constexpr bool kIsInput = std::is_same_v<Place, Source>;
@@ -82,9 +83,15 @@ void check_overlaps(std::vector<Stretch> all, const cpu::Interface& interface) {
   for (auto a = all.begin(); a != all.end(); ++a) {
     for (auto b = a + 1; b != all.end() && b->begin < a->end; ++b) {
       if (may_overlap(*a, *b)) continue;
+      const int input = std::max(a->input, b->input);
+      if (const int heir = ir::position(interface.updated, input); input >= 0 && heir >= 0) {
+        ir::fail(a->name, " and ", b->name, " overlap, but output ", heir,
+                 " takes over that input.\n",
+                 "  A donated argument goes to the first result of its type that is free: reorder "
+                 "the results.");
+      }
       ir::fail(a->name, " and ", b->name,
-               " overlap.\n  An output may only be the whole of an input, ",
-               "and a donated input only the result that takes it over.");
+               " overlap.\n  An output may only be the whole of an input.");
     }
   }
 }

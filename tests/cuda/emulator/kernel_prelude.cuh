@@ -41,7 +41,7 @@ double fma(double, double, double), fabs(double), sqrt(double), floor(double), c
 #define blockDim (weft_block_size())
 #define gridDim (weft_grid_size())
 #define __syncthreads() weft_barrier(__COUNTER__, __LINE__, false)
-#define __syncthreads_or(flag) weft_barrier(__COUNTER__, __LINE__, flag)
+#define __syncthreads_or(...) weft_barrier(__COUNTER__, __LINE__, (__VA_ARGS__))
 
 #define WEFT_INTRINSIC __attribute__((no_sanitize_thread)) static inline
 
