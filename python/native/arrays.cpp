@@ -63,8 +63,7 @@ void bind_arrays(nb::module_& module) {
   array.def_prop_ro("dtype", [](const Array& x) { return to_string(x.dtype()); })
       .def_prop_ro("shape", [](const Array& x) { return x.shape(); })
       .def_prop_ro("rank", &Array::rank)
-      .def_prop_ro("gpu",
-                   [](const Array& x) { return x.device().is_cuda() ? x.device().index() : -1; })
+      .def_prop_ro("gpu", gpu_of)
       .def("to_dlpack", to_capsule)
       .def("astype",
            [](const Array& x, const std::string& to) { return x.astype(dtype_named(to)); })

@@ -19,6 +19,8 @@ DType dtype_named(const std::string& name);
 /// An Array, or a Python number as a C++ one.
 Operand operand(nb::handle x);
 
+inline int gpu_of(const Array& x) { return x.device().is_cuda() ? x.device().index() : -1; }
+
 /// From a DLPack capsule, which it uses up, and to one.
 Array from_capsule(nb::handle capsule);
 nb::object to_capsule(const Array& x);

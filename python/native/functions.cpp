@@ -49,6 +49,14 @@ class Compiled {
     return jitted_(given, kept);
   }
 
+  /// The index of their GPU or -1, and the results as capsules.
+  nb::tuple call_for_capsules(const nb::list& arguments) const {
+    const Arrays results = call(arguments);
+    nb::list capsules;
+    for (const Array& y : results) capsules.append(to_capsule(y));
+    return nb::make_tuple(results.empty() ? -1 : gpu_of(results[0]), capsules);
+  }
+
  private:
   using Whole = std::function<Arrays(const Arrays&, const Arrays&)>;
 
@@ -127,6 +135,7 @@ void bind_functions(nb::module_& module) {
       .def(nb::init<const Function&, const std::vector<bool>&>())
       .def("compile", &Compiled::compile)
       .def("profile", &Compiled::profile)
+      .def("call_for_capsules", &Compiled::call_for_capsules)
       .def("__call__", &Compiled::call);
   bind_tracing(module);
   bind_rules(module);

@@ -40,7 +40,7 @@ def reversed_gradient(x, scale):
 reversed_gradient.defvjp(lambda x, scale: (x, scale), lambda scale, g: (-scale * g, None))
 
 
-@functools.partial(jax.custom_jvp, nondiff_argnums=0)
+@functools.partial(jax.custom_jvp, nondiff_argnums=(0,))
 def square(k, x):
     return x * x
 

@@ -92,11 +92,10 @@ def constant(x: Any, aval: _jax.Aval) -> Array:
 
 def lend(x: Any, aval: _jax.Aval) -> Any:
     """An argument, as a compiled function takes it, with no copy."""
+    if type(x) is _jax.ArrayImpl:
+        return _jax.to_capsule(x) or _from_host(x, aval, copies=False)
     if type(x) is _jax.KeyArray:
-        x = _jax.words_of(x)
-    if type(x) is _jax.ArrayImpl and x.sharding.num_devices == 1:
-        # Deleting an array aborts the process while a capsule refers to it, but not to its shard.
-        return _jax.to_capsule(x.addressable_data(0))
+        return lend(_jax.words_of(x), jax.typeof(_jax.words_of(x)))
     return _from_host(x, aval, copies=False)
 
 
@@ -106,11 +105,16 @@ def reclaim(x: Any, aval: _jax.Aval) -> Any:
     return known[1] if known and not x.is_deleted() else lend(x, aval)
 
 
+def is_plain(aval: _jax.Aval) -> bool:
+    """Whether `to_jax` does no more than open a capsule."""
+    return aval.dtype in DTYPES and aval.dtype != jax.dtypes.float0 and not aval.weak_type
+
+
 def to_jax(x: Array, aval: _jax.Aval, may_return: bool = False) -> Any:
     """With no copy. If it `may_return` as a donated argument, that is remembered."""
     if aval.dtype == jax.dtypes.float0:
         return np.zeros(aval.shape, aval.dtype)
-    result = _jax.from_capsule(x.to_dlpack(), _device(x.gpu), None)
+    result = _jax.from_capsule(x.to_dlpack(), device_of(x.gpu), None)
     if aval.weak_type:
         result = _jax.with_aval(result, aval)
     if may_return:
@@ -122,5 +126,5 @@ def to_jax(x: Array, aval: _jax.Aval, may_return: bool = False) -> Any:
 
 
 @cache
-def _device(gpu: int) -> Any:
+def device_of(gpu: int) -> Any:
     return jax.local_devices(backend="cpu" if gpu < 0 else "cuda")[max(gpu, 0)]

@@ -7,7 +7,7 @@ from typing import Any, TypeAlias
 
 import jax
 import jax.numpy as jnp
-from jax._src import config, debugging, source_info_util, util
+from jax._src import config, debugging, source_info_util, tree_util, util
 from jax._src.interpreters import mlir, partial_eval
 from jax._src.lax import special
 from jax._src.random import core as samplers
@@ -23,8 +23,16 @@ Equation: TypeAlias = Any
 trace_context: Callable[[], Any] = config.trace_context
 KeyArray: Any = prng.PRNGKeyArray
 ArrayImpl: Any = _jax.ArrayImpl
-to_capsule: Callable[[Any], Any] = _jax.buffer_to_dlpack_managed_tensor
+flatten: Callable[[Any], tuple[list[Any], Any]] = tree_util.default_registry.flatten
 from_capsule: Callable[[Any, Any, None], Any] = _jax.dlpack_managed_tensor_to_buffer
+
+
+def to_capsule(x: Any) -> Any:
+    """None for an array that is deleted, or is on several devices."""
+    if x.is_deleted() or len(x._arrays) != 1:
+        return None
+    # Deleting an array aborts the process while a capsule refers to it, but not to its shard.
+    return _jax.buffer_to_dlpack_managed_tensor(x._fully_replicated_shard())
 
 
 def static_arguments(jitted: Any) -> tuple[tuple[int, ...], tuple[str, ...]]:

@@ -33,6 +33,7 @@ class _Program(NamedTuple):
     results: Sequence[_jax.Aval]
     tree: Any
     callbacks: Sequence[Any]
+    is_plain: bool
 
 
 class Jitted:
@@ -59,6 +60,10 @@ class Jitted:
             given = self._donate(leaves, avals, program.donated)
         else:
             given = list(map(_arrays.lend, leaves, avals))
+        if program.is_plain:  # this way is a third quicker
+            gpu, capsules = program.compiled.call_for_capsules(given)
+            device = _arrays.device_of(gpu)
+            return program.tree.unflatten([_jax.from_capsule(y, device, None) for y in capsules])
         results = zip(program.compiled(given), program.results)
         return program.tree.unflatten(
             [_arrays.to_jax(*pair, bool(program.donated)) for pair in results]
@@ -87,8 +92,11 @@ class Jitted:
     def _find(
         self, args: Sequence[Any], kwargs: dict[str, Any]
     ) -> tuple[list[Any], tuple[Any, ...], _Program]:
-        statics, dynamic = self._without_statics(args, kwargs)
-        leaves, tree = jax.tree_util.tree_flatten(dynamic)
+        has_statics = self._positions or self._names
+        statics, dynamic = (
+            self._without_statics(args, kwargs) if has_statics else ((), (args, kwargs))
+        )
+        leaves, tree = _jax.flatten(dynamic)
         avals = tuple([x.aval if type(x) is _jax.ArrayImpl else _type_of_other(x) for x in leaves])
         signature = tree, avals, statics, _jax.trace_context()
         try:
@@ -104,8 +112,6 @@ class Jitted:
         return leaves, avals, program
 
     def _without_statics(self, args: Sequence[Any], kwargs: dict[str, Any]) -> tuple[Any, Any]:
-        if not self._positions and not self._names:
-            return (), (args, kwargs)
         rest: dict[int | str, Any] = {**dict(enumerate(args)), **kwargs}  # type: ignore[dict-item]
         chosen = [i + len(args) if i < 0 else i for i in self._positions] + list(self._names)
         statics = [(key, rest.pop(key)) for key in chosen if key in rest]
@@ -129,8 +135,11 @@ class Jitted:
 
         function = _native.build([_arrays.stored_type_of(a) for a in jaxpr.in_avals], body)
         positions = [i for i, is_donated in enumerate(donated) if is_donated]
+        is_plain = not positions and all(map(_arrays.is_plain, jaxpr.out_avals))
         compiled = _native.Compiled(function, donated)
-        return _Program(compiled, positions, jaxpr.out_avals, traced.out_tree, translator.callbacks)
+        return _Program(
+            compiled, positions, jaxpr.out_avals, traced.out_tree, translator.callbacks, is_plain
+        )
 
     @staticmethod
     def _donate(leaves: list[Any], avals: Sequence[Any], donated: Iterable[int]) -> list[Any]:

@@ -16,10 +16,13 @@ using Binary = std::function<Array(const Array&, double)>;
 
 TEST_CASE("comparisons and choices of magnitudes are right in every combination", "[cpu]") {
   static constexpr double kInfinity = std::numeric_limits<double>::infinity();
-  const std::vector<Unary> sources = {
-      [](const Array& x) { return x; }, [](const Array& x) { return abs(x); },
-      [](const Array& x) { return -abs(x); }, [](const Array& x) { return abs(-x); },
-      [](const Array& x) { return copysign(x, 1.0); }};
+  const std::vector<Unary> sources = {[](const Array& x) { return x; },
+                                      [](const Array& x) { return abs(x); },
+                                      [](const Array& x) { return -abs(x); },
+                                      [](const Array& x) { return abs(-x); },
+                                      [](const Array& x) { return copysign(x, 1.0); },
+                                      [](const Array& x) { return abs(x) * abs(x + 1); },
+                                      [](const Array& x) { return where(x <= 0, 0.0 - x, x); }};
   const std::vector<Binary> choices = {
       [](const Array& a, double c) { return maximum(a, c); },
       [](const Array& a, double c) { return maximum(c, a); },

@@ -16,9 +16,9 @@
 #include <mutex>
 #include <tuple>
 
-#include "backends/src/cpu/compare_without_abs.h"
 #include "backends/src/cpu/emit_plan.h"
 #include "backends/src/cpu/headroom.h"
+#include "backends/src/cpu/hidden_zeros.h"
 #include "backends/src/cpu/host.h"
 #include "backends/src/cpu/workers.h"
 #include "ir/src/core/diagnostics.h"
@@ -140,11 +140,12 @@ void optimise(llvm::Module& module, llvm::TargetMachine& machine) {
   builder.crossRegisterProxies(loops, functions, call_graphs, modules);
 
   llvm::cantFail(builder.parsePassPipeline(passes, kForwarding));
-  passes.addPass(CompareWithoutAbs());
+  passes.addPass(HideZeros());
   llvm::cantFail(builder.parsePassPipeline(passes, kCombining));
   for (llvm::Function& function : module) {
     if (!function.isDeclaration() && !function.hasOptNone()) passes.run(function, functions);
   }
+  reveal_zeros(module);
 }
 
 std::string emit_file(llvm::Module& module, llvm::TargetMachine& machine,

@@ -22,7 +22,8 @@ ir::GraphPtr optimize(ir::GraphPtr graph, const CompileOptions& options) {
   graph = expand_associative_scans(graph);
   graph = transforms::simplify(graph);
   graph = delay_gathers(graph);
-  graph = split_concats(graph, options.eager_passes ? 1 : kCpu.near_bytes);
+  // From a few kilobytes on, a copy takes longer than the small kernels for its edges.
+  graph = split_concats(graph, options.eager_passes ? 1 : kCpu.near_bytes / 16);
   graph = form_tiles(graph, *tile_policy(kCpu, options.eager_passes));
   graph = split_loops(graph, options.eager_passes ? limits.eager() : limits);
   return align_carries(transforms::simplify(graph));
