@@ -1,5 +1,5 @@
 // Array ops, under their C++ names, in the submodule `ops`.
-#include <weft/detail/householder.h>
+#include <weft/detail/lapack_forms.h>
 
 #include "bindings.h"
 
@@ -76,9 +76,7 @@ Array convolve(const Array& x, const Array& kernel, const Shape& strides, const 
   ConvOptions options{.groups = groups};
   options.stride.list = strides;
   options.dilation.list = dilations;
-  return (strides.size() == 1   ? conv1d
-          : strides.size() == 2 ? conv2d
-                                : conv3d)(x, kernel, options);
+  return (strides.size() == 1 ? conv1d : strides.size() == 2 ? conv2d : conv3d)(x, kernel, options);
 }
 
 void bind_science(nb::module_& ops) {
@@ -89,7 +87,7 @@ void bind_science(nb::module_& ops) {
   ops.def("solve_triangular", [](const Array& a, const Array& b, bool lower, bool unit) {
     return solve_triangular(a, b, {.lower = lower, .unit_diagonal = unit});
   });
-  ops.def("lu", [](const Array& a) { return tree::leaves(lu(a)); });
+  ops.def("lu", [](const Array& a) { return weft::detail::packed_lu(a); });
   ops.def("qr", [](const Array& a, bool full) { return tree::leaves(qr(a, full)); });
   ops.def("householder", [](const Array& a) { return weft::detail::householder(a); });
   ops.def("eigh", [](const Array& a) { return tree::leaves(eigh(a)); });

@@ -80,7 +80,8 @@ def build_tools() -> None:
 
 def check(source: Source, passed: Path) -> bool:
     tidy = [TIDY, "--quiet", f"--load={PLUGIN}", "--checks=weft-skip-system-headers"]
-    flags = [*LANGUAGE, *source.flags, "-include-pch", str(PRECOMPILED)]
+    is_c = source.path.suffix == ".c"
+    flags = [*source.flags, *([] if is_c else [*LANGUAGE, "-include-pch", str(PRECOMPILED)])]
     result = subprocess.run(
         [*tidy, source.path, "--", *flags], capture_output=True, text=True, check=False
     )

@@ -45,6 +45,7 @@ std::vector<Array> Exporter::run(const Program& program, const std::vector<Array
   }
   const std::string reply = test::read_file(folder_ / "reply");
   std::vector<Array> results;
+  results.reserve(types.size());
   const char* next = reply.data();
   for (const Type& type : types)
     results.push_back(Array::from_bytes(type, std::exchange(next, next + type.bytes())));

@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <cmath>
 #include <cstdint>
+#include <filesystem>
 #include <optional>
 #include <set>
 #include <span>
@@ -145,6 +146,26 @@ TEST_CASE("a saved function keeps its custom rules, at every order", "[text]") {
   const auto slope = [&](const Array& x) { return sum(grad(total)(x)); };
   CHECK(close(grad(slope)(zeros({2})), full({2}, 9.0)));
   CHECK(close(vmap(total)(zeros({3, 2})), full({3}, 2.0)));
+}
+
+TEST_CASE("large captured arrays can be saved beside a function", "[text]") {
+  const TemporaryDirectory directory;
+  const Array large = arange(2000), small = arange(3);
+  const Function f = trace([&](const Array& i) { return large[i] + small[i]; }, full({}, 0));
+  save_function_and_weights(directory / "f", f);
+  CHECK(directory.names() == std::vector<std::string>{"f", "f.safetensors"});
+  CHECK(read_file(directory / "f").size() < 2000);
+  CHECK(load_function(directory / "f")(full({}, 2))[0].item<int>() == 4);
+
+  const std::string alone = directory.write("alone", read_file(directory / "f"));
+  std::filesystem::remove(directory / "f.safetensors");
+  CHECK_THROWS_WITH(load_function(alone), WEFT_CONTAINS("safetensors"));
+}
+
+TEST_CASE("a front end's ops are put down to its own lines", "[text]") {
+  const auto mismatch = [] { return Arrays{zeros({2}) + zeros({3})}; };
+  CHECK_THROWS_WITH(meta::attributed("plus", {"model.py", 12}, mismatch),
+                    WEFT_CONTAINS("model.py:12") && WEFT_CONTAINS("plus"));
 }
 
 TEST_CASE("a saved function keeps its source lines", "[text]") {

@@ -20,6 +20,7 @@
 #include "backends/src/cpu/headroom.h"
 #include "backends/src/cpu/hidden_zeros.h"
 #include "backends/src/cpu/host.h"
+#include "backends/src/cpu/shared_flags.h"
 #include "backends/src/cpu/workers.h"
 #include "ir/src/core/diagnostics.h"
 #include "ir/src/core/limits.h"
@@ -143,7 +144,9 @@ void optimise(llvm::Module& module, llvm::TargetMachine& machine) {
   passes.addPass(HideZeros());
   llvm::cantFail(builder.parsePassPipeline(passes, kCombining));
   for (llvm::Function& function : module) {
-    if (!function.isDeclaration() && !function.hasOptNone()) passes.run(function, functions);
+    if (function.isDeclaration() || function.hasOptNone()) continue;
+    passes.run(function, functions);
+    widen_shared_flags(function);
   }
   reveal_zeros(module);
 }

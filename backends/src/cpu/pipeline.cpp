@@ -21,6 +21,9 @@ ir::GraphPtr optimize(ir::GraphPtr graph, const CompileOptions& options) {
   if (options.standalone) graph = generate_sorts(transforms::simplify(graph));
   graph = expand_associative_scans(graph);
   graph = transforms::simplify(graph);
+  const ir::GraphPtr leaner =
+      finish_after_loops(join_sliced_sums(compare_short_rows(graph, kCpu.lanes)));
+  if (leaner != graph) graph = transforms::simplify(leaner);
   graph = delay_gathers(graph);
   // From a few kilobytes on, a copy takes longer than the small kernels for its edges.
   graph = split_concats(graph, options.eager_passes ? 1 : kCpu.near_bytes / 16);

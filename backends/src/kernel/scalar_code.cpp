@@ -27,15 +27,6 @@ Term extremum(Term wins, Term x, Term y) {
   return is_float(x) ? choose(x != x, x, winner) : winner;
 }
 
-/// A factor that all lanes share gives a mask of bits. As a flag it would be narrowed to bytes when
-/// it is hoisted, and without mask registers every flag that meets it would then be too.
-Term scale(Term x, Term y) {
-  if (x.lanes() == y.lanes()) return choose((x == 0) | (y == 0), 0, x * y);
-  const Term shared = x.lanes() == 1 ? x : y;
-  const Term bits = bits_of(choose((x.lanes() == 1 ? y : x) == 0, 0, x * y));
-  return reinterpret(bits & -cast(shared != 0, bits.dtype()), x.dtype());
-}
-
 Term pack_complex(Term real, Term imag) {
   return cast(bits_of(real), u64) | (cast(bits_of(imag), u64) << 32);
 }
@@ -81,7 +72,7 @@ Term emit(ScalarOp op, std::span<const Term> operands, DType to) {
     case ScalarOp::kAdd: return x + y;
     case ScalarOp::kSub: return x - y;
     case ScalarOp::kMul: return x * y;
-    case ScalarOp::kScale: return scale(x, y);
+    case ScalarOp::kScale: return choose((x == 0) | (y == 0), 0, x * y);
     case ScalarOp::kDiv: return x / y;
     case ScalarOp::kUnscale: return choose((x == 0) | (magnitude(y) == kInfinity), 0, x / y);
     case ScalarOp::kFloorDiv: return floor_divide(x, y).quotient;

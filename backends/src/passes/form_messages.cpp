@@ -142,7 +142,8 @@ class Scheduler {
     if (bundle == waiting_.end()) bundle = waiting_.emplace(bundle);
     bundle->members.push_back(&equation);
     bundle->operands.push_back(operand);
-    if ((bundle->bytes += bytes) < kFullMessage) return;
+    bundle->bytes += bytes;
+    if (bundle->bytes < kFullMessage) return;
     send(*bundle);
     waiting_.erase(bundle);
   }

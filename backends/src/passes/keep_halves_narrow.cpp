@@ -39,7 +39,7 @@ class Narrower {
       const Arrays operands = ir::join(Arrays{narrow_.at(equation.inputs[0])}, ir::sublist(in, 1));
       return widened(equation, ir::bind_one(equation, operands));
     }
-    const Arrays narrow = narrow_inputs(equation);
+    Arrays narrow = narrow_inputs(equation);
     if (narrow.empty()) return ir::bind(with_bodies(equation, keep_halves_narrow), in);
     if (equation.is(ScalarOp::kConvert) && equation.as<ir::MapAttrs>().to == narrow[0].dtype())
       return narrow;

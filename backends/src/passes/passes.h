@@ -15,6 +15,15 @@ GraphPtr form_messages(const GraphPtr& graph);
 /// while the next steps run.
 GraphPtr sum_rows_as_made(const GraphPtr& graph, std::int64_t min_row_bytes);
 
+/// Turns sorts of rows shorter than `lanes`, and many lookups in such rows, into comparisons.
+GraphPtr compare_short_rows(const GraphPtr& graph, std::int64_t lanes);
+
+/// Computes after a loop the costly carries that none of its steps reads.
+GraphPtr finish_after_loops(const GraphPtr& graph);
+
+/// Where a scan adds the slices of one value to several carries, has it add the whole to one.
+GraphPtr join_sliced_sums(const GraphPtr& graph);
+
 /// Does elementwise work before a gather that repeats its operand, and not after.
 GraphPtr delay_gathers(const GraphPtr& graph);
 

@@ -1,5 +1,7 @@
 #include "backends/src/passes/subgraphs.h"
 
+#include <absl/container/flat_hash_map.h>
+
 #include <algorithm>
 
 #include "ir/src/analysis/holds.h"
@@ -12,16 +14,30 @@ Primitive with_bodies(Primitive primitive, absl::FunctionRef<GraphPtr(const Grap
   return primitive;
 }
 
-GraphPtr replace_op(const GraphPtr& graph, Op op,
-                    absl::FunctionRef<Arrays(const Primitive&, const Arrays&)> rule) {
-  if (!ir::holds(*graph, op)) return graph;
-  const auto in_body = [&](const GraphPtr& body) { return replace_op(body, op, rule); };
+GraphPtr replace_if(const GraphPtr& graph, Choice is_chosen, Rule rule) {
+  const auto in_body = [&](const GraphPtr& body) { return replace_if(body, is_chosen, rule); };
+  absl::flat_hash_map<const Equation*, std::pair<Primitive, bool>> changed;
+  for (const Equation& equation : graph->equations) {
+    const bool chosen = is_chosen(*graph, equation);
+    if (!chosen && equation.bodies.empty()) continue;
+    Primitive p = with_bodies(equation, in_body);
+    if (chosen || p.bodies != equation.bodies) changed[&equation] = {std::move(p), chosen};
+  }
+  if (changed.empty()) return graph;
   return ir::build_graph(graph->param_types(), [&](const Arrays& arguments) {
     return ir::rewrite(*graph, arguments, [&](const Equation& equation, const Arrays& in) {
-      const Primitive p = with_bodies(equation, in_body);
-      return p.op == op ? rule(p, in) : ir::bind(p, in);
+      const auto found = changed.find(&equation);
+      if (found == changed.end()) return ir::bind(equation, in);
+      const auto& [p, chosen] = found->second;
+      return chosen ? rule(p, in) : ir::bind(p, in);
     });
   });
+}
+
+GraphPtr replace_op(const GraphPtr& graph, Op op, Rule rule) {
+  if (!ir::holds(*graph, op)) return graph;
+  return replace_if(
+      graph, [&](const Graph& /*around*/, const Equation& e) { return e.op == op; }, rule);
 }
 
 bool has_bodies(const Graph& graph) {

@@ -10,10 +10,13 @@ namespace weft::backends {
 /// The primitive with `pass` applied to each of its bodies. That of a composite is never run.
 Primitive with_bodies(Primitive primitive, absl::FunctionRef<GraphPtr(const GraphPtr&)> pass);
 
-/// The graph with `rule` in place of each equation of that op, at every depth. It is the same graph
-/// if it has none.
-GraphPtr replace_op(const GraphPtr& graph, Op op,
-                    absl::FunctionRef<Arrays(const Primitive&, const Arrays&)> rule);
+using Rule = absl::FunctionRef<Arrays(const Primitive&, const Arrays&)>;
+using Choice = absl::FunctionRef<bool(const Graph& around, const Equation&)>;
+
+/// The graph with `rule` in place of each equation that `is_chosen`, at every depth. It is the same
+/// graph if it has none. The choice is made before an equation's own bodies are rewritten.
+GraphPtr replace_if(const GraphPtr& graph, Choice is_chosen, Rule rule);
+GraphPtr replace_op(const GraphPtr& graph, Op op, Rule rule);
 
 bool has_bodies(const Graph& graph);
 

@@ -1,4 +1,5 @@
 // Gaussian elimination with partial pivoting: solves, inverses and determinants.
+#include <weft/detail/lapack_forms.h>
 #include <weft/linalg.h>
 
 #include <algorithm>
@@ -247,21 +248,26 @@ Arrays factor_tangents(const Arrays& /*x*/, const Arrays& y, const Arrays& dx) {
   return {ir::concat({lower + upper, rest}, 0), zeros_like(y[1])};
 }
 
+Arrays packed_with_order(const Arrays& in) {
+  const auto values = [](const Arrays& x) { return ir::sublist(with_factors(x[0]), 1); };
+  const std::int64_t n = std::min(in[0].shape(0), in[0].shape(1));
+  const Arrays left = ir::with_tangents({columns(in[0], 0, n)}, values, factor_tangents);
+  if (in[0].shape(1) == n) return {left[0], ravel(left[1])};
+  const Array right = permuted(columns(in[0], n, in[0].shape(1) - n), left[1]);
+  return {ir::concat({left[0], solve_triangular(left[0], right, {.unit_diagonal = true})}, 1),
+          ravel(left[1])};
+}
+
 }  // namespace
 
 Lu lu(const Operand& a) {
   const OpScope scope("linalg::lu", a.where());
-  const auto values = [](const Arrays& x) { return ir::sublist(with_factors(x[0]), 1); };
   const Arrays out = each_matrix({"lu"}, {a}, [&](const Arrays& in) {
+    const Arrays both = packed_with_order(in);
     const std::int64_t n = std::min(in[0].shape(0), in[0].shape(1));
-    const Arrays left = ir::with_tangents({columns(in[0], 0, n)}, values, factor_tangents);
-    Array upper = triu(rows(left[0], 0, n));
-    if (const std::int64_t more = in[0].shape(1) - n; more > 0) {
-      const Array right = permuted(columns(in[0], n, more), left[1]);
-      upper = ir::concat({upper, solve_triangular(left[0], right, {.unit_diagonal = true})}, 1);
-    }
-    return Arrays{ravel(left[1]), tril(left[0], -1) + eye(in[0].shape(0), n, 0, in[0].dtype()),
-                  upper};
+    return Arrays{both[1],
+                  tril(columns(both[0], 0, n), -1) + eye(in[0].shape(0), n, 0, in[0].dtype()),
+                  triu(rows(both[0], 0, n))};
   });
   return {out[0], out[1], out[2]};
 }
@@ -324,3 +330,8 @@ Slogdet slogdet(const Operand& a) {
 }
 
 }  // namespace weft::linalg
+
+std::vector<weft::Array> weft::detail::packed_lu(const Operand& a) {
+  const ir::OpScope scope("linalg::lu", a.where());
+  return linalg::each_matrix({"packed_lu"}, {a}, linalg::packed_with_order);
+}

@@ -1,5 +1,5 @@
 // Householder's QR, with LAPACK's signs. Columns are held as rows, so that vectors run along them.
-#include <weft/detail/householder.h>
+#include <weft/detail/lapack_forms.h>
 #include <weft/linalg.h>
 
 #include <algorithm>
@@ -146,6 +146,7 @@ std::vector<weft::Array> weft::detail::householder(const Operand& a) {
     const std::int64_t height = in[0].shape(0), width = in[0].shape(1);
     const Array tall = pad(in[0], {{0, std::max<std::int64_t>(width - height, 0)}, {0, 0}});
     const Reflected done = triangulate(transpose(tall), ir::constant(i32, 0));
-    return Arrays{rows(transpose(done.panel), 0, height), rows(done.tau, 0, std::min(height, width))};
+    return Arrays{rows(transpose(done.panel), 0, height),
+                  rows(done.tau, 0, std::min(height, width))};
   });
 }

@@ -7,7 +7,6 @@ import jax.numpy as jnp
 
 from weft._arrays import DTYPES
 from weft._native import Array, ops
-from weft._rules.shapes import pad
 from weft._translate import Rule, Step, apply, jaxpr_of
 
 
@@ -64,18 +63,9 @@ def swaps_for(permutation: jax.Array, count: int) -> jax.Array:
 
 
 def lu(step: Step, a: Array) -> list[Array]:
-    permutation, lower, upper = ops.lu(a)
-    zero = ops.full((), 0, a.dtype)
-    whole = [
-        pad(x, zero, [(0, n - own, 0) for n, own in zip(a.shape, x.shape)])
-        for x in (ops.tril(lower, -1), upper)
-    ]
+    packed, permutation = ops.lu(a)
     swaps = jnp.vectorize(lambda p: swaps_for(p, min(a.shape[-2:])), signature="(m)->(k)")
-    return [
-        whole[0] + whole[1],
-        *step.run(jaxpr_of(swaps, step.outputs[2:]), [permutation]),
-        permutation,
-    ]
+    return [packed, *step.run(jaxpr_of(swaps, step.outputs[2:]), [permutation]), permutation]
 
 
 def qr(step: Step, a: Array, full_matrices: bool, pivoting: bool, **_: Any) -> Any:

@@ -17,24 +17,24 @@ using ExecutablePtr = std::shared_ptr<const Executable>;
 class Turn {
  public:
   explicit Turn(const std::vector<int>& transports) : transports_(transports) {
-    const std::lock_guard lock(mutex_);
-    if (std::ranges::find_first_of(busy_, transports) != busy_.end()) {
+    const std::lock_guard lock(mutex);
+    if (std::ranges::find_first_of(busy, transports) != busy.end()) {
       throw backends::NotStarted(
           "another program is running on these ranks.\n  Call one at a time, or give each thread a "
           "communicator.");
     }
-    busy_.insert(busy_.end(), transports.begin(), transports.end());
+    busy.insert(busy.end(), transports.begin(), transports.end());
   }
   Turn(const Turn&) = delete;
   Turn& operator=(const Turn&) = delete;
   ~Turn() {
-    const std::lock_guard lock(mutex_);
-    std::erase_if(busy_, [&](int number) { return ir::contains(transports_, number); });
+    const std::lock_guard lock(mutex);
+    std::erase_if(busy, [&](int number) { return ir::contains(transports_, number); });
   }
 
  private:
-  static inline std::mutex mutex_;
-  static inline std::vector<int> busy_;
+  static inline std::mutex mutex;
+  static inline std::vector<int> busy;
 
   const std::vector<int>& transports_;
 };

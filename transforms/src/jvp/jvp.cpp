@@ -53,7 +53,8 @@ Duals apply_rule(const Primitive& p, const Duals& in, Purpose purpose) {
       return first_order([&](const Array& y) {
         return jvp_reduce(p.as<ReduceAttrs>(), in.primals[0], in.tangents[0], y);
       });
-    case Op::kDot: return first_order([&](const Array&) { return jvp_dot(p.as<DotAttrs>(), in, purpose); });
+    case Op::kDot:
+      return first_order([&](const Array&) { return jvp_dot(p.as<DotAttrs>(), in, purpose); });
     case Op::kCollective:
       return first_order(
           [&](const Array& y) { return jvp_collective(p.as<CollectiveAttrs>(), in, y); });

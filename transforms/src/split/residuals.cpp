@@ -49,8 +49,8 @@ int cost_to_repeat(const Equation& equation) {
   unreachable("op");
 }
 
-/// What the known products and composites read and write. A GPU has those in memory in any case, and
-/// it is for its half types that a write the less counts.
+/// What the known products and composites read and write. A GPU has those in memory in any case,
+/// and it is for its half types that a write the less counts.
 Mask at_products(const Graph& graph, const Stages& stages) {
   Mask found(graph.types.size());
   for (auto e = graph.equations.rbegin(); e != graph.equations.rend(); ++e) {
@@ -85,7 +85,8 @@ Mask cheapest_cut(const Graph& graph, const Stages& stages, const Vars& wanted) 
   for (const Var v : known(filter(range(0, n), needed))) {
     const Type& type = graph.types[v];
     const bool is_written = is_half(type.dtype) && in_memory[v];
-    arcs.push_back({v, head(v), (kByteCost - (is_written ? 2 : 0)) * std::min(type.bytes(), kMaxCounted)});
+    arcs.push_back(
+        {v, head(v), (kByteCost - (is_written ? 2 : 0)) * std::min(type.bytes(), kMaxCounted)});
     const int cost = defined_by[v] != nullptr ? cost_to_repeat(*defined_by[v]) : kTooDear;
     if (cost == kTooDear) {
       arcs.push_back({source, v});

@@ -99,22 +99,35 @@ class ReductionEmitter {
   void take_steps(Term first, int count, bool then_leftover) {
     coordinates_.back() = first * schedule_.lanes;
     Evaluator terms = evaluator_.at_terms(coordinates_);
-    for (int step = 0; step < count + (then_leftover ? 1 : 0); ++step) {
+    for (int step = 0, steps = 0; step < count; step += steps) {
+      steps = static_cast<int>(std::bit_floor<unsigned>(std::min(schedule_.abreast, count - step)));
       for (const Result& result : results_) {
-        const Term accumulator =
-            step < count ? result.groups[step % schedule_.groups] : result.groups.back();
-        const Site site{result.site.row, result.site.column, accumulator.lanes(),
-                        std::int64_t{step} * schedule_.lanes, along()};
-        builder_.write(accumulator, accumulate(terms, site, builder_.read(accumulator)));
+        accumulate(terms, result.site, step, ir::each(ir::range(step, step + steps), [&](int i) {
+                     return result.groups[i % schedule_.groups];
+                   }));
       }
     }
+    if (!then_leftover) return;
+    for (const Result& result : results_)
+      accumulate(terms, result.site, count, {result.groups.back()});
   }
 
-  Term accumulate(Evaluator& terms, const Site& site, Term so_far) const {
-    const Term x = terms.value(node_.args[0], site);
-    if (node_.args.size() == 1) return combine(so_far, x);
-    const Term y = terms.value(node_.args[1], site);
-    return add_product(so_far, x, y, node_.zero_wins);
+  /// Adds a step's terms to each accumulator in turn.
+  void accumulate(Evaluator& terms, const Site& result, int step,
+                  const std::vector<Term>& accumulators) const {
+    const int lanes = accumulators[0].lanes(), steps = ir::count(accumulators);
+    const Site site{result.row, result.column, lanes * steps, std::int64_t{step} * schedule_.lanes,
+                    along()};
+    for (int i = 0; i < steps; ++i) {
+      const std::vector<Term> x = ir::each(node_.args, [&](int arg) {
+        const Term all = terms.value(arg, site);
+        return all.lanes() <= lanes ? all : builder_.extract(all, i * lanes, lanes);
+      });
+      const Term so_far = builder_.read(accumulators[i]);
+      builder_.write(accumulators[i], x.size() == 1
+                                          ? combine(so_far, x[0])
+                                          : add_product(so_far, x[0], x[1], node_.zero_wins));
+    }
   }
 
   Term combine(Term a, Term b) const {

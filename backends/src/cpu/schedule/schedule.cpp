@@ -13,6 +13,7 @@ namespace {
 constexpr int kMinLoopCost = 3 * kCpu.call_instructions;
 constexpr int kMaxTileRows = 2 * kCpu.register_rows;
 constexpr int kMaxTileVectors = 12;
+constexpr int kMaxAbreast = kCpu.chains / 2;
 constexpr int kHorizontalCost = kCpu.lanes;
 /// A load or a store, and the shuffles that turn a square or interleave a few rows.
 constexpr int kTurningCost = 5, kInterleavingCost = 3;
@@ -152,6 +153,13 @@ class Scheduler {
                ? vector_cost(reduction.reduction, kInnermost, reduction.extents.back())
                : vector_cost(reduction.reduction, schedule_.vector_axis,
                              length_of(schedule_.vector_axis));
+  }
+
+  bool has_long_chain(const Node& reduction) const {
+    return std::ranges::any_of(nest_.nodes, [&](const Node& node) {
+      return node.reduction == reduction.reduction && node.kind == Expr::Kind::kApply &&
+             ir::info(node.op).cost > ir::kCheapCost;
+    });
   }
 
   /// With 16 lanes to a register, LLVM spends more on joining and splitting the masks of several
@@ -310,6 +318,10 @@ class Scheduler {
     mine.groups = std::max(std::min(kCpu.chains / chains, kCpu.loop_instructions / cost), 1);
     mine.groups = static_cast<int>(std::min<std::int64_t>(mine.groups, ceil_div(steps, 2)));
     mine.repeat = std::max(kMinLoopCost / (cost * mine.groups), 1);
+    if (mine.lanes == 1 || !has_long_chain(reduction)) return;
+    mine.abreast = chains == 1 ? kMaxAbreast : kMaxAbreast / 2;
+    mine.groups = static_cast<int>(std::bit_floor(static_cast<unsigned>(mine.groups)));
+    mine.repeat = std::max(mine.repeat, mine.abreast / mine.groups);
   }
 
   /// Where every few columns pass over all the rows of a product, how many bands of rows would each

@@ -20,6 +20,8 @@ struct ReductionSchedule {
   int lanes = 1;
   int groups = 1;  // independent accumulators for each result, to hide latency
   int repeat = 1;  // terms that each takes in one trip of the innermost loop
+  /// Vectors of terms that are computed as one value, so that their long chains interleave.
+  int abreast = 1;
 };
 
 struct Schedule {

@@ -104,7 +104,8 @@ class BlockTiles final : public TilePolicy {
   }
 
   std::int64_t tile_length(const Survey& survey, std::int64_t total) const override {
-    if (!has_bodies(survey.graph) && !reuses_a_sum(survey.graph) && !sums_and_writes(survey)) return 0;
+    if (!has_bodies(survey.graph) && !reuses_a_sum(survey.graph) && !sums_and_writes(survey))
+      return 0;
     const std::int64_t wanted =
         has_bodies(survey.graph) ? for_a_loop(survey, total) : for_rows(survey);
     const std::int64_t length = even_chunk(total, std::clamp<std::int64_t>(wanted, 1, total / 2));

@@ -83,9 +83,9 @@ class Printer {
   void define_outlined(const Instruction& in) {
     const auto op = static_cast<ir::ScalarOp>(in.immediate);
     KernelBuilder builder(/*has_fma=*/true);
-    std::vector<Term> operands;
-    for (int i = 0; i < ir::info(op).arity; ++i)
-      operands.push_back(builder.load(i, in.dtype, 1, builder.index(0), 1));
+    const std::vector<Term> operands = ir::each(ir::range(0, ir::info(op).arity), [&](int i) {
+      return builder.load(i, in.dtype, 1, builder.index(0), 1);
+    });
     builder.store(0, 1, builder.index(0), 1, emit_scalar_op(op, operands, in.dtype, in.dtype));
     out_.open("struct " + outlined_name(in));
     out_.open(cat("static __device__ __noinline__ ", in.dtype, " of(", in.dtype, " x, ", in.dtype,

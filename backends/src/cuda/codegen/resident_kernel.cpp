@@ -102,6 +102,7 @@ class ResidentKernel {
     emit_tiles(teams);
     if (exchanges_) head.add(exchange_declaration(team_));
     std::vector<int> on_chip;
+    on_chip.reserve(rows_.bytes.size() + memory_.places.size());
     for (const auto& [buffer, bytes] : rows_.bytes) on_chip.push_back(buffer);
     for (const auto& [buffer, place] : memory_.places) {
       if (place.space != Space::kScratch) on_chip.push_back(buffer);
@@ -241,8 +242,8 @@ class ResidentKernel {
                                 ? held->second.weights
                                 : Weights{choose_mapping(nest, team_, access.alignments)};
     out_.open("");
-    std::vector<std::string> pointers;
-    for (int i = 0; i < ir::count(launch.arguments); ++i) pointers.push_back(cat("a", i));
+    std::vector<std::string> pointers =
+        ir::each(ir::range(0, ir::count(launch.arguments)), [](int i) { return cat("a", i); });
     for (int i = 0; i < ir::count(launch.arguments); ++i) {
       const auto is_used = [&](int load) { return nest.nodes[load].pointer == i; };
       if (!only_holds || std::ranges::any_of(weights.loads, is_used)) declare_argument(launch, i);

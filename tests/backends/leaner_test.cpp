@@ -1,0 +1,127 @@
+// The passes that take work out of a program before it is tiled.
+#include <weft/weft.h>
+
+#include <algorithm>
+#include <cmath>
+#include <utility>
+
+#include "backends/src/cpu/pipeline.h"
+#include "backends/src/passes/passes.h"
+#include "ir/src/trace/build.h"
+#include "tests/support/arrays.h"
+#include "tests/support/catch.h"
+#include "tests/support/programs.h"
+#include "transforms/src/simplify/simplify.h"
+
+namespace weft::test {
+namespace {
+
+using ir::Op;
+using ir::ScalarOp;
+
+/// The graph that the CPU lowers, once its results are seen to be the interpreter's.
+ir::GraphPtr checked_graph(const Flat& f, const Arrays& in, double tolerance = 1e-12) {
+  CHECK(close(jit(f)(in), jit(f, {.backend = Backend::kInterpreter})(in), tolerance));
+  return backends::cpu::optimize(graph_of(f, in));
+}
+
+bool any_loop_has(const ir::Graph& graph, ScalarOp op) {
+  return std::ranges::any_of(
+      ir::join(find_all(graph, Op::kScan), find_all(graph, Op::kWhile)),
+      [&](const ir::Equation* loop) { return !find_all(*loop->bodies.back(), op).empty(); });
+}
+
+TEST_CASE("Short rows are sorted by comparing, with ties in order and NaN last", "[passes]") {
+  const int length = GENERATE(1, 2, 5, 7);
+  const Array rough = round(2 * random_arrays({{f32, {37, length}}}, 1)[0]);
+  const Array x = where(rough == 2, NAN, rough);
+  const Flat f = [](const Arrays& in) {
+    return Arrays{argsort(in[0], 1), argsort(transpose(in[0]), 0), argsort(in[0] > 0, 1)};
+  };
+  CHECK(find_all(*checked_graph(f, {x}, 0), Op::kArgsort).empty());
+}
+
+TEST_CASE("Lookups in short rows compare, also for indices out of range", "[passes]") {
+  const bool drop = GENERATE(false, true);
+  const Array indices = reshape(arange(57) * 5 % 9 - 2, {3, 19});
+  const Flat f = [&](const Arrays& in) {
+    return Arrays{ir::gather(in[0], {in[1]},
+                             {.axes = {1},
+                              .sizes = {1, 1, 2, 1},
+                              .operand_batch = {0, 3},
+                              .index_batch = {1, 0},
+                              .drop = drop}),
+                  ir::gather(in[0][{0, Slice{}, 0, 0}], {in[1]}, {{0}, {1}, {}, {}, drop})};
+  };
+  const Array table = random_arrays({{f64, {19, 5, 2, 3}}}, 1)[0];
+  CHECK(find_all(*checked_graph(f, {table, indices}, 0), Op::kGather).empty());
+}
+
+TEST_CASE("A carry that no step reads is computed once, from the last step", "[passes]") {
+  const auto advance = [](const Array& x) { return Arrays{0.9 * x + 0.1, sum(log1p(x * x))}; };
+  const Array x = random_arrays({{f64, {50}}}, 1)[0], first = full({}, -7, f64);
+
+  const Flat scanned = [&](const Arrays& in) {
+    const auto step = [&](const Arrays& c, const Array& row) {
+      return std::pair{advance(c[0] + row), c[0][0]};
+    };
+    return tree::leaves(scan(step, Arrays{in[0], in[1]}, in[0], {.reverse = true}));
+  };
+  CHECK(!any_loop_has(*checked_graph(scanned, {x, first}), ScalarOp::kLog1p));
+
+  const Flat looped = [&](const Arrays& in) {
+    return while_loop([](const Arrays& c) { return c[2] > 0; },
+                      [&](const Arrays& c) { return ir::join(advance(c[0]), Arrays{c[2] - 1}); },
+                      in);
+  };
+  for (const int trips : {0, 1, 6})
+    CHECK(!any_loop_has(*checked_graph(looped, {x, first, full({}, trips)}), ScalarOp::kLog1p));
+  CHECK(jit(looped)(Arrays{x, first, full({}, 0)})[1].item<double>() == -7);
+
+  const Flat tested = [&](const Arrays& in) {
+    return while_loop([](const Arrays& c) { return c[1] < 30; },
+                      [&](const Arrays& c) { return advance(c[0]); }, in);
+  };
+  CHECK(any_loop_has(*checked_graph(tested, {x, first}), ScalarOp::kLog1p));
+}
+
+TEST_CASE("A carry that an effect reads stays in its loop", "[passes]") {
+  std::vector<float> seen;
+  const auto f = [&](const Array& x) {
+    const auto step = [&](const Arrays& c, None) {
+      callback([&](const Array& last) { seen.push_back(last.item<float>()); }, c[1]);
+      return std::pair{Arrays{c[0] + 1, sum(exp(c[0] * 0) * c[0])}, none};
+    };
+    return scan(step, Arrays{x, full({}, -1.0)}, none, {.length = 3}).first;
+  };
+  CHECK(jit(f)(zeros({20}))[1].item<float>() == 40);
+  CHECK(seen == std::vector<float>{-1, 0, 20});
+}
+
+TEST_CASE("Sums of the slices of one value are kept whole", "[passes]") {
+  const bool reads_one = GENERATE(false, true);
+  const Flat f = [&](const Arrays& in) {
+    const auto step = [&](const Arrays& c, const Array& x) {
+      const Array both = outer(x, reads_one ? x + sum(c[0]) * 0.01 : x);
+      return std::pair{Arrays{c[0] + both[Slice{0, 2}], both[Slice{2, 6}] + c[1]}, sum(x)};
+    };
+    return tree::leaves(scan(step, Arrays{in[0], in[1]}, in[2]));
+  };
+  const Arrays in = random_arrays({{f64, {2, 6}}, {f64, {4, 6}}, {f64, {9, 6}}}, 1);
+  checked_graph(f, in);
+  const ir::GraphPtr graph = transforms::simplify(transforms::inline_calls(graph_of(f, in)));
+  CHECK((backends::join_sliced_sums(graph) == graph) == reads_one);
+}
+
+TEST_CASE("A flag that all lanes share selects among any dtype", "[passes]") {
+  const DType dtype = GENERATE(boolean, u8, bf16, f32, i64, f64);
+  const Flat f = [](const Arrays& in) {
+    return Arrays{where(in[2], in[0], in[1]), where(in[2] && in[0] > in[1], in[0], in[1])};
+  };
+  const Arrays in = random_arrays({{dtype, {3, 301}}, {dtype, {3, 301}}}, 1);
+  for (const Array& flag : {full({}, true), full({}, false), reshape(arange(3) != 1, {3, 1})})
+    checked_graph(f, {in[0], in[1], flag}, 0);
+}
+
+}  // namespace
+}  // namespace weft::test
