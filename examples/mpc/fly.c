@@ -3,8 +3,6 @@
 
    Usage: weft-mpc [--fast]      --fast does not wait for the clock between ticks. */
 
-#define _POSIX_C_SOURCE 200809L
-
 #include <math.h>
 #include <stdio.h>
 #include <stdlib.h>

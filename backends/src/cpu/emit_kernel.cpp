@@ -90,7 +90,7 @@ class KernelEmitter {
       case Opcode::kXor: return binary(in, Op::Xor);
       case Opcode::kShiftLeft: return binary(in, Op::Shl);
       case Opcode::kShiftRight: return binary(in, is_signed(in.dtype) ? Op::AShr : Op::LShr);
-      case Opcode::kRotateLeft: return ternary(intrinsic::fshl, arg(in, 0), arg(in, 0), arg(in, 1));
+      case Opcode::kRotateLeft: return rotate(in);
       case Opcode::kEqual:
         return compare(in, CmpInst::FCMP_OEQ, CmpInst::ICMP_EQ, CmpInst::ICMP_EQ);
       case Opcode::kNotEqual:
@@ -167,6 +167,19 @@ class KernelEmitter {
 
   Value* ternary(intrinsic::ID id, Value* x, Value* y, Value* z) {
     return b_.CreateIntrinsic(id, {x->getType()}, {x, y, z});
+  }
+
+  /// Without a rotating instruction it becomes shifts, and LLVM would spend half of its time on a
+  /// hash tracing known bits through those. A fence, which is no instruction, stops the search.
+  Value* rotate(const Instruction& in) {
+    const auto fenced = [&](Value* x) {
+      if (in.lanes == 1) return x;
+      llvm::Type* real = with_lanes(b_.getFloatTy(), in.lanes);
+      return b_.CreateBitCast(b_.CreateArithmeticFence(b_.CreateBitCast(x, real), real),
+                              x->getType());
+    };
+    Value* x = fenced(arg(in, 0));
+    return fenced(ternary(intrinsic::fshl, x, x, arg(in, 1)));
   }
 
   Value* mul_add(Value* x, Value* y, Value* z) {

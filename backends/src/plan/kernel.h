@@ -39,8 +39,8 @@ enum class Opcode : std::uint8_t {
   kXor,
   kShiftLeft,  // the count, of the same dtype, must be below the width
   kShiftRight,
-  kRotateLeft,
-  kEqual,  // comparisons with NaN are false, except kNotEqual
+  kRotateLeft,  // of a u32
+  kEqual,       // comparisons with NaN are false, except kNotEqual
   kNotEqual,
   kLess,
   kLessEqual,

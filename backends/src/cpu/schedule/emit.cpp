@@ -1,5 +1,5 @@
-// The loops over a nest's tiles. Shapes are static, so the tiles at the edges are simply emitted
-// again, smaller: there are no masks, and nothing is read or written beyond an array.
+// The loops over a nest's tiles. Shapes are static, so a tile at an edge overlaps its neighbour or
+// is emitted again, smaller: there are no masks, and nothing is read or written beyond an array.
 #include "backends/src/cpu/schedule/emit.h"
 
 #include <algorithm>
@@ -23,7 +23,8 @@ class NestEmitter {
         schedule_(schedule),
         builder_(has_fma),
         corner_(exact.shape.size()),
-        tile_(exact.shape.size()) {}
+        tile_(exact.shape.size()),
+        repeated_rows_(builder_.index(0)) {}
 
   Kernel run() {
     emit_level(0);
@@ -35,13 +36,21 @@ class NestEmitter {
     if (level == ir::count(schedule_.order)) return emit_tile();
     const int axis = schedule_.order[level];
     const int length = schedule_.tile_length(axis);
-    const std::int64_t tiles = nest_.shape[axis] / length;
+    const bool overlaps = schedule_.overlaps[axis];
+    const std::int64_t tiles = nest_.shape[axis] / length + (overlaps ? 1 : 0);
     const auto descend = [&](Term tile, std::int64_t points) {
       corner_[axis] = tile * length;
+      if (overlaps) {
+        const Term back = choose(tile == tiles - 1, builder_.index(overlap(axis)), 0);
+        corner_[axis] = corner_[axis] - back;
+        if (axis == schedule_.row_axis) repeated_rows_ = back;
+      }
       tile_[axis] = static_cast<int>(points);
       if (points > 0) emit_level(level + 1);
     };
-    const auto edge = [&] { descend(builder_.index(tiles), nest_.shape[axis] % length); };
+    const auto edge = [&] {
+      if (!overlaps) descend(builder_.index(tiles), nest_.shape[axis] % length);
+    };
     const std::int64_t parts = schedule_.parts[axis];
     if (parts == 1) {
       builder_.loop(tiles, [&](Term i) { descend(i, length); });
@@ -52,6 +61,13 @@ class NestEmitter {
     const Term first = part * tiles / parts;
     builder_.loop((part + 1) * tiles / parts - first, [&](Term i) { descend(first + i, length); });
     builder_.when(part == 0, edge);  // the first part never has more tiles than another
+  }
+
+  /// The points that the last tile shares with the one before.
+  int overlap(int axis) const {
+    if (axis < 0 || !schedule_.overlaps[axis]) return 0;
+    const int length = schedule_.tile_length(axis);
+    return length - static_cast<int>(nest_.shape[axis] % length);
   }
 
   int tile_length(int axis) const { return axis < 0 ? 1 : tile_[axis]; }
@@ -83,10 +99,11 @@ class NestEmitter {
         evaluator.load_rows(node, site, tile_[schedule_.row_axis]);
       }
     }
+    for (const int node : schedule_.abreast) evaluator.apply_abreast(node, tile);
     for (int r = 0; r < ir::count(nest_.reductions); ++r) {
       emit_reduction(evaluator, nest_.reductions[r], schedule_.reductions[r], tile);
     }
-    if (doubtful_.empty()) return store_tile(evaluator, tile);
+    if (doubtful_.empty()) return store_new_rows(evaluator, tile);
     // There is one branch, and it comes first. LLVM would merge several and lose their odds, and
     // then give the careful loop registers that the tile needs.
     const Term sound = builder_.variable(builder_.literal(boolean, true), 1);
@@ -94,7 +111,7 @@ class NestEmitter {
       emit_tile_with_care();
       builder_.write(sound, builder_.literal(boolean, false));
     });
-    builder_.when(builder_.read(sound), [&] { store_tile(evaluator, tile); });
+    builder_.when(builder_.read(sound), [&] { store_new_rows(evaluator, tile); });
   }
 
   /// Some lane is set if a doubtful sum has come out NaN.
@@ -124,11 +141,11 @@ class NestEmitter {
     const auto is_along = [](const ReductionSchedule& r) { return r.lanes > 1; };
     int lanes = std::ranges::any_of(schedule_.reductions, is_along) ? 1 : schedule_.lanes;
     while (tile_length(schedule_.vector_axis) % lanes != 0) lanes /= 2;
-    builder_.loop(tile_length(schedule_.row_axis), [&](Term row) {
+    builder_.loop(tile_length(schedule_.row_axis) - repeated_rows_, [&](Term row) {
       builder_.loop(tile_length(schedule_.vector_axis) / lanes, [&](Term vector) {
         std::vector<Term> corner = corner_;
-        for (const auto& [axis, by] :
-             {std::pair{schedule_.row_axis, row}, {schedule_.vector_axis, vector * lanes}}) {
+        for (const auto& [axis, by] : {std::pair{schedule_.row_axis, row + repeated_rows_},
+                                       {schedule_.vector_axis, vector * lanes}}) {
           if (axis >= 0) corner[axis] = corner[axis] + by;
         }
         Evaluator evaluator(builder_, exact_, schedule_, corner);
@@ -140,6 +157,18 @@ class NestEmitter {
         store_tile(evaluator, one);
       });
     });
+  }
+
+  void store_new_rows(Evaluator& evaluator, const std::vector<Site>& tile) {
+    const int shared = overlap(schedule_.row_axis);
+    const Mask may_repeat = ir::each(tile, [&](const Site& site) { return site.row < shared; });
+    if (shared > 0) {
+      builder_.when(repeated_rows_ == 0, [&] {
+        Evaluator inside = evaluator;
+        store_tile(inside, ir::filter(tile, may_repeat));
+      });
+    }
+    store_tile(evaluator, ir::filter(tile, may_repeat, false));
   }
 
   void store_tile(Evaluator& evaluator, const std::vector<Site>& tile) const {
@@ -207,6 +236,7 @@ class NestEmitter {
   KernelBuilder builder_;
   std::vector<Term> corner_;  // of the current tile
   std::vector<int> tile_;     // its length along each axis
+  Term repeated_rows_;        // its first, which the tile before has stored
 };
 
 /// Replaces each nest's number with a kernel's. Equal nests share one.

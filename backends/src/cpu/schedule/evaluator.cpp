@@ -35,6 +35,15 @@ Site Evaluator::essential(int node, Site site) const {
   return site;
 }
 
+std::vector<Site> Evaluator::distinct(int node, const std::vector<Site>& sites) const {
+  std::vector<Site> found;
+  for (const Site& site : sites) {
+    const Site at = essential(node, site);
+    if (!ir::contains(found, at)) found.push_back(at);
+  }
+  return found;
+}
+
 Term Evaluator::value(int node, const Site& site) {
   const Site at = essential(node, site);
   const auto known = values_.find({node, at.row, at.column, at.lanes, at.term});
@@ -113,6 +122,31 @@ Term Evaluator::compute(const Node& node, const Site& site) {
   ir::unreachable("reductions are emitted before their uses");
 }
 
+Term Evaluator::with_lanes(Term x, int lanes) {
+  return x.lanes() == lanes ? x : builder_.read(builder_.variable(x, lanes));
+}
+
+void Evaluator::apply_abreast(int node, const std::vector<Site>& sites) {
+  const Node& x = nest_.nodes[node];
+  const std::vector<Site> own = distinct(node, sites);
+  const std::vector<Term> args = ir::each(x.args, [&](int arg) {
+    std::vector<Term> parts =
+        ir::each(own, [&](const Site& site) { return with_lanes(value(arg, site), site.lanes); });
+    while (parts.size() > 1) {
+      for (std::size_t i = 0; i + 1 < parts.size(); ++i) {
+        parts[i] = builder_.join(parts[i], parts[i + 1]);
+        parts.erase(parts.begin() + static_cast<std::ptrdiff_t>(i) + 1);
+      }
+    }
+    return parts[0];
+  });
+  const Term all = emit_scalar_op(x.op, args, nest_.nodes[x.args.back()].dtype, x.dtype);
+  for (int first = 0; const Site& site : own) {
+    set(node, site, builder_.extract(all, first, site.lanes));
+    first += site.lanes;
+  }
+}
+
 void Evaluator::prefetch(const Node& load, Site site, std::int64_t bytes_ahead) {
   if (load.kind != Expr::Kind::kLoad || load.strides[schedule_.vector_axis] != 1) return;
   const auto end =
@@ -170,9 +204,7 @@ void Evaluator::load_rows(int node, const Site& site, int rows) {
 
 void Evaluator::store_rows(int target, const Site& site, const std::vector<Term>& rows) {
   const Node& leaf = nest_.nodes[target];
-  const auto full = [&](Term row) {
-    return row.lanes() == site.lanes ? row : builder_.read(builder_.variable(row, site.lanes));
-  };
+  const auto full = [&](Term row) { return with_lanes(row, site.lanes); };
   const Term all = builder_.interleave(ir::each(rows, full));
   builder_.store(leaf.pointer, all.lanes(), locate(leaf, site).offset, 1, all);
 }

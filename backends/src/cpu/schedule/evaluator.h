@@ -38,9 +38,13 @@ class Evaluator {
   /// The site without the directions in which the node is constant. Its value there has that many
   /// lanes.
   Site essential(int node, Site site) const;
+  /// The essential sites among these, each once.
+  std::vector<Site> distinct(int node, const std::vector<Site>& sites) const;
   Term value(int node, const Site& site);
   /// Supplies a reduction's value at an essential site.
   void set(int node, const Site& site, Term value);
+  /// Applies the node's op once, to its operands at all these sites joined.
+  void apply_abreast(int node, const std::vector<Site>& sites);
   /// Loads all the `rows` at `site`'s columns by turning runs of them, if the load has such runs.
   void load_rows(int node, const Site& site, int rows);
   void store(int target, const Site& site, Term value);
@@ -55,6 +59,7 @@ class Evaluator {
     std::int64_t stride;
   };
 
+  Term with_lanes(Term x, int lanes);
   std::array<Term, 2> evens_and_odds(Term first, Term second);
   Access locate(const Node& leaf, const Site& site);
   Term compute(const Node& node, const Site& site);

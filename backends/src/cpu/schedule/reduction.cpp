@@ -184,11 +184,7 @@ class ReductionEmitter {
 
 void emit_reduction(Evaluator& evaluator, int node, const ReductionSchedule& schedule,
                     const std::vector<Site>& sites) {
-  std::vector<Site> distinct;
-  for (const Site& site : sites) {
-    const Site essential = evaluator.essential(node, site);
-    if (!ir::contains(distinct, essential)) distinct.push_back(essential);
-  }
+  const std::vector<Site> distinct = evaluator.distinct(node, sites);
   // With vectors along the terms, each result is computed alone and they are joined afterwards.
   const bool singly = schedule.lanes > 1;
   std::vector<Site> results;

@@ -13,6 +13,8 @@ namespace {
 constexpr int kMinLoopCost = 3 * kCpu.call_instructions;
 constexpr int kMaxTileRows = 2 * kCpu.register_rows;
 constexpr int kMaxTileVectors = 12;
+/// An overlap may repeat one point in this many.
+constexpr int kOverlapRatio = 32;
 constexpr int kMaxAbreast = kCpu.chains / 2;
 constexpr int kHorizontalCost = kCpu.lanes;
 /// A load or a store, and the shuffles that turn a square or interleave a few rows.
@@ -46,6 +48,7 @@ class Scheduler {
     }
     schedule_.lanes = machine.vector_bytes / widest;
     schedule_.order = ir::range(0, ir::count(nest.shape));
+    schedule_.guards = find_guards(nest);
   }
 
   Schedule run(int threads) {
@@ -61,8 +64,8 @@ class Scheduler {
     }
     if (schedule_.vector_axis != kScalar) choose_tile();
     for (const int r : nest_.reductions) choose_unrolling(nest_.nodes[r]);
+    choose_overlaps();
     choose_tasks(threads);
-    schedule_.guards = find_guards(nest_);
     return schedule_;
   }
 
@@ -195,6 +198,7 @@ class Scheduler {
         block_transposes();
       }
       if (schedule_.row_axis < 0) find_windows();
+      if (cost <= 2 * kCpu.loop_instructions && !schedule_.transposes) line_up_hashes();
       return;
     }
     int cost = 0;
@@ -213,6 +217,22 @@ class Scheduler {
       choose_register_tile(most);
       if (schedule_.row_axis >= 0) order_product();
     }
+  }
+
+  void line_up_hashes() {
+    const int vectors = std::max(kMaxAbreast / schedule_.rows, 1);
+    const int width = vectors * machine_.vector_bytes / ir::byte_width(u32);
+    if (schedule_.rows == 1 && (width <= schedule_.piece || product(nest_.shape) < kCachedElements))
+      return;
+    for (int i = 0; i < ir::count(nest_.nodes); ++i) {
+      const Node& node = nest_.nodes[i];
+      if (node.kind == Expr::Kind::kApply && node.op == ScalarOp::kThreefry &&
+          node.varies_along(schedule_.vector_axis) && schedule_.guards.of_node[i] < 0)
+        schedule_.abreast.push_back(i);
+    }
+    if (schedule_.abreast.empty()) return;
+    schedule_.width = width;
+    schedule_.piece = std::min(schedule_.piece, width);
   }
 
   void find_windows() {
@@ -322,6 +342,41 @@ class Scheduler {
     mine.abreast = chains == 1 ? kMaxAbreast : kMaxAbreast / 2;
     mine.groups = static_cast<int>(std::bit_floor(static_cast<unsigned>(mine.groups)));
     mine.repeat = std::max(mine.repeat, mine.abreast / mine.groups);
+  }
+
+  bool reads_what_it_writes() const {
+    const std::vector<Node> used = ir::filter(nest_.nodes, used_values(nest_));
+    return std::ranges::any_of(nest_.stores, [&](const FlatNest::Store& store) {
+      const int written = nest_.nodes[store.target].pointer;
+      return std::ranges::any_of(used, [&](const Node& x) {
+        return x.kind == Expr::Kind::kLoad &&
+               (x.pointer == written || (nest_.may_alias[x.pointer] && nest_.may_alias[written]));
+      });
+    });
+  }
+
+  void choose_overlaps() {
+    schedule_.overlaps = Mask(nest_.shape.size());
+    const auto scatters = [&](const FlatNest::Store& store) {
+      return !nest_.nodes[store.target].is_stored();
+    };
+    const int axis = schedule_.vector_axis;
+    if (axis == kScalar || std::ranges::any_of(nest_.stores, scatters) ||
+        (nest_.reductions.empty() &&
+         vector_cost(-1, axis, length_of(axis)) <= kCpu.call_instructions))
+      return;
+    // An edge too is computed a whole `unit` at a time.
+    const auto repeats_little = [&](int along, int unit) {
+      const std::int64_t tile = schedule_.tile_length(along), edge = length_of(along) % tile;
+      return edge > 0 && length_of(along) > tile &&
+             (tile - edge) / unit * unit * kOverlapRatio <= length_of(along);
+    };
+    const bool is_along =
+        std::ranges::any_of(schedule_.reductions, [](const auto& r) { return r.lanes > 1; });
+    schedule_.overlaps[axis] =
+        repeats_little(axis, is_along ? 1 : schedule_.lanes) && !reads_what_it_writes();
+    if (schedule_.row_axis >= 0)
+      schedule_.overlaps[schedule_.row_axis] = repeats_little(schedule_.row_axis, 1);
   }
 
   /// Where every few columns pass over all the rows of a product, how many bands of rows would each

@@ -29,6 +29,9 @@ struct Schedule {
   int vector_axis = -1;
   int width = 1;
   int piece = 1;  // the most lanes in one value; several registers' worth interleaves their chains
+  /// Nodes that are one value for the whole tile all the same: a hash is a long chain that needs
+  /// few registers.
+  std::vector<int> abreast;
   int row_axis = -1;
   int rows = 1;
   /// The rows are a whole short last axis, so stores can interleave them instead of scattering
@@ -42,6 +45,9 @@ struct Schedule {
   Shape leads;     // for each pointer, the bytes from a tile to what a later step will want, or 0
   AxisList order;  // of the loops, from the outermost
   Shape parts;     // into which each axis is cut; a task takes one part of each
+  /// For each axis, whether its last tile is a whole one too, moved back over the one before. That
+  /// repeats a little work, and spares the code for an edge. Repeated rows are not stored again.
+  Mask overlaps;
   std::vector<ReductionSchedule> reductions;
   Guards guards;
 
