@@ -13,7 +13,8 @@ weft_configure(weft-bench)
 target_link_libraries(weft-bench PRIVATE
   weft_workloads weft::weft benchmark::benchmark absl::flags_parse)
 
-add_executable(weft-vmap-bench vmap_against_loops.cpp layers.cpp)
+add_executable(weft-vmap-bench vmap_against_loops.cpp layers.cpp ../examples/nuts/nuts.cpp)
+target_include_directories(weft-vmap-bench PRIVATE ../examples)
 weft_configure(weft-vmap-bench)
 target_link_libraries(weft-vmap-bench PRIVATE weft::weft absl::flags_parse)
 add_test(NAME benchmark/vmap COMMAND weft-vmap-bench --seconds=0 --max_batch=4)

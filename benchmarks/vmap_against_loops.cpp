@@ -14,6 +14,7 @@
 #include <string>
 
 #include "layers.h"
+#include "nuts/nuts.h"
 
 ABSL_FLAG(double, seconds, 0.15, "how long to time each form of each function at each batch size");
 ABSL_FLAG(int, max_batch, 4096, "the largest batch size");
@@ -136,6 +137,20 @@ wf::VmapTimes time_adaptive(std::int64_t n, std::int64_t batch) {
                        options({0, 0}));
 }
 
+/// Forty draws of NUTS from a curved density in n dimensions. Each chain's trees have their own
+/// depths.
+wf::VmapTimes time_nuts(std::int64_t n, std::int64_t batch) {
+  const auto log_density = [](const Array& x) {
+    return -0.5 * wf::sum(wf::square(x) + wf::square(wf::roll(x, 1) - 0.3 * wf::square(x)));
+  };
+  const auto chain = [&](const Array& key, const Array& start) {
+    return nuts::sample(log_density, key, start, 20).draws;
+  };
+  return wf::time_vmap(
+      chain, std::tuple{wf::random::split(wf::random::key(4), batch), normal64({batch, n})},
+      options({0, 0}));
+}
+
 struct Subject {
   std::string name;
   std::function<wf::VmapTimes(std::int64_t batch)> time;
@@ -151,7 +166,8 @@ std::vector<Subject> subjects() {
                               {"scan", time_scan}};
   for (const auto& [name, time] : {std::pair{"sandwich_", &time_sandwich},
                                    {"filter_", &time_filter},
-                                   {"adaptive_", &time_adaptive}}) {
+                                   {"adaptive_", &time_adaptive},
+                                   {"nuts_", &time_nuts}}) {
     for (const int n : {2, 4, 9, 16, 32})
       all.push_back({name + std::to_string(n), std::bind_front(time, n), 8, 8, 512});
   }

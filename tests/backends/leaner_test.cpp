@@ -8,6 +8,7 @@
 #include "backends/src/cpu/pipeline.h"
 #include "backends/src/passes/passes.h"
 #include "ir/src/trace/build.h"
+#include "runtime/src/settings/settings.h"
 #include "tests/support/arrays.h"
 #include "tests/support/catch.h"
 #include "tests/support/programs.h"
@@ -121,6 +122,57 @@ TEST_CASE("A flag that all lanes share selects among any dtype", "[passes]") {
   const Arrays in = random_arrays({{dtype, {3, 301}}, {dtype, {3, 301}}}, 1);
   for (const Array& flag : {full({}, true), full({}, false), reshape(arange(3) != 1, {3, 1})})
     checked_graph(f, {in[0], in[1], flag}, 0);
+}
+
+#ifdef __x86_64__
+TEST_CASE("Without mask registers, a shared flag does not narrow the masks it meets", "[passes]") {
+  backends::CompileOptions options = runtime::compile_options();
+  options.isa = backends::IsaLimit::kAvx2;
+  const runtime::OptionsScope scope(options);
+  const Flat f = [](const Arrays& in) {
+    return Arrays{where(in[0] == 0 || in[1] == 0, 0, in[0] * in[1])};
+  };
+  const Shape scalar = {}, column = {32, 1};
+  const Arrays in = {zeros({32, 32}, f64), zeros(GENERATE_COPY(scalar, column), f64)};
+  CHECK_THAT(jit(f).compile(in).assembly(), !WEFT_CONTAINS("packss"));
+}
+#endif
+
+TEST_CASE("Inside a while loop, the flag that it tested is known to be set", "[passes]") {
+  const Flat f = [](const Arrays& in) {
+    const auto step = [](const Arrays& c) {
+      return Arrays{c[1] < 40, where(c[0], 2 * c[1], sin(c[1]))};
+    };
+    return while_loop([](const Arrays& c) { return c[0]; }, step, in);
+  };
+  for (const bool starts : {false, true})
+    CHECK(!any_loop_has(*checked_graph(f, {full({}, starts), ones({}, f64)}), ScalarOp::kSin));
+}
+
+/// The trips of the parallel loop around a vmapped iteration of 256 matrices of side n.
+std::int64_t ragged_tiles(std::int64_t n) {
+  const auto iterate = [](const Array& a) {
+    const auto step = [&](const Array& x) {
+      return tanh(matmul(a, x)) / static_cast<double>(a.size());
+    };
+    return while_loop([](const Array& x) { return max(abs(x)) > 1e-9; }, step, a[0]);
+  };
+  const Flat f = [&](const Arrays& in) { return Arrays{vmap(iterate)(in[0])}; };
+  const ir::GraphPtr graph = checked_graph(f, random_arrays({{f64, {256, n, n}}}, 1));
+  return find_all(*graph, Op::kScan).at(0)->as<ir::ScanAttrs>().length;
+}
+
+TEST_CASE("Examples that fill the vectors alone do not wait for each other", "[passes]") {
+  CHECK(ragged_tiles(32) == 256);
+  CHECK(ragged_tiles(3) <= 16);
+}
+
+TEST_CASE("A batch of matrix-vector products does not turn its vectors", "[passes]") {
+  const Flat f = [](const Arrays& in) {
+    return Arrays{vmap([](const Array& a, const Array& x) { return matmul(a, x); })(in[0], in[1])};
+  };
+  const Arrays in = {zeros({8, 16, 16}, f64), zeros({8, 16}, f64)};
+  CHECK_THAT(jit(f).compile(in).plan(), !WEFT_CONTAINS("copy"));
 }
 
 }  // namespace

@@ -37,8 +37,10 @@ class CacheTiles final : public TilePolicy {
 
   bool is_seed(const Terrain& terrain, const Equation& equation) const override {
     if (is_loop(equation) || is_routine(equation)) {
-      return !terrain.in_parallel &&
-             (eager_ || work(terrain.graph, equation) >= machine_.dispatch_work());
+      // Tiles of a ragged loop also spare the trips that lanes would spend waiting.
+      const double gain =
+          work(terrain.graph, equation) * (is_ragged(equation) ? ir::kClearGain : 1);
+      return !terrain.in_parallel && (eager_ || gain >= machine_.dispatch_work());
     }
     if (equation.op == Op::kScatter) {
       return !terrain.in_parallel && is_histogram(terrain.graph, equation) &&
@@ -203,6 +205,11 @@ class CacheTiles final : public TilePolicy {
     const std::int64_t elements = eager_ ? 4 : bytes / ir::byte_width(f32);
     const auto length = static_cast<std::int64_t>(std::bit_floor<std::uint64_t>(elements / width));
     if (for_steps && survey.turns_rows && !eager_) return machine_.line_elements();
+    // Entries that wait for the slowest of them are no more than keep the vectors busy.
+    if (survey.ragged_work > kLoopShare * work(survey.graph) && !eager_) {
+      const auto entries = static_cast<std::uint64_t>(survey.ragged_entries / survey.ragged_work);
+      return static_cast<std::int64_t>(std::bit_floor(entries));
+    }
     return for_steps ? std::min(length, kCpu.long_run) : length;
   }
 

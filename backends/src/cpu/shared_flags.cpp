@@ -30,7 +30,7 @@ void widen_shared_flags(llvm::Function& function) {
     if (flag == nullptr) continue;
     for (llvm::Use& use : llvm::make_early_inc_range(in.uses())) {
       auto* user = llvm::cast<llvm::Instruction>(use.getUser());
-      if (user->getParent() == in.getParent() || llvm::isa<llvm::PHINode>(user)) continue;
+      if (llvm::isa<llvm::PHINode>(user)) continue;
       llvm::IRBuilder<> b(&in);
       llvm::Value* wide = b.CreateVectorSplat(type->getNumElements(),
                                               b.CreateSExt(flag, b.getIntNTy(selected_bits(user))));

@@ -1,5 +1,5 @@
-// A flag that all lanes share leaves its loop as a vector of bits. Without mask registers LLVM
-// keeps those as bytes, and widens them again in every trip, for every register that they select.
+// A flag that all lanes share becomes a vector of bits. Without mask registers LLVM keeps those as
+// bytes, narrows every mask that meets them, and widens the result for each register it selects.
 #pragma once
 
 #include <llvm/IR/Function.h>

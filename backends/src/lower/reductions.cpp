@@ -57,13 +57,14 @@ struct Factor {
 
   std::int64_t free_size() const { return product(ir::pick(shape, free)); }
 
-  /// The longest axis of the result that it has; the last of those that are as long. A batch axis
-  /// serves only if no other fills a vector, since the other factor would have to follow it.
-  int longest_kept_axis() const {
-    const bool has_own =
-        std::ranges::any_of(free, [&](int axis) { return shape[axis] >= kCpu.lanes; });
+  bool fills_vectors() const {
+    return std::ranges::any_of(free, [&](int axis) { return shape[axis] >= kCpu.lanes; });
+  }
+
+  /// The longest axis of the result that it has; the last of those that are as long.
+  int longest_kept_axis(bool with_batch) const {
     int longest = -1;
-    for (const int axis : has_own ? free : ir::join(batch, free)) {
+    for (const int axis : with_batch ? ir::join(batch, free) : free) {
       if (longest < 0 || shape[axis] >= shape[longest]) longest = axis;
     }
     return longest;
@@ -117,11 +118,14 @@ void pack_if_reused(PlanBuilder& plan, std::array<Factor, 2>& factors) {
     return x.free_size() < kCpu.lanes && product(ir::pick(x.shape, x.contracted)) < kCpu.lanes;
   };
   const bool by_lanes = std::ranges::all_of(factors, is_small);
+  // A batch axis serves only if no other fills a vector, since both factors would have to follow
+  // it.
+  const bool with_batch = std::ranges::none_of(factors, &Factor::fills_vectors);
   // Without a factor that streams, each result would need a horizontal sum of its own.
   bool streams = factors[0].streams(lanes) || factors[1].streams(lanes);
   for (const int side : {1, 0}) {
     Factor& factor = factors.at(side);
-    const int axis = factor.longest_kept_axis();
+    const int axis = factor.longest_kept_axis(with_batch);
     if (axis < 0 || factor.shape[axis] < lanes || !factor.expr->varies_along(axis)) continue;
     const std::int64_t rows = factors.at(1 - side).free_size();
     const std::int64_t terms = product(ir::pick(factor.shape, factor.contracted));
@@ -188,7 +192,8 @@ void pair_up(PlanBuilder& plan, Factor& factor, const ExprPtr& wide_or_narrow) {
   };
   factor.expr = apply(ScalarOp::kOr, u32,
                       {bits(0), apply(ScalarOp::kShiftLeft, u32, {bits(1), literal(u32, 16)})});
-  factor.expr = pack(plan, factor, factor.longest_kept_axis(), plan.machine().vector_bytes / 4);
+  factor.expr = pack(plan, factor, factor.longest_kept_axis(!factor.fills_vectors()),
+                     plan.machine().vector_bytes / 4);
 }
 
 /// The operands of the reduction, over the `rank` axes of the result and then the contracted ones.

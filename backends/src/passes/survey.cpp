@@ -31,15 +31,18 @@ struct Surveyor {
   }
 
   /// The scope runs `runs` times.
-  void add(const Scope& scope, bool in_loop, double runs) const {
+  void add(const Scope& scope, bool in_loop, bool in_ragged, double runs) const {
     const Graph& graph = *scope.graph;
     for (int i = 0; i < ir::count(graph.equations); ++i) {
       const Equation& equation = graph.equations[i];
-      for (const Scope& body : scope.bodies[i]) {
-        add(body, in_loop || is_loop(equation), runs * trips(equation));
-      }
       const Vars vars = ir::join(equation.inputs, equation.outputs);
       const auto is_cut = [&](Var v) { return dimensions.axis_of(scope, v, dimension) >= 0; };
+      const bool waits = is_ragged(equation) &&
+                         width(scope.bodies[i][0], equation.bodies[0]->equations[0].inputs[0]) > 0;
+      for (const Scope& body : scope.bodies[i]) {
+        add(body, in_loop || is_loop(equation), in_ragged || waits, runs * trips(equation));
+      }
+      if (in_ragged && equation.bodies.empty()) add_ragged(scope, equation, runs);
       // Additions are left out: they are how a loop keeps a partial sum.
       if (std::ranges::none_of(vars, is_cut) && equation.bodies.empty() &&
           !equation.is(ScalarOp::kAdd)) {
@@ -57,6 +60,22 @@ struct Surveyor {
       if (equation.op == Op::kScan && !equation.inputs.empty() && is_cut(equation.inputs.back()))
         survey.turns_rows |= turns_rows(graph, equation);
     }
+  }
+
+  void add_ragged(const Scope& scope, const Equation& equation, double runs) const {
+    if (equation.outputs.empty()) return;
+    const Var v = equation.op == Op::kReduce ? equation.inputs[0] : equation.outputs[0];
+    const Type& type = scope.graph->types[v];
+    const int axis = dimensions.axis_of(scope, v, dimension);
+    if (axis < 0) return;
+    const std::int64_t longest = std::ranges::max(ir::join(ir::erased(type.shape, axis), Shape{1}));
+    const std::int64_t bytes = longest * std::max(ir::byte_width(type.dtype), 4);
+    // Short ones take a lane each.
+    const std::int64_t entries =
+        longest < kCpu.lanes ? 2 * kCpu.line_elements() : ceil_div(2 * kCpu.line_bytes, bytes);
+    const double done = runs * work(*scope.graph, equation);
+    survey.ragged_work += done;
+    survey.ragged_entries += done * static_cast<double>(entries);
   }
 
   void add_value(const Scope& scope, Var v, bool in_loop) const {
@@ -95,7 +114,8 @@ struct Surveyor {
 }  // namespace
 
 Survey::Survey(const Dimensions& dimensions, int dimension) : graph(*dimensions.root().graph) {
-  Surveyor{dimensions, dimension, *this}.add(dimensions.root(), /*in_loop=*/false, 1);
+  Surveyor{dimensions, dimension, *this}.add(dimensions.root(), /*in_loop=*/false,
+                                             /*in_ragged=*/false, 1);
 }
 
 }  // namespace weft::backends

@@ -32,6 +32,9 @@ struct Survey {
   std::vector<PartialProduct> partial_products;
   /// The work that does not involve the dimension, which every tile would repeat.
   double repeated_work = 0;
+  /// The work in loops that each tile runs until its last entry is done. Then the same, with each
+  /// op's multiplied by the entries that it needs to keep a core's vector units busy.
+  double ragged_work = 0, ragged_entries = 0;
 };
 
 }  // namespace weft::backends

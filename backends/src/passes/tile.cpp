@@ -15,10 +15,6 @@ std::pair<int, int> carry_range(const Equation& loop) {
   return {loop.as<ir::ScanAttrs>().num_consts, loop.as<ir::ScanAttrs>().num_carry};
 }
 
-bool asks_any_lane(const Equation& e) {
-  return e.op == Op::kReduce && e.as<ir::ReduceAttrs>().any_lane;
-}
-
 bool is_zero(const std::vector<const Equation*>& definitions, Var v) {
   while (definitions[v] != nullptr && definitions[v]->op == Op::kBroadcast)
     v = definitions[v]->inputs[0];
@@ -109,10 +105,9 @@ Mask Tile::addends(const Scope& scope, int position) const {
 /// See Note [Any lane].
 bool Tile::stops_by_lane(const Scope& scope, int position) const {
   const Equation& loop = scope.graph->equations[position];
-  if (loop.op != Op::kWhile) return false;
+  if (!is_ragged(loop)) return false;
   const Scope& test = scope.bodies[position][0];
-  const std::vector<Equation>& asked = test.graph->equations;
-  return asked.size() == 1 && asks_any_lane(asked[0]) && axis(test, asked[0].inputs[0]) >= 0 &&
+  return axis(test, test.graph->equations[0].inputs[0]) >= 0 &&
          std::ranges::all_of(loop.outputs, [&](Var v) { return axis(scope, v) >= 0; });
 }
 

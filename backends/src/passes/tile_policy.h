@@ -21,6 +21,14 @@ struct Fit {
 
 inline bool is_loop(const Equation& e) { return e.op == Op::kScan || e.op == Op::kWhile; }
 inline bool is_sum(const Equation& e) { return e.op == Op::kReduce || e.op == Op::kDot; }
+inline bool asks_any_lane(const Equation& e) {
+  return e.op == Op::kReduce && e.as<ir::ReduceAttrs>().any_lane;
+}
+/// Whether it is a loop that runs until the last of its lanes is done; see Note [Any lane].
+inline bool is_ragged(const Equation& e) {
+  return e.op == Op::kWhile && e.bodies[0]->equations.size() == 1 &&
+         asks_any_lane(e.bodies[0]->equations[0]);
+}
 inline bool is_routine(const Equation& e) { return e.op == Op::kArgsort || e.op == Op::kComposite; }
 /// Whether it adds many windows into a small array, of which each tile could have its own.
 inline bool is_histogram(const Graph& graph, const Equation& e) {

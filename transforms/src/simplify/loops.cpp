@@ -159,6 +159,15 @@ Arrays bind_scan(Folder& folder, ScanAttrs attrs, const Traced& step, const Arra
   return out;
 }
 
+/// The parameter whose one element a test returns, or -1.
+Var tested_flag(const Graph& test) {
+  const auto made = definitions(test);
+  Var flag = test.results[0];
+  while (made[flag] != nullptr && (made[flag]->op == Op::kReshape || made[flag]->op == Op::kReduce))
+    flag = made[flag]->inputs[0];
+  return made[flag] == nullptr && test.types[flag].size() == 1 ? flag : -1;
+}
+
 }  // namespace
 
 Arrays fold_scan(Folder& folder, const Primitive& loop, const Arrays& in) {
@@ -199,7 +208,10 @@ Arrays fold_while(Folder& folder, const Primitive& loop, const Arrays& in) {
     return inline_graph(*loop.bodies[0], state.arguments(folder, params));
   });
   const Traced step = trace_simplified(types_of(carry), [&](const Arrays& params) {
-    return filter(inline_graph(*loop.bodies[1], state.arguments(folder, params)), state.changing);
+    Arrays given = state.arguments(folder, params);
+    if (const Var flag = tested_flag(*loop.bodies[0]); flag >= 0)
+      given[flag] = filled(given[flag].type(), 1);
+    return filter(inline_graph(*loop.bodies[1], given), state.changing);
   });
   if (has_unchanged_carry(step, count(carry))) {
     std::vector<Traced> bodies{test, step};
