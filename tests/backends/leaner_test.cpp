@@ -3,6 +3,8 @@
 
 #include <algorithm>
 #include <cmath>
+#include <regex>
+#include <string>
 #include <utility>
 
 #include "backends/src/cpu/pipeline.h"
@@ -173,6 +175,21 @@ TEST_CASE("A batch of matrix-vector products does not turn its vectors", "[passe
   };
   const Arrays in = {zeros({8, 16, 16}, f64), zeros({8, 16}, f64)};
   CHECK_THAT(jit(f).compile(in).plan(), !WEFT_CONTAINS("copy"));
+}
+
+TEST_CASE("A batch of small products is turned once, a tile at a time", "[passes]") {
+  const auto sandwich = [](const Array& a, const Array& p) {
+    return matmul(matmul(a, p), transpose(a));
+  };
+  const Flat f = [&](const Arrays& in) { return Arrays{vmap(sandwich)(in[0], in[1])}; };
+  const Arrays in = random_arrays({{f64, {512, 3, 3}}, {f64, {512, 3, 3}}}, 1);
+  CHECK(find_all(*checked_graph(f, in), Op::kScan).size() == 1);
+  const std::string plan = jit(f).compile(in).plan();
+  const std::regex copy("(\\d+ x )?f64\\S+ copy");
+  int copies = 0;
+  for (std::sregex_iterator found(plan.begin(), plan.end(), copy), end; found != end; ++found)
+    copies += (*found)[1].matched ? std::stoi((*found)[1]) : 1;
+  CHECK(copies == 3);  // each operand, and the result
 }
 
 }  // namespace

@@ -63,6 +63,12 @@ class CacheTiles final : public TilePolicy {
         contracted_size(terrain.graph, equation) <= fission_limits(machine_).max_thin_terms) {
       return false;
     }
+    // A batch of products is turned or packed on the way, which should stay in the first level.
+    if (equation.op == Op::kDot && !terrain.in_parallel && !terrain.is_step &&
+        !equation.as<ir::DotAttrs>().lhs_batch.empty() &&
+        terrain.graph.types[equation.outputs[0]].bytes() >= machine_.near_bytes / 2) {
+      return true;
+    }
     for (int k = 0; k < ir::count(equation.inputs); ++k) {
       if (terrain.large[equation.inputs[k]] && !is_prepared(terrain, equation, k)) return true;
     }
@@ -149,7 +155,10 @@ class CacheTiles final : public TilePolicy {
     const auto cheap = static_cast<std::int64_t>(
         std::min(tiles.work / static_cast<double>(machine_.long_run), 1e15));
     const std::int64_t few = 2 * machine_.tasks_per_worker;
-    const bool is_parallel = !tiles.in_parallel || eager_ || tiles.work >= machine_.dispatch_work();
+    // Workers that have nothing else to do are worth waking for less.
+    const bool is_parallel =
+        eager_ || tiles.work * static_cast<double>(tiles.in_parallel ? 1 : 2 * machine_.lanes) >=
+                      machine_.dispatch_work();
     return {.most_groups = !is_parallel        ? 1
                            : tiles.in_parallel ? few
                                                : machine_.workers,

@@ -17,6 +17,7 @@
 #include <absl/container/flat_hash_map.h>
 
 #include <optional>
+#include <tuple>
 #include <vector>
 
 #include "backends/src/lower/plan_builder.h"
@@ -55,6 +56,9 @@ class Frame {
   View dense(Var v);
   /// The value as a formula that is cheap enough to evaluate many times over.
   const ExprPtr& repeatable(Var v);
+
+  /// Where a product keeps its copy of `v` with `axis` last, for later ones; null at first.
+  ExprPtr& packed_copy(Var v, int axis, DType dtype) { return packed_[{v, axis, dtype}]; }
 
   /// Defines `v` as memory that the caller will fill.
   View define_empty(Var v);
@@ -137,6 +141,7 @@ class Frame {
   Mask claimed_, written_;  // for each result
   absl::flat_hash_map<int, Vars> readers_;
   absl::flat_hash_map<Var, Reservation> reservations_;
+  absl::flat_hash_map<std::tuple<Var, int, DType>, ExprPtr> packed_;
   const Equation* current_ = nullptr;
   Vars taken_;  // operands that the current equation has already used up
 };

@@ -70,17 +70,17 @@ struct Factor {
     return longest;
   }
 
-  /// Whether whole vectors can be loaded along one of the result's axes.
+  /// Whether whole vectors can be loaded along `axis`.
+  bool streams_along(int axis, std::int64_t lanes) const {
+    bool unit = shape[axis] >= lanes && expr->varies_along(axis);
+    for_each_load(expr, [&](const Expr& x, bool) {
+      unit &= x.view.strides[axis] == 1 || !x.varies_along(axis);
+    });
+    return unit;
+  }
   bool streams(std::int64_t lanes) const {
-    const auto unit_stride = [&](int axis) {
-      bool unit = shape[axis] >= lanes && expr->varies_along(axis);
-      for_each_load(expr, [&](const Expr& x, bool) {
-        unit &= x.view.strides[axis] == 1 || !x.varies_along(axis);
-      });
-      return unit;
-    };
-    const AxisList kept = ir::join(batch, free);
-    return std::any_of(kept.begin(), kept.end(), unit_stride);
+    return std::ranges::any_of(ir::join(batch, free),
+                               [&](int axis) { return streams_along(axis, lanes); });
   }
 
   /// Whether successive terms fall in so few of a cache's sets that they evict each other.
@@ -110,7 +110,16 @@ ExprPtr pack(PlanBuilder& plan, const Factor& factor, int axis, std::int64_t lan
   return packed;
 }
 
-void pack_if_reused(PlanBuilder& plan, std::array<Factor, 2>& factors) {
+/// Products share a small copy. A large one is made again, so that it takes no room meanwhile.
+ExprPtr pack_once(Frame& frame, const Factor& factor, int axis, std::int64_t lanes) {
+  ExprPtr& copy = frame.packed_copy(factor.var, axis, factor.expr->dtype);
+  if (copy == nullptr || frame.type(factor.var).bytes() > frame.plan().machine().far_bytes / 4)
+    copy = pack(frame.plan(), factor, axis, lanes);
+  return copy;
+}
+
+void pack_if_reused(Frame& frame, std::array<Factor, 2>& factors) {
+  const PlanBuilder& plan = frame.plan();
   const std::int64_t lanes =
       plan.machine().vector_bytes / std::max(ir::byte_width(factors[0].expr->dtype), 4);
   // Small matrices take a lane each, and so both must have the batch last.
@@ -135,13 +144,13 @@ void pack_if_reused(PlanBuilder& plan, std::array<Factor, 2>& factors) {
     if (widens) {
       factor.expr = accumulable(factor.expr);
       const bool is_broadcast = side == 0 && factors[1].streams(lanes);
-      factor.expr = pack(plan, factor, is_broadcast ? factor.contracted.back() : axis, lanes);
+      factor.expr = pack_once(frame, factor, is_broadcast ? factor.contracted.back() : axis, lanes);
       streams = true;
-    } else if ((by_lanes && rows > 1 && !factor.streams(lanes)) ||
+    } else if ((by_lanes && rows > 1 && !factor.streams_along(axis, lanes)) ||
                (!streams && reuse >= std::clamp(terms / 2, kMinPackedReuse, kSurePackedReuse)) ||
                (factor.conflicts(plan.machine()) && rows >= kMinPaddedRows &&
                 reuse >= kMinPaddedReuse)) {
-      factor.expr = pack(plan, factor, axis, lanes);
+      factor.expr = pack_once(frame, factor, axis, lanes);
       streams = true;
     }
   }
@@ -265,7 +274,7 @@ void lower_dot(Frame& frame, const Equation& equation) {
   }
   if (in_pairs) extents[0] /= 2;
   const bool has_register_tiles = machine.register_rows > 0;
-  if (product(extents) > 1 && has_register_tiles) pack_if_reused(frame.plan(), factors);
+  if (product(extents) > 1 && has_register_tiles) pack_if_reused(frame, factors);
 
   // Tiling cuts sums that are deeper still.
   const bool is_deep =
