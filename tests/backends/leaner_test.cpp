@@ -192,5 +192,28 @@ TEST_CASE("A batch of small products is turned once, a tile at a time", "[passes
   CHECK(copies == 3);  // each operand, and the result
 }
 
+Arrays norms_of_gradients(const Arrays& in) {
+  const auto norms = [](const Array& x, const Array& d) {
+    const Array g = grad([&](const Array& w) { return sum(matmul(x, w) * d); })(zeros({30, 20}));
+    return Arrays{vdot(g, g), sum(square(g)), norm(g), max(abs(g)),
+                  sum(square(-3 * astype(g, f64)))};
+  };
+  return vmap(norms)(in[0], in[1]);
+}
+
+TEST_CASE("The norms of per-example gradients are found from their factors", "[passes]") {
+  const Arrays in = random_arrays({{f32, {6, 30}}, {f32, {6, 20}}}, 1);
+  CHECK(largest_value(*checked_graph(norms_of_gradients, in, 1e-5)) == 6 * 30);
+  const Flat nested = vmap([](const Arrays& x) { return norms_of_gradients(x); }, {.in_axes = {1}});
+  const Arrays deep = random_arrays({{f32, {6, 2, 30}}, {f32, {6, 2, 20}}}, 1);
+  CHECK(largest_value(*checked_graph(nested, deep, 1e-5)) == 2 * 6 * 30);
+
+  // Either factor's own norm may be out of range, and a zero wins.
+  const Array left =
+      reshape(array({1e30, 1e-30, 0.0, 1e30, double{INFINITY}, double{NAN}}), {6, 1});
+  const Array right = reshape(array({1e-30, 1e30, double{NAN}, 0.0, 0.0, 1.0}), {6, 1});
+  checked_graph(norms_of_gradients, {in[0] * astype(left, f32), in[1] * astype(right, f32)}, 1e-5);
+}
+
 }  // namespace
 }  // namespace weft::test

@@ -22,7 +22,7 @@ ir::GraphPtr optimize(ir::GraphPtr graph, const CompileOptions& options) {
   graph = expand_associative_scans(graph);
   graph = transforms::simplify(graph);
   const ir::GraphPtr leaner =
-      finish_after_loops(join_sliced_sums(compare_short_rows(graph, kCpu.lanes)));
+      finish_after_loops(join_sliced_sums(compare_short_rows(factor_norms(graph), kCpu.lanes)));
   if (leaner != graph) graph = transforms::simplify(leaner);
   graph = delay_gathers(graph);
   // From a few kilobytes on, a copy takes longer than the small kernels for its edges.

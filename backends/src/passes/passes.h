@@ -18,6 +18,9 @@ GraphPtr sum_rows_as_made(const GraphPtr& graph, std::int64_t min_row_bytes);
 /// Turns sorts of rows shorter than `lanes`, and many lookups in such rows, into comparisons.
 GraphPtr compare_short_rows(const GraphPtr& graph, std::int64_t lanes);
 
+/// Finds the norm of an outer product from those of its factors.
+GraphPtr factor_norms(const GraphPtr& graph);
+
 /// Computes after a loop the costly carries that none of its steps reads.
 GraphPtr finish_after_loops(const GraphPtr& graph);
 

@@ -31,7 +31,7 @@ ir::GraphPtr expand(ir::GraphPtr graph, const CompileOptions& options) {
   graph = narrow_attention_pullbacks(graph);
   graph = form_messages(graph);
   graph = split_complex(graph);
-  graph = transforms::simplify(graph);
+  graph = factor_norms(transforms::simplify(graph));
   graph = keep_halves_narrow(graph);
   graph = widen_scatters(graph);
   graph = sum_scatters(graph);

@@ -1,0 +1,139 @@
+// One example's gradient of a weight matrix is the outer product of two vectors. Its norm is the
+// product of theirs, which takes time for the vectors' elements and not for the matrix's.
+//
+// Only f32 is rewritten, since f64 then holds every square and product without leaving its range.
+#include <absl/container/flat_hash_map.h>
+
+#include <algorithm>
+#include <optional>
+
+#include "backends/src/machine/work.h"
+#include "backends/src/passes/passes.h"
+#include "backends/src/passes/subgraphs.h"
+#include "ir/src/trace/build.h"
+
+namespace weft::backends {
+namespace {
+
+/// For each entry of the batch, the sum of an outer product's squares or its largest magnitude.
+struct Norm {
+  ScalarOp op;
+  const Equation* product = nullptr;
+  Var weight = -1;  // a broadcast by which it was multiplied first, with one number for each entry
+};
+
+class Finder {
+ public:
+  explicit Finder(const Graph& graph) : graph_(graph), definitions_(ir::definitions(graph)) {}
+
+  std::optional<Norm> find(const Equation& e) const {
+    if (e.op != Op::kDot && e.op != Op::kReduce) return std::nullopt;
+    const Shape& batch = graph_.types[e.outputs[0]].shape;
+    const AxisList own = ir::range(0, graph_.types[e.inputs[0]].rank());
+    const auto is_per_entry = [&](const AxisList& axes) {
+      return own.size() > batch.size() && axes == ir::sublist(own, batch.size());
+    };
+    if (e.op == Op::kDot) {
+      const auto& attrs = e.as<ir::DotAttrs>();
+      const bool is_square = e.inputs[0] == e.inputs[1] && attrs.lhs_batch == attrs.rhs_batch &&
+                             std::ranges::is_sorted(attrs.lhs_batch) &&
+                             attrs.lhs_batch.size() == batch.size() &&
+                             is_per_entry(attrs.lhs_contract) && is_per_entry(attrs.rhs_contract);
+      return is_square ? trace_back({ScalarOp::kAdd}, e.inputs[0], batch) : std::nullopt;
+    }
+    const auto& [op, axes, any_lane] = e.as<ir::ReduceAttrs>();
+    const Equation* term = definitions_[e.inputs[0]];
+    if (term == nullptr || !is_per_entry(axes)) return std::nullopt;
+    const bool is_norm = op == ScalarOp::kAdd
+                             ? term->is(ScalarOp::kMul) && term->inputs[0] == term->inputs[1]
+                             : op == ScalarOp::kMax && term->is(ScalarOp::kAbs);
+    return is_norm ? trace_back({op}, term->inputs[0], batch) : std::nullopt;
+  }
+
+ private:
+  std::optional<Norm> trace_back(Norm norm, Var v, const Shape& batch) const {
+    const auto is_weight = [&](Var w) {
+      const Equation* e = definitions_[w];
+      return e != nullptr && e->op == Op::kBroadcast &&
+             std::ranges::all_of(e->as<ir::BroadcastAttrs>().axes,
+                                 [&](int axis) { return axis < ir::count(batch); });
+    };
+    for (const Equation* e = definitions_[v]; e != nullptr; e = definitions_[v]) {
+      const Shape& shape = graph_.types[v].shape;
+      if (shape.size() < batch.size() || ir::sublist(shape, 0, batch.size()) != batch) break;
+      if (e->op == Op::kDot && is_large_outer_product(*e, batch)) {
+        norm.product = e;
+        return norm;
+      }
+      if (e->is(ScalarOp::kMul) && norm.op == ScalarOp::kAdd && norm.weight < 0) {
+        const int side = is_weight(e->inputs[0]) ? 0 : 1;
+        if (!is_weight(e->inputs[side])) break;
+        norm.weight = e->inputs[side];
+        v = e->inputs[1 - side];
+      } else if (e->op == Op::kReshape || e->is(ScalarOp::kAbs) || widens(graph_, *e)) {
+        v = e->inputs[0];
+      } else {
+        break;
+      }
+    }
+    return std::nullopt;
+  }
+
+  /// In a plain product, whether a zero meets an infinity could not be told from the norms.
+  bool is_large_outer_product(const Equation& dot, const Shape& batch) const {
+    const auto& attrs = dot.as<ir::DotAttrs>();
+    return attrs.zero_wins && attrs.lhs_contract.empty() &&
+           attrs.lhs_batch.size() == batch.size() && graph_.types[dot.outputs[0]].dtype == f32 &&
+           least_reuse(graph_, dot) >= 2 * ir::kClearGain;
+  }
+
+  const Graph& graph_;
+  std::vector<const Equation*> definitions_;
+};
+
+Array from_factors(const Norm& norm, const Arrays& values, const Type& result) {
+  const auto of_factor = [&](int side, const AxisList& batch) {
+    const Array& factor = values[norm.product->inputs[side]];
+    const AxisList order = ir::join(batch, ir::other_axes(factor.rank(), batch));
+    const Array x = ir::convert(ir::transpose(factor, order), f64);
+    const Array terms =
+        norm.op == ScalarOp::kAdd ? ir::map(ScalarOp::kMul, {x, x}) : ir::map(ScalarOp::kAbs, {x});
+    return ir::reduce(norm.op, terms, ir::range(ir::count(batch), x.rank()));
+  };
+  const auto& attrs = norm.product->as<ir::DotAttrs>();
+  Array total =
+      ir::map(ScalarOp::kScale, {of_factor(0, attrs.lhs_batch), of_factor(1, attrs.rhs_batch)});
+  if (norm.weight >= 0) {
+    Array weight = values[norm.weight];
+    for (int axis = result.rank(); axis < weight.rank(); ++axis)
+      weight = ir::slice_axis(weight, axis, 0, 1);
+    weight = ir::convert(ir::reshape(weight, result.shape), f64);
+    total = ir::map(ScalarOp::kMul, {ir::map(ScalarOp::kMul, {total, weight}), weight});
+  }
+  return ir::convert(total, result.dtype);
+}
+
+}  // namespace
+
+GraphPtr factor_norms(const GraphPtr& graph) {
+  const Finder finder(*graph);
+  absl::flat_hash_map<const Equation*, Primitive> with_new_bodies;
+  bool has_norms = false;
+  for (const Equation& e : graph->equations) {
+    has_norms = has_norms || finder.find(e);
+    if (e.bodies.empty()) continue;
+    if (Primitive p = with_bodies(e, factor_norms); p.bodies != e.bodies) with_new_bodies[&e] = p;
+  }
+  if (!has_norms && with_new_bodies.empty()) return graph;
+  return ir::build_graph(graph->param_types(), [&](const Arrays& arguments) {
+    Arrays values(graph->types.size());
+    return ir::rewrite(*graph, arguments, [&](const Equation& e, const Arrays& in) {
+      for (int k = 0; k < ir::count(in); ++k) values[e.inputs[k]] = in[k];
+      if (const std::optional<Norm> norm = finder.find(e))
+        return Arrays{from_factors(*norm, values, graph->types[e.outputs[0]])};
+      return with_new_bodies.contains(&e) ? ir::bind(with_new_bodies.at(&e), in) : ir::bind(e, in);
+    });
+  });
+}
+
+}  // namespace weft::backends
