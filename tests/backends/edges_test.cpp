@@ -72,6 +72,17 @@ TEST_CASE("A gradient's zeros win over infinities in the rows of the last tile",
   check_on_each_machine(f, in, 1e-10);
 }
 
+TEST_CASE("Equal rows have equal sums, wherever in a tile they are", "[edges]") {
+  const std::int64_t terms = GENERATE(8, 16, 45, 200), columns = GENERATE(1, 2, 3, 6);
+  const Flat f = [](const Arrays& in) {
+    return Arrays{sum(in[0], 1), max(in[0], 1), matmul(in[0], in[1])};
+  };
+  const Arrays in = random_arrays({{f32, {43, terms}}, {f32, {terms, columns}}}, 4);
+  check_on_each_machine(f, in, 1e-5);
+  for (const Array& y : jit(f)(Arrays{tile(in[0][0], {43, 1}), in[1]}))
+    CHECK(all(y == y[0]).item<bool>());
+}
+
 TEST_CASE("Hashes that are computed side by side keep their streams", "[edges]") {
   const auto [keys, draws] = GENERATE(std::pair{1, 70'001}, std::pair{4'099, 3},
                                       std::pair{2'053, 8}, std::pair{67, 1'031});

@@ -118,10 +118,8 @@ ExprPtr pack_once(Frame& frame, const Factor& factor, int axis, std::int64_t lan
   return copy;
 }
 
-void pack_if_reused(Frame& frame, std::array<Factor, 2>& factors) {
+void pack_if_reused(Frame& frame, std::array<Factor, 2>& factors, std::int64_t lanes) {
   const PlanBuilder& plan = frame.plan();
-  const std::int64_t lanes =
-      plan.machine().vector_bytes / std::max(ir::byte_width(factors[0].expr->dtype), 4);
   // Small matrices take a lane each, and so both must have the batch last.
   const auto is_small = [](const Factor& x) {
     return x.free_size() < kCpu.lanes && product(ir::pick(x.shape, x.contracted)) < kCpu.lanes;
@@ -152,6 +150,25 @@ void pack_if_reused(Frame& frame, std::array<Factor, 2>& factors) {
                 reuse >= kMinPaddedReuse)) {
       factor.expr = pack_once(frame, factor, axis, lanes);
       streams = true;
+    }
+  }
+}
+
+/// A few columns leave most of a vector empty. If the terms of the other factor lie together, the
+/// columns are laid out likewise, so that vectors can run along the sums.
+void pack_if_narrow(Frame& frame, std::array<Factor, 2>& factors, std::int64_t lanes) {
+  for (const int side : {1, 0}) {
+    Factor& narrow = factors.at(side);
+    const Factor& other = factors.at(1 - side);
+    const int axis = narrow.contracted.back();
+    const bool pays =
+        narrow.free_size() < lanes &&
+        narrow.shape[axis] >= std::max(2 * lanes, ir::kClearGain * narrow.free_size()) &&
+        other.free_size() * frame.plan().repeats(narrow.expr) >= kSurePackedReuse / 2;
+    if (pays && !other.streams(lanes) && !narrow.streams(lanes) &&
+        other.streams_along(other.contracted.back(), lanes) && narrow.expr->varies_along(axis) &&
+        !narrow.streams_along(axis, lanes)) {
+      narrow.expr = pack_once(frame, narrow, axis, lanes);
     }
   }
 }
@@ -274,7 +291,11 @@ void lower_dot(Frame& frame, const Equation& equation) {
   }
   if (in_pairs) extents[0] /= 2;
   const bool has_register_tiles = machine.register_rows > 0;
-  if (product(extents) > 1 && has_register_tiles) pack_if_reused(frame, factors);
+  if (product(extents) > 1 && has_register_tiles) {
+    const int lanes = machine.vector_bytes / std::max(ir::byte_width(factors[0].expr->dtype), 4);
+    pack_if_reused(frame, factors, lanes);
+    if (!in_pairs) pack_if_narrow(frame, factors, lanes);
+  }
 
   // Tiling cuts sums that are deeper still.
   const bool is_deep =

@@ -40,10 +40,16 @@ class ReductionEmitter {
     }
   }
 
-  std::vector<Term> run() {
+  /// The value of each site, which is made of that many results in turn.
+  std::vector<Term> run(const std::vector<int>& counts) {
     emit_level(0);
-    return ir::each(results_, [&](const Result& result) {
-      return result.total ? cast(builder_.read(*result.total), node_.dtype) : collapse(result);
+    std::size_t next = 0;
+    return ir::each(counts, [&](int count) {
+      const std::vector<Result> own = ir::sublist(results_, next, next + count);
+      next += count;
+      if (!own[0].total) return collapse(own);
+      return joined(ir::each(
+          own, [&](const Result& x) { return cast(builder_.read(*x.total), node_.dtype); }));
     });
   }
 
@@ -134,13 +140,37 @@ class ReductionEmitter {
     return emit_scalar_op(node_.op, std::array{a, b}, node_.dtype, node_.dtype);
   }
 
-  Term combine_lanes(Term x) const {
-    if (x.lanes() == 1) return x;
+  Term joined(const std::vector<Term>& parts) const {
+    Term all = parts[0];
+    for (const Term part : ir::sublist(parts, 1)) all = builder_.join(all, part);
+    return all;
+  }
+
+  /// Combines its halves until `lanes` are left.
+  Term fold(Term x, int lanes = 1) const {
+    if (x.lanes() == lanes) return x;
     const auto low = static_cast<int>(std::bit_floor(static_cast<unsigned>(x.lanes() - 1)));
     const Term first = builder_.extract(x, 0, low);
     const Term second = builder_.extract(x, low, x.lanes() - low);
-    if (second.lanes() == low) return combine_lanes(combine(first, second));
-    return combine(combine_lanes(first), combine_lanes(second));
+    if (second.lanes() == low) return fold(combine(first, second), lanes);
+    return combine(fold(first), fold(second));
+  }
+
+  /// One vector in which the xs alternate, each folded as far as makes room for the others.
+  Term weave(const std::vector<Term>& xs) const {
+    if (xs.size() == 1) return xs[0];
+    const Mask is_even = ir::each(ir::range(0, ir::count(xs)), [](int i) { return i % 2 == 0; });
+    const Term evens = weave(ir::filter(xs, is_even));
+    return fold(builder_.interleave({evens, weave(ir::filter(xs, is_even, false))}), evens.lanes());
+  }
+
+  /// A lane for each vector's lanes combined. Woven, they share the steps, and keep their order.
+  Term combine_lanes(const std::vector<Term>& xs) const {
+    const auto lanes = static_cast<unsigned>(xs[0].lanes());
+    if (std::has_single_bit(xs.size()) && std::has_single_bit(lanes) && xs.size() <= lanes &&
+        lanes >= kCpu.lanes)
+      return fold(weave(xs), ir::count(xs));
+    return joined(ir::each(xs, [&](Term x) { return fold(x); }));
   }
 
   Term combine_all(const std::vector<Term>& values) const {
@@ -149,20 +179,24 @@ class ReductionEmitter {
     return combine(first, combine_all(ir::sublist(values, values.size() / 2)));
   }
 
-  Term collapse(const Result& result) {
-    std::vector<Term> values =
-        ir::each(result.groups, [&](Term group) { return builder_.read(group); });
-    if (!along()) return combine_all(values);
-    if (leftover_ == 0 || steps_ == 0) return combine_lanes(combine_all(values));
-    const Term partial = combine_lanes(values.back());
-    values.pop_back();
-    return combine(combine_lanes(combine_all(values)), partial);
+  Term collapse(const std::vector<Result>& results) const {
+    const auto of_groups = [&](std::size_t first, std::size_t end) {
+      const std::vector<Term> values = ir::each(results, [&](const Result& result) {
+        return combine_all(ir::each(ir::sublist(result.groups, first, end),
+                                    [&](Term group) { return builder_.read(group); }));
+      });
+      return along() ? combine_lanes(values) : values[0];
+    };
+    const std::size_t groups = results[0].groups.size();
+    if (leftover_ == 0 || steps_ == 0) return of_groups(0, groups);
+    const Term partial = of_groups(groups - 1, groups);
+    return combine(of_groups(0, groups - 1), partial);
   }
 
   void flush() {
     for (const Result& result : results_) {
       if (!result.total) continue;
-      builder_.write(*result.total, builder_.read(*result.total) + cast(collapse(result), f64));
+      builder_.write(*result.total, builder_.read(*result.total) + cast(collapse({result}), f64));
       for (const Term group : result.groups) builder_.write(group, identity_);
     }
   }
@@ -194,13 +228,9 @@ void emit_reduction(Evaluator& evaluator, int node, const ReductionSchedule& sch
     }
   }
   const std::vector<Term> values =
-      ReductionEmitter(evaluator, evaluator.nest().nodes[node], schedule, results).run();
-  auto next = values.begin();
-  for (const Site& site : distinct) {
-    Term value = *next++;
-    while (value.lanes() < site.lanes) value = evaluator.builder().join(value, *next++);
-    evaluator.set(node, site, value);
-  }
+      ReductionEmitter(evaluator, evaluator.nest().nodes[node], schedule, results)
+          .run(ir::each(distinct, [&](const Site& site) { return singly ? site.lanes : 1; }));
+  for (int i = 0; i < ir::count(distinct); ++i) evaluator.set(node, distinct[i], values[i]);
 }
 
 }  // namespace weft::backends::cpu
