@@ -112,5 +112,51 @@ TEST_CASE("three tiles of a product do not leave one of two threads idle") {
   CHECK_THAT(plan, !WEFT_CONTAINS("3 trips on 2 workers") && WEFT_CONTAINS("tasks"));
 }
 
+Arrays recurrent_gradient(const Arrays& in) {
+  const auto loss = [&](const Arrays& weights) {
+    const auto step = [&](const Array& h, const Array& x) {
+      const Array next = tanh(matmul(h, weights[0]) + matmul(x, weights[1]));
+      return std::pair{next, next[0]};
+    };
+    return mean(square(scan(step, zeros({48}), in[2]).second));
+  };
+  return grad(loss)(Arrays{in[0], in[1]});
+}
+
+TEST_CASE("a long scan's products run beside its recurrence, and give the same bits") {
+  const std::int64_t steps = GENERATE(1280, 1543);
+  const Arrays in =
+      random_arrays({{f32, {48, 48}}, {f32, {30, 48}}, {f32, {steps, 30}}}, 1, -0.2, 0.2);
+  const Arrays expected = jit(recurrent_gradient, {.backend = Backend::kInterpreter})(in);
+  Arrays first;
+  for (const int threads : {1, 2, 64}) {
+    const runtime::OptionsScope scope(with_threads(threads));
+    const std::string plan = jit(recurrent_gradient).compile(in).plan();
+    CHECK((plan.find("a trip behind") != std::string::npos) == (threads > 1));
+    const Arrays out = jit(recurrent_gradient)(in);
+    if (first.empty()) first = out;
+    CHECK(close(out, first, 0));
+  }
+  CHECK(close(first, expected, 1e-4));
+}
+
+TEST_CASE("work that the next trip waits for does not fall behind") {
+  const Flat f = [](const Arrays& in) {
+    const auto round = [&](const Array& w, const Array& xs) {
+      const auto step = [&](const Array& h, const Array& x) {
+        const Array next = tanh(matmul(h, w) + x);
+        return std::pair{next, next};
+      };
+      const Array hs = scan(step, zeros({48}), xs).second;
+      return std::pair{w + 1e-3 * matmul(transpose(hs), hs), sum(hs)};
+    };
+    return tree::leaves(scan(round, in[0], in[1]));
+  };
+  const Arrays in = random_arrays({{f32, {48, 48}}, {f32, {5, 200, 48}}}, 1, -0.2, 0.2);
+  const runtime::OptionsScope scope(with_threads(2));
+  CHECK_THAT(jit(f).compile(in).plan(), !WEFT_CONTAINS("a trip behind"));
+  CHECK(close(jit(f)(in), jit(f, {.backend = Backend::kInterpreter})(in), 1e-4));
+}
+
 }  // namespace
 }  // namespace weft::test

@@ -202,10 +202,11 @@ std::int64_t CodeLayout::place(const Step& step, int depth, bool is_hot) {
     own.size += place(*block, depth + (loop != nullptr ? 1 : 0), own.is_hot);
   }
   crowd_ = outer_crowd;
-  if (loop != nullptr && workers(*loop) > 1) {
+  if (loop != nullptr && (workers(*loop) > 1 || !loop->behind.empty())) {
     own.kind = Kind::kParallelLoop;
     own.name = loop_regions_[loop] = ir::cat("parallel_loop", routines_.size());
-    own.block = &loop->body;
+    own.steps = {&step, 1};
+    if (!loop->behind.empty()) ++own.depth;
   } else if (own.is_hot && !is_hot) {
     own.kind = Kind::kHotLoop;
     own.name = hot_regions_[&step] = ir::cat("hot_loop", routines_.size());

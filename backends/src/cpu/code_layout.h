@@ -20,7 +20,7 @@ using Steps = std::span<const Step>;
 struct Routine {
   enum class Kind : std::uint8_t {
     kEntry,         // runs `block`
-    kParallelLoop,  // a Region that runs trips of `block`
+    kParallelLoop,  // a Region that runs trips, or stages, of its one step
     kHotLoop,       // a Region that runs the action of its one step
     kPiece,         // a Region that runs `steps`
     kKernel,        // `kernel`, for the launches that do not inline it

@@ -133,7 +133,12 @@ class DriverEmitter {
 
   void emit_parallel_loop() {
     read_captures();
-    emit_trips(*routine_.block, b_.parameter(kBegin), b_.parameter(kEnd));
+    const auto& loop = std::get<Loop>(routine_.steps.front().action);
+    if (loop.behind.empty()) {
+      emit_trips(loop.body, b_.parameter(kBegin), b_.parameter(kEnd));
+    } else {
+      emit_stages(loop);
+    }
     finish();
   }
 
@@ -233,6 +238,12 @@ class DriverEmitter {
 
   void emit(const Loop& loop) {
     const std::int64_t workers = program_.layout.workers(loop);
+    if (!loop.behind.empty()) {
+      counters_.push_back(b_.open_loop(index(0)));
+      parallel_for(program_.layout.region_of(loop), captures(), 2, workers);
+      b_.close_loop(llvm::cast<llvm::PHINode>(counters_.back()), index(loop.trips + 1));
+      return counters_.pop_back();
+    }
     if (workers <= 1) return emit_trips(loop.body, index(0), index(loop.trips));
     parallel_for(program_.layout.region_of(loop), captures(), loop.trips, workers);
   }
@@ -246,6 +257,26 @@ class DriverEmitter {
     counters_.pop_back();
     b_.close_loop(counter, end);
     tags_ = outer_tags;
+  }
+
+  /// Of one round, whose number is the last counter. Stage 1 is at the trip before.
+  void emit_stages(const Loop& loop) {
+    const AliasTags tags(program_, {loop.body, loop.behind});
+    tags_ = &tags;
+    llvm::PHINode* stage = b_.open_loop(b_.parameter(kBegin));
+    counters_.back() = b_.CreateSub(counters_.back(), stage);
+    Value* is_due = b_.CreateICmpULT(counters_.back(), index(loop.trips));
+    llvm::SwitchInst* jump =
+        b_.CreateSwitch(b_.CreateSelect(is_due, stage, index(-1)), b_.new_block());
+    for (const int number : {0, 1}) {
+      b_.SetInsertPoint(b_.new_block());
+      jump->addCase(b_.getInt64(number), b_.GetInsertBlock());
+      emit_block(number == 0 ? loop.body : loop.behind);
+      b_.CreateBr(jump->getDefaultDest());
+    }
+    b_.SetInsertPoint(jump->getDefaultDest());
+    b_.close_loop(stage, b_.parameter(kEnd));
+    tags_ = nullptr;
   }
 
   void emit(const While& loop) {
@@ -355,6 +386,10 @@ class DriverEmitter {
 
   Value* offset_in_buffer(const Address& address) {
     Value* offset = index(address.offset);
+    if (const Buffer& buffer = program_.plan.buffers[address.buffer]; buffer.alternates >= 0) {
+      Value* is_odd = b_.CreateAnd(counters_.at(buffer.alternates), 1);
+      offset = b_.CreateAdd(offset, b_.CreateMul(is_odd, index(buffer.bytes / 2)));
+    }
     for (std::size_t depth = 0; depth < address.strides.size(); ++depth) {
       if (address.strides[depth] == 0) continue;
       WEFT_CHECK(depth < counters_.size());

@@ -3,6 +3,7 @@
 #include "backends/src/cpu/policy.h"
 #include "backends/src/cpu/routines.h"
 #include "backends/src/cpu/schedule/emit.h"
+#include "backends/src/cpu/stagger_loops.h"
 #include "backends/src/lower/align_carries.h"
 #include "backends/src/passes/expand.h"
 #include "backends/src/plan/assign_buffers.h"
@@ -41,8 +42,11 @@ Plan lower(const ir::GraphPtr& graph, const Aliases& aliases, const Machine& mac
   });
   Plan plan;
   ir::on_deep_stack([&] {
-    plan = emit_kernels(form_nests(*optimize(fitting, options), aliases, machine, options), machine,
-                        options.threads);
+    NestPlan nests = form_nests(*optimize(fitting, options), aliases, machine, options);
+    // That takes a little memory, which a budget did not count.
+    if (!transforms::has_budget(*graph))
+      stagger_loops(nests, options.threads, options.eager_passes);
+    plan = emit_kernels(std::move(nests), machine, options.threads);
     assign_buffers_within(plan, {options.reuse_buffers, machine.arena_alignment},
                           transforms::allowed_scratch(*graph));
   });

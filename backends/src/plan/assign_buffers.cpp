@@ -129,7 +129,7 @@ class Assigner {
     Arena arena;
     for (int i = 0; i < ir::count(block); ++i) {
       for (const int b : born[i]) buffers_[b].offset = arena.take(aligned(buffers_[b].bytes));
-      for (const Layout& nested : inner[i]) place(nested, workers_of(block[i]), arena, layout);
+      place(inner[i], workers_of(block[i]), arena, layout);
       if (!reuse_) continue;
       for (const int b : dying[i]) arena.give(buffers_[b].offset, aligned(buffers_[b].bytes));
     }
@@ -142,15 +142,22 @@ class Assigner {
     return (addressable(bytes) + alignment_ - 1) / alignment_ * alignment_;
   }
 
-  void place(const Layout& nested, int workers, Arena& arena, Layout& outer) {
-    const std::int64_t offset = arena.take(nested.bytes * workers);
-    for (const int buffer : nested.placed) {
-      buffers_[buffer].offset += offset;
-      std::vector<Copies>& copies = buffers_[buffer].copies;
-      if (workers > 1) copies.insert(copies.begin(), {workers, nested.bytes});
-      outer.placed.push_back(buffer);
+  /// A worker runs one of a step's blocks at a time.
+  void place(const std::vector<Layout>& blocks, int workers, Arena& arena, Layout& outer) {
+    std::int64_t stride = 0;
+    for (const Layout& nested : blocks)
+      stride = reuse_ ? std::max(stride, nested.bytes) : stride + nested.bytes;
+    const std::int64_t start = arena.take(stride * workers);
+    for (std::int64_t offset = start; const Layout& nested : blocks) {
+      for (const int buffer : nested.placed) {
+        buffers_[buffer].offset += offset;
+        std::vector<Copies>& copies = buffers_[buffer].copies;
+        if (workers > 1) copies.insert(copies.begin(), {workers, stride});
+        outer.placed.push_back(buffer);
+      }
+      if (!reuse_) offset += nested.bytes;
     }
-    if (reuse_) arena.give(offset, nested.bytes * workers);
+    if (reuse_) arena.give(start, stride * workers);
   }
 
   std::map<int, Buffer>& buffers_;

@@ -34,6 +34,8 @@ struct Buffer {
   std::int64_t offset = 0;
   /// For each Loop around it that has several workers, from the outermost.
   std::vector<Copies> copies;
+  /// The depth of a Loop whose odd trips use its second half, or -1.
+  int alternates = -1;
 };
 
 /// A buffer's start, plus `offset` bytes, plus `strides[d]` bytes for each trip that the Loop at
@@ -67,6 +69,9 @@ struct Loop {
   Block body;
   bool independent = false;  // the trips may run in any order, however many workers there are
   bool launches_each_trip = false;  // on a GPU, no kernel may hold the loop itself
+  /// On a CPU, the rest of each trip. If there is any, the workers do not share the trips: one runs
+  /// this while the other runs the next trip's `body`.
+  Block behind;
 };
 
 /// Runs `test`, and then, if the bool at `flag` is set, `body` and all this again.

@@ -33,8 +33,8 @@ class PlanHasher {
   }
 
   void add(const Buffer& buffer) {
-    const auto& [bytes, external, offset, copies] = buffer;
-    add_all(bytes, external, offset);
+    const auto& [bytes, external, offset, copies, alternates] = buffer;
+    add_all(bytes, external, offset, alternates);
     for (const auto& [workers, stride] : copies) add_all(workers, stride);
   }
 
@@ -66,8 +66,8 @@ class PlanHasher {
   }
 
   void add(const Loop& loop) {
-    const auto& [trips, workers, body, independent, launches_each_trip] = loop;
-    add_all(trips, workers, body, independent, launches_each_trip);
+    const auto& [trips, workers, body, independent, launches_each_trip, behind] = loop;
+    add_all(trips, workers, body, independent, launches_each_trip, behind);
   }
 
   void add(const While& loop) {

@@ -26,7 +26,9 @@ std::string details_of(const std::vector<std::string>& sharing, const Launch& la
 /// Nothing for the only block of a Loop.
 std::string label_of_block(const Step& step, int block) {
   if (std::holds_alternative<While>(step.action)) return block == 0 ? "test:" : "body:";
-  return std::holds_alternative<Branch>(step.action) ? ir::cat("case ", block, ":") : "";
+  if (std::holds_alternative<Branch>(step.action)) return ir::cat("case ", block, ":");
+  if (blocks_of(step).size() == 1) return "";
+  return block == 0 ? "ahead:" : "a trip behind, on other threads:";
 }
 
 void print(const std::vector<std::string>& sharing, const Block& block, const std::string& indent,
@@ -50,8 +52,9 @@ struct StepNamer {
     return launch.kernel < 0 ? "nest" : ir::cat("kernel", launch.kernel);
   }
   std::string operator()(const Loop& loop) const {
-    return ir::cat("loop of ", counted(loop.trips, "trip"),
-                   loop.workers > 1 ? ir::cat(" on ", loop.workers, " workers") : "");
+    return ir::cat(
+        "loop of ", counted(loop.trips, "trip"),
+        loop.workers > 1 && loop.behind.empty() ? ir::cat(" on ", loop.workers, " workers") : "");
   }
   std::string operator()(const While& /*loop*/) const { return "while"; }
   std::string operator()(const Branch& /*branch*/) const { return "branch"; }

@@ -6,7 +6,10 @@ namespace {
 
 template <class B, class S>
 std::vector<B*> inner_blocks(S& step) {
-  if (auto* loop = std::get_if<Loop>(&step.action)) return {&loop->body};
+  if (auto* loop = std::get_if<Loop>(&step.action)) {
+    if (loop->behind.empty()) return {&loop->body};
+    return {&loop->body, &loop->behind};
+  }
   if (auto* loop = std::get_if<While>(&step.action)) return {&loop->test, &loop->body};
   std::vector<B*> blocks;
   if (auto* branch = std::get_if<Branch>(&step.action)) {
