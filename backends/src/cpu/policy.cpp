@@ -133,7 +133,7 @@ class CacheTiles final : public TilePolicy {
         {fitting(survey, for_steps, width), for_sums, ceil_div(good_rows(survey), survey.rows)});
     // A loop's tiles are all that threads can share, while a large kernel is shared as it is.
     const std::int64_t few = total / machine_.tasks_per_worker;
-    std::int64_t busy_step = ceil_div(machine_.line_elements() * machine_.workers, width);
+    std::int64_t busy_step = ceil_div(2 * machine_.long_run, width);
     if (survey.has_tiny_products) busy_step = ceil_div(busy_step, machine_.lanes) * machine_.lanes;
     const std::int64_t sharing =
         std::max(for_steps ? std::min(few, std::max(total / machine_.workers, busy_step)) : few,

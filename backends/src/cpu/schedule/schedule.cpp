@@ -395,6 +395,11 @@ class Scheduler {
     double cost = static_cast<double>(product(nest_.shape)) * point_cost(schedule_.vector_axis);
     // The rows share their loads.
     if (!nest_.reductions.empty()) cost /= std::min(schedule_.rows, 3);
+    // What the core's own caches cannot hold comes at about a quarter of a vector for each
+    // instruction.
+    const NestWork moved = work(nest_);
+    if (const std::int64_t bytes = moved.bytes_read + moved.bytes_written; bytes > kCpu.far_bytes)
+      cost = std::max(cost, static_cast<double>(bytes) / (kCpu.lanes * sizeof(float) / 4));
     Shape& parts = schedule_.parts;
     parts.assign(nest_.shape.size(), 1);
     const auto tiles = [&](int axis) { return nest_.shape[axis] / schedule_.tile_length(axis); };
