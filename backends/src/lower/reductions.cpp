@@ -70,6 +70,11 @@ struct Factor {
     return longest;
   }
 
+  int longest_summed_axis() const {
+    return *std::ranges::max_element(contracted.rbegin(), contracted.rend(), {},
+                                     [&](int axis) { return shape[axis]; });
+  }
+
   /// Whether whole vectors can be loaded along `axis`.
   bool streams_along(int axis, std::int64_t lanes) const {
     bool unit = shape[axis] >= lanes && expr->varies_along(axis);
@@ -139,16 +144,14 @@ void pack_if_reused(Frame& frame, std::array<Factor, 2>& factors, std::int64_t l
     const std::int64_t reuse = rows * plan.repeats(factor.expr);
     // Each register tile that passes over a half type would widen it again.
     const bool widens = ir::is_half(factor.expr->dtype) && rows >= kMinBlockedSide;
-    if (widens) {
-      factor.expr = accumulable(factor.expr);
-      const bool is_broadcast = side == 0 && factors[1].streams(lanes);
-      factor.expr = pack_once(frame, factor, is_broadcast ? factor.contracted.back() : axis, lanes);
-      streams = true;
-    } else if ((by_lanes && rows > 1 && !factor.streams_along(axis, lanes)) ||
-               (!streams && reuse >= std::clamp(terms / 2, kMinPackedReuse, kSurePackedReuse)) ||
-               (factor.conflicts(plan.machine()) && rows >= kMinPaddedRows &&
-                reuse >= kMinPaddedReuse)) {
-      factor.expr = pack_once(frame, factor, axis, lanes);
+    if (widens) factor.expr = accumulable(factor.expr);
+    if (widens || (by_lanes && rows > 1 && !factor.streams_along(axis, lanes)) ||
+        (!streams && reuse >= std::clamp(terms / 2, kMinPackedReuse, kSurePackedReuse)) ||
+        (factor.conflicts(plan.machine()) && rows >= kMinPaddedRows && reuse >= kMinPaddedReuse)) {
+      // Of a factor that is broadcast, a register tile reads a few rows, each from end to end.
+      const bool is_broadcast = side == 0 && !by_lanes && factors[1].streams(lanes);
+      factor.expr =
+          pack_once(frame, factor, is_broadcast ? factor.longest_summed_axis() : axis, lanes);
       streams = true;
     }
   }

@@ -288,10 +288,15 @@ class Scheduler {
   void choose_register_tile(int most_accumulators) {
     const std::int64_t all_rows = length_of(schedule_.row_axis);
     const std::int64_t all_vectors = ceil_div(length_of(schedule_.vector_axis), schedule_.lanes);
-    const auto tile_cost = [](std::int64_t rows, std::int64_t vectors) {
+    // A vector from the second level of cache takes as long as several multiply-adds.
+    const double factor_bytes = terms(nest_.nodes[nest_.reductions[0]]) *
+                                static_cast<double>(all_vectors * machine_.vector_bytes);
+    const std::int64_t fetch =
+        factor_bytes > kCpu.near_bytes && all_rows > 1 ? kCpu.register_rows : 1;
+    const auto tile_cost = [&](std::int64_t rows, std::int64_t vectors) {
       // Bound by multiply-adds, by loads or by latency; and of equals, fewer loads are better.
       const std::int64_t bound =
-          std::max({rows * vectors, rows + vectors, std::int64_t{kCpu.chains}});
+          std::max({std::max(rows, fetch) * vectors, rows + vectors, std::int64_t{kCpu.chains}});
       return rows * vectors == 0 ? 0 : 8 * bound + rows + vectors;
     };
     std::int64_t best = std::numeric_limits<std::int64_t>::max();
