@@ -15,6 +15,8 @@ constexpr double kLoopShare = 0.3;
 constexpr double kMaxRepeatedShare = 1.0 / ir::kClearGain;
 /// A step of this many dispatches' work can be shared among threads by itself.
 constexpr double kHeavyStep = 75;
+/// The work that hides the wait for whether any lane goes on.
+constexpr double kMinRaggedStep = 32768;
 /// A product that uses each element this often is worth blocking for the caches.
 constexpr double kMinBlockedReuse = 32;
 
@@ -214,12 +216,19 @@ class CacheTiles final : public TilePolicy {
     const std::int64_t elements = eager_ ? 4 : bytes / ir::byte_width(f32);
     const auto length = static_cast<std::int64_t>(std::bit_floor<std::uint64_t>(elements / width));
     if (for_steps && survey.turns_rows && !eager_) return machine_.line_elements();
-    // Entries that wait for the slowest of them are no more than keep the vectors busy.
-    if (survey.ragged_work > kLoopShare * work(survey.graph) && !eager_) {
-      const auto entries = static_cast<std::uint64_t>(survey.ragged_entries / survey.ragged_work);
-      return static_cast<std::int64_t>(std::bit_floor(entries));
-    }
-    return for_steps ? std::min(length, kCpu.long_run) : length;
+    const std::int64_t most = for_steps ? std::min(length, kCpu.long_run) : length;
+    const bool waits = survey.ragged_work > kLoopShare * work(survey.graph) && !eager_;
+    return waits ? ragged_length(survey, most) : most;
+  }
+
+  /// Entries that wait for the slowest of them are no more than keep the vectors busy. If each
+  /// takes a lane, a step must also be long enough to hide the loop's test.
+  std::int64_t ragged_length(const Survey& survey, std::int64_t most) const {
+    double entries = survey.ragged_entries / survey.ragged_work;
+    if (entries >= static_cast<double>(machine_.lanes))
+      entries = std::max(entries,
+                         std::min(kMinRaggedStep / survey.ragged_step, static_cast<double>(most)));
+    return static_cast<std::int64_t>(std::bit_floor(static_cast<std::uint64_t>(entries)));
   }
 
   /// Factors that outgrow a level of cache are fetched again for each tile, so a tile must have

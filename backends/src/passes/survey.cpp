@@ -37,8 +37,7 @@ struct Surveyor {
       const Equation& equation = graph.equations[i];
       const Vars vars = ir::join(equation.inputs, equation.outputs);
       const auto is_cut = [&](Var v) { return dimensions.axis_of(scope, v, dimension) >= 0; };
-      const bool waits = is_ragged(equation) &&
-                         width(scope.bodies[i][0], equation.bodies[0]->equations[0].inputs[0]) > 0;
+      const bool waits = is_ragged(equation) && add_step(scope.bodies[i]);
       for (const Scope& body : scope.bodies[i]) {
         add(body, in_loop || is_loop(equation), in_ragged || waits, runs * trips(equation));
       }
@@ -60,6 +59,15 @@ struct Surveyor {
       if (equation.op == Op::kScan && !equation.inputs.empty() && is_cut(equation.inputs.back()))
         survey.turns_rows |= turns_rows(graph, equation);
     }
+  }
+
+  /// Of a ragged loop. Returns whether the dimension is its lanes.
+  bool add_step(const std::vector<Scope>& bodies) const {
+    const Var mask = bodies[0].graph->equations[0].inputs[0];
+    if (width(bodies[0], mask) == 0) return false;
+    const auto lanes = static_cast<double>(bodies[0].graph->types[mask].size());
+    survey.ragged_step = std::max(survey.ragged_step, work(*bodies[1].graph) / lanes);
+    return true;
   }
 
   void add_ragged(const Scope& scope, const Equation& equation, double runs) const {

@@ -35,6 +35,7 @@ struct Survey {
   /// The work in loops that each tile runs until its last entry is done. Then the same, with each
   /// op's multiplied by the entries that it needs to keep a core's vector units busy.
   double ragged_work = 0, ragged_entries = 0;
+  double ragged_step = 1;  ///< The most work for one entry in a trip of such a loop.
 };
 
 }  // namespace weft::backends
