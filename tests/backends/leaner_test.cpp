@@ -182,14 +182,18 @@ TEST_CASE("A batch of small products is turned once, a tile at a time", "[passes
     return matmul(matmul(a, p), transpose(a));
   };
   const Flat f = [&](const Arrays& in) { return Arrays{vmap(sandwich)(in[0], in[1])}; };
-  const Arrays in = random_arrays({{f64, {512, 3, 3}}, {f64, {512, 3, 3}}}, 1);
-  CHECK(find_all(*checked_graph(f, in), Op::kScan).size() == 1);
+  const Arrays in = random_arrays({{f32, {512, 3, 3}}, {f32, {512, 3, 3}}}, 1);
+  CHECK(find_all(*checked_graph(f, in, 1e-5), Op::kScan).size() == 1);
   const std::string plan = jit(f).compile(in).plan();
-  const std::regex copy("(\\d+ x )?f64\\S+ copy");
+  const std::regex copy("(\\d+ x )?f32\\S+ copy");
   int copies = 0;
   for (std::sregex_iterator found(plan.begin(), plan.end(), copy), end; found != end; ++found)
     copies += (*found)[1].matched ? std::stoi((*found)[1]) : 1;
   CHECK(copies == 3);  // each operand, and the result
+
+  // In f64 that would take longer than the products do.
+  const ir::GraphPtr wide = checked_graph(f, {astype(in[0], f64), astype(in[1], f64)});
+  CHECK(find_all(*wide, Op::kScan).at(0)->as<ir::ScanAttrs>().length == 512);
 }
 
 Arrays norms_of_gradients(const Arrays& in) {
@@ -213,6 +217,25 @@ TEST_CASE("The norms of per-example gradients are found from their factors", "[p
       reshape(array({1e30, 1e-30, 0.0, 1e30, double{INFINITY}, double{NAN}}), {6, 1});
   const Array right = reshape(array({1e-30, 1e30, double{NAN}, 0.0, 0.0, 1.0}), {6, 1});
   checked_graph(norms_of_gradients, {in[0] * astype(left, f32), in[1] * astype(right, f32)}, 1e-5);
+  for (const double size : {1e25, 1e-25}) {
+    const Arrays norms = jit(norms_of_gradients)(Arrays{in[0] * size, in[1] * size});
+    for (const Array& x : norms) CHECK(all(x == (size > 1 ? INFINITY : 0)).item<bool>());
+  }
+}
+
+TEST_CASE("Products that pair different axes of a factor have a copy each", "[passes]") {
+  backends::Machine machine{
+      .vector_bytes = 64, .vector_registers = 32, .has_fma = true, .has_pairs = true};
+  const Arrays in = {zeros({256, 120}, bf16), zeros({256, 120}, bf16), zeros({256, 256}, bf16)};
+  const auto copies = [&](const ir::Mask& wanted) {
+    const Flat f = [&](const Arrays& x) {
+      return ir::filter(Arrays{matmul(x[1], transpose(x[0])), matmul(transpose(x[0]), x[2])},
+                        wanted);
+    };
+    return std::ranges::count(backends::cpu::lower(graph_of(f, in), {}, machine, {}).buffers, -1,
+                              &backends::Buffer::external);
+  };
+  CHECK(copies({true, true}) == copies({true, false}) + copies({false, true}));
 }
 
 }  // namespace

@@ -5,6 +5,7 @@
 #include <bit>
 
 #include "backends/src/machine/work.h"
+#include "backends/src/passes/subgraphs.h"
 
 namespace weft::backends::cpu {
 namespace {
@@ -26,6 +27,22 @@ bool is_mostly_loops(const Graph& graph) {
     in_loops += equation.bodies.empty() ? 0 : work(graph, equation);
   }
   return in_loops > kLoopShare * work(graph);
+}
+
+/// Whether it does so little to each f64 that it reads or writes, that turning them into lanes and
+/// back would take longer than running its entries one by one.
+bool is_not_worth_turning(const Graph& graph) {
+  std::int64_t elements = 0;
+  for (const Type& type : ir::join(graph.param_types(), graph.result_types()))
+    elements += type.dtype == f64 ? type.size() : 0;
+  return !has_bodies(graph) && work(graph) <= static_cast<double>(ir::kClearGain * elements);
+}
+
+/// Whether it fits the first level of cache as it is, and is not worth sharing.
+bool is_small(const Graph& graph) {
+  return !has_bodies(graph) && work(graph) < kCpu.dispatch_work() / ir::kClearGain &&
+         std::ranges::all_of(
+             graph.types, [](const Type& type) { return type.bytes() < kCpu.near_bytes / 2; });
 }
 
 class CacheTiles final : public TilePolicy {
@@ -66,10 +83,13 @@ class CacheTiles final : public TilePolicy {
       return false;
     }
     // A batch of products is turned or packed on the way, which should stay in the first level.
+    // One of f64 may be better not turned at all.
     if (equation.op == Op::kDot && !terrain.in_parallel && !terrain.is_step &&
-        !equation.as<ir::DotAttrs>().lhs_batch.empty() &&
-        terrain.graph.types[equation.outputs[0]].bytes() >= machine_.near_bytes / 2) {
-      return true;
+        !equation.as<ir::DotAttrs>().lhs_batch.empty()) {
+      const Type& result = terrain.graph.types[equation.outputs[0]];
+      if (result.bytes() >= machine_.near_bytes / 2 ||
+          (result.dtype == f64 && least_reuse(terrain.graph, equation) > 1))
+        return true;
     }
     for (int k = 0; k < ir::count(equation.inputs); ++k) {
       if (terrain.large[equation.inputs[k]] && !is_prepared(terrain, equation, k)) return true;
@@ -119,6 +139,8 @@ class CacheTiles final : public TilePolicy {
   }
 
   std::int64_t tile_length(const Survey& survey, std::int64_t total) const override {
+    if (survey.has_tiny_products && !eager_ && is_not_worth_turning(survey.graph)) return 1;
+    if (!eager_ && is_small(survey.graph)) return 0;
     const bool for_steps = survey.widest_in_loop > 0 && is_mostly_loops(survey.graph);
     const std::int64_t width = for_steps ? survey.widest_in_loop : survey.widest_outside;
     std::int64_t least = std::max(ceil_div(least_rows(survey, for_steps), survey.rows),
@@ -159,7 +181,7 @@ class CacheTiles final : public TilePolicy {
     const std::int64_t few = 2 * machine_.tasks_per_worker;
     // Workers that have nothing else to do are worth waking for less.
     const bool is_parallel =
-        eager_ || tiles.work * static_cast<double>(tiles.in_parallel ? 1 : 2 * machine_.lanes) >=
+        eager_ || tiles.work * static_cast<double>(tiles.in_parallel ? 1 : ir::kClearGain) >=
                       machine_.dispatch_work();
     return {.most_groups = !is_parallel        ? 1
                            : tiles.in_parallel ? few

@@ -117,6 +117,8 @@ ExprPtr pack(PlanBuilder& plan, const Factor& factor, int axis, std::int64_t lan
 
 /// Products share a small copy. A large one is made again, so that it takes no room meanwhile.
 ExprPtr pack_once(Frame& frame, const Factor& factor, int axis, std::int64_t lanes) {
+  const bool in_pairs = factor.shape != frame.type(factor.var).shape;  // along an axis of its own
+  if (in_pairs) return pack(frame.plan(), factor, axis, lanes);
   ExprPtr& copy = frame.packed_copy(factor.var, axis, factor.expr->dtype);
   if (copy == nullptr || frame.type(factor.var).bytes() > frame.plan().machine().far_bytes / 4)
     copy = pack(frame.plan(), factor, axis, lanes);

@@ -91,18 +91,31 @@ class Finder {
   std::vector<const Equation*> definitions_;
 };
 
-Array from_factors(const Norm& norm, const Arrays& values, const Type& result) {
+/// In f64, and without its weight.
+Array from_factors(ScalarOp op, const Equation& product, const Arrays& values) {
   const auto of_factor = [&](int side, const AxisList& batch) {
-    const Array& factor = values[norm.product->inputs[side]];
+    const Array& factor = values[product.inputs[side]];
     const AxisList order = ir::join(batch, ir::other_axes(factor.rank(), batch));
     const Array x = ir::convert(ir::transpose(factor, order), f64);
     const Array terms =
-        norm.op == ScalarOp::kAdd ? ir::map(ScalarOp::kMul, {x, x}) : ir::map(ScalarOp::kAbs, {x});
-    return ir::reduce(norm.op, terms, ir::range(ir::count(batch), x.rank()));
+        op == ScalarOp::kAdd ? ir::map(ScalarOp::kMul, {x, x}) : ir::map(ScalarOp::kAbs, {x});
+    return ir::reduce(op, terms, ir::range(ir::count(batch), x.rank()));
   };
-  const auto& attrs = norm.product->as<ir::DotAttrs>();
-  Array total =
-      ir::map(ScalarOp::kScale, {of_factor(0, attrs.lhs_batch), of_factor(1, attrs.rhs_batch)});
+  const auto& attrs = product.as<ir::DotAttrs>();
+  return ir::map(ScalarOp::kScale, {of_factor(0, attrs.lhs_batch), of_factor(1, attrs.rhs_batch)});
+}
+
+Array compute(const Norm& norm, const Arrays& values, const Type& result) {
+  const Array largest =
+      ir::convert(ir::convert(from_factors(ScalarOp::kMax, *norm.product, values), f32), f64);
+  if (norm.op == ScalarOp::kMax) return ir::convert(largest, result.dtype);
+  Array total = from_factors(ScalarOp::kAdd, *norm.product, values);
+  if (norm.weight >= 0 || result.dtype != f32) {
+    // The product itself is in f32. If that overflows or vanishes, the sum must show it.
+    const Array is_lost =
+        ir::map(ScalarOp::kEqual, {largest, ir::map(ScalarOp::kAdd, {largest, largest})});
+    total = ir::map(ScalarOp::kSelect, {is_lost, largest, total});
+  }
   if (norm.weight >= 0) {
     Array weight = values[norm.weight];
     for (int axis = result.rank(); axis < weight.rank(); ++axis)
@@ -130,7 +143,7 @@ GraphPtr factor_norms(const GraphPtr& graph) {
     return ir::rewrite(*graph, arguments, [&](const Equation& e, const Arrays& in) {
       for (int k = 0; k < ir::count(in); ++k) values[e.inputs[k]] = in[k];
       if (const std::optional<Norm> norm = finder.find(e))
-        return Arrays{from_factors(*norm, values, graph->types[e.outputs[0]])};
+        return Arrays{compute(*norm, values, graph->types[e.outputs[0]])};
       return with_new_bodies.contains(&e) ? ir::bind(with_new_bodies.at(&e), in) : ir::bind(e, in);
     });
   });

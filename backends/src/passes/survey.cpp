@@ -104,7 +104,7 @@ struct Surveyor {
     const std::int64_t terms = contracted_size(graph, dot);
     const bool is_tiny = left > 0 && right > 0 && result > 0 &&
                          least_reuse(graph, dot) < static_cast<double>(kCpu.lanes);
-    survey.has_tiny_products |= is_tiny && least_reuse(graph, dot) > 2;
+    survey.has_tiny_products |= is_tiny && least_reuse(graph, dot) > 1;
     survey.has_matrix_product |= !is_tiny && least_reuse(graph, dot) > 2;
     if (left == 0 || right == 0) {
       const Type& shared = graph.types[dot.inputs[left == 0 ? 0 : 1]];
