@@ -32,11 +32,15 @@ def number(pattern: str, line: str, default: int = 1) -> int:
     return int(found[1].replace(",", "")) if found else default
 
 
+def elements(pattern: str, line: str, default: int) -> int:
+    """The product of the lengths in the brackets after `pattern`."""
+    found = re.search(pattern + r"\[([\d,]*)\]", line)
+    return math.prod(int(length) for length in found[1].split(",") if length) if found else default
+
+
 def kernel_work(line: str) -> float:
-    shape = re.search(r"\w\[([\d,]*)\]", line)
-    points = math.prod(int(length) for length in shape[1].split(",") if length) if shape else 1
-    terms = number(r" dot\[([\d,]+)\]", line, 0) / TERMS_PER_ELEMENT
-    return points * (1 + terms + number(r" (?:sum|max|min|prod)\[([\d,]+)\]", line, 0))
+    terms = elements(" dot", line, 0) / TERMS_PER_ELEMENT
+    return elements(r"\w", line, 1) * (1 + terms + elements(" (?:sum|max|min|prod)", line, 0))
 
 
 def depth(line: str) -> int:
@@ -57,6 +61,8 @@ def work_and_path(lines: list[str]) -> tuple[float, float]:
             trips = number(r"of ([\d,]+) trips", line)
             inner_work, inner_path = work_and_path(body)
             work += trips * inner_work
+            if body[0].strip() == "ahead:":  # two stages, which overlap
+                inner_path = max(work_and_path(stage)[1] for _, stage in steps(body))
             path += math.ceil(trips / number(r"on (\d+) workers", line)) * inner_path
         elif line.lstrip().startswith("kernel"):
             work += kernel_work(line)

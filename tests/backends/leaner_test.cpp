@@ -223,6 +223,18 @@ TEST_CASE("The norms of per-example gradients are found from their factors", "[p
   }
 }
 
+TEST_CASE("The norm of a plain outer product is NaN where a zero meets an infinity", "[passes]") {
+  const Flat f = [](const Arrays& in) {
+    const Array g = ir::dot(in[0], in[1], {.lhs_batch = {0}, .rhs_batch = {0}});
+    return Arrays{sum(square(g), {1, 2}), max(abs(g), {1, 2})};
+  };
+  const Arrays in = random_arrays({{f32, {5, 30}}, {f32, {5, 20}}}, 1);
+  const Array left = set_at(set_at(set_at(in[0], {0, 3}, 0), {1, 3}, INFINITY), {2, 3}, INFINITY);
+  const Array right = set_at(set_at(set_at(in[1], {0, 7}, INFINITY), {1, 7}, 0), {3, 7}, 0);
+  CHECK(largest_value(*checked_graph(f, {left, right}, 1e-5)) == 5 * 30);
+  CHECK(isnan(jit(f)(Arrays{left, right})[0]).to_vector<int>() == std::vector{1, 1, 0, 0, 0});
+}
+
 TEST_CASE("Products that pair different axes of a factor have a copy each", "[passes]") {
   backends::Machine machine{
       .vector_bytes = 64, .vector_registers = 32, .has_fma = true, .has_pairs = true};

@@ -79,11 +79,10 @@ class Finder {
     return std::nullopt;
   }
 
-  /// In a plain product, whether a zero meets an infinity could not be told from the norms.
   bool is_large_outer_product(const Equation& dot, const Shape& batch) const {
     const auto& attrs = dot.as<ir::DotAttrs>();
-    return attrs.zero_wins && attrs.lhs_contract.empty() &&
-           attrs.lhs_batch.size() == batch.size() && graph_.types[dot.outputs[0]].dtype == f32 &&
+    return attrs.lhs_contract.empty() && attrs.lhs_batch.size() == batch.size() &&
+           graph_.types[dot.outputs[0]].dtype == f32 &&
            least_reuse(graph_, dot) >= 2 * ir::kClearGain;
   }
 
@@ -93,16 +92,25 @@ class Finder {
 
 /// In f64, and without its weight.
 Array from_factors(ScalarOp op, const Equation& product, const Arrays& values) {
-  const auto of_factor = [&](int side, const AxisList& batch) {
+  const auto& attrs = product.as<ir::DotAttrs>();
+  const auto of_factor = [&](int side, ScalarOp by) {
     const Array& factor = values[product.inputs[side]];
+    const AxisList& batch = side == 0 ? attrs.lhs_batch : attrs.rhs_batch;
     const AxisList order = ir::join(batch, ir::other_axes(factor.rank(), batch));
     const Array x = ir::convert(ir::transpose(factor, order), f64);
     const Array terms =
-        op == ScalarOp::kAdd ? ir::map(ScalarOp::kMul, {x, x}) : ir::map(ScalarOp::kAbs, {x});
-    return ir::reduce(op, terms, ir::range(ir::count(batch), x.rank()));
+        by == ScalarOp::kAdd ? ir::map(ScalarOp::kMul, {x, x}) : ir::map(ScalarOp::kAbs, {x});
+    return ir::reduce(by, terms, ir::range(ir::count(batch), x.rank()));
   };
-  const auto& attrs = product.as<ir::DotAttrs>();
-  return ir::map(ScalarOp::kScale, {of_factor(0, attrs.lhs_batch), of_factor(1, attrs.rhs_batch)});
+  const Arrays norms = {of_factor(0, op), of_factor(1, op)};
+  if (attrs.zero_wins) return ir::map(ScalarOp::kScale, norms);
+  // Otherwise a zero in one factor and an infinity in the other make a NaN.
+  Array total = ir::map(ScalarOp::kMul, norms);
+  for (const int side : {0, 1}) {
+    const Array met = ir::map(ScalarOp::kMul, {of_factor(side, ScalarOp::kMin), norms[1 - side]});
+    total = ir::map(ScalarOp::kSelect, {ir::map(ScalarOp::kEqual, {met, met}), total, met});
+  }
+  return total;
 }
 
 Array compute(const Norm& norm, const Arrays& values, const Type& result) {
