@@ -22,6 +22,8 @@ template <int Width>
 void copy_line(Axis line, std::byte* to, const std::byte* from) {
   if (line.to == Width && line.from == Width) {
     std::memcpy(to, from, line.length * Width);
+  } else if (line.to == Width && line.from == 0 && std::count(from, from + Width, *from) == Width) {
+    std::memset(to, std::to_integer<int>(*from), line.length * Width);
   } else if (line.to == Width && line.from == 0) {
     std::array<std::byte, kLineBytes> repeated;
     for (std::size_t i = 0; i < repeated.size(); i += Width) std::memcpy(&repeated[i], from, Width);

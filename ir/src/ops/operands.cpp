@@ -157,7 +157,9 @@ AxisList resolve_axes(const Axes& axes, const Type& of) {
 }
 
 AxisList sorted_axes(const Axes& axes, const Type& of) {
-  return other_axes(of.rank(), other_axes(of.rank(), resolve_axes(axes, of)));
+  AxisList resolved = resolve_axes(axes, of);
+  std::sort(resolved.begin(), resolved.end());
+  return resolved;
 }
 
 Along::Along(const Operand& operand, std::optional<int> given) : x(operand.array()) {

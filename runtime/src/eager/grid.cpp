@@ -13,6 +13,7 @@ using backends::interpreter::copy_box;
 
 std::int64_t best_length(std::int64_t total, std::initializer_list<std::int64_t> lengths,
                          std::int64_t overhead) {
+  if (const std::int64_t least = std::ranges::min(lengths); total <= least) return least;
   return std::ranges::min(lengths, {}, [&](std::int64_t length) {
     return ir::ceil_div(total, length) * (length + overhead);
   });
