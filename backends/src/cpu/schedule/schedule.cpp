@@ -404,7 +404,7 @@ class Scheduler {
     // instruction.
     const NestWork moved = work(nest_);
     if (const std::int64_t bytes = moved.bytes_read + moved.bytes_written; bytes > kCpu.far_bytes)
-      cost = std::max(cost, static_cast<double>(bytes) / (kCpu.lanes * sizeof(float) / 4));
+      cost = std::max(cost, 4 * static_cast<double>(bytes) / (kCpu.lanes * sizeof(float)));
     Shape& parts = schedule_.parts;
     parts.assign(nest_.shape.size(), 1);
     const auto tiles = [&](int axis) { return nest_.shape[axis] / schedule_.tile_length(axis); };
