@@ -7,7 +7,7 @@ from typing import Any, TypeAlias
 
 import jax
 import jax.numpy as jnp
-from jax._src import config, debugging, source_info_util, tree_util, util
+from jax._src import config, core, debugging, source_info_util, tree_util, util
 from jax._src.interpreters import mlir, partial_eval
 from jax._src.lax import special
 from jax._src.random import core as samplers
@@ -21,6 +21,7 @@ Equation: TypeAlias = Any
 
 # Whatever else makes a function trace differently, such as the switch for 64 bits.
 trace_context: Callable[[], Any] = config.trace_context
+is_outside_transforms: Callable[[], bool] = core.trace_state_clean
 KeyArray: Any = prng.PRNGKeyArray
 ArrayImpl: Any = _jax.ArrayImpl
 flatten: Callable[[Any], tuple[list[Any], Any]] = tree_util.default_registry.flatten

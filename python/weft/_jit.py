@@ -123,6 +123,10 @@ class Jitted:
         jaxpr, translator = _jax.pruned(traced.jaxpr), Translator(RULES)
         donated = [info.donated for info in jax.tree.leaves(traced.args_info)]
         if len(donated) != len(jaxpr.in_avals):  # JAX makes the tracers that it captures arguments
+            if _jax.is_outside_transforms():
+                raise jax.errors.UnexpectedTracerError(
+                    "a weft.jit function used a traced value whose transform or loop had ended."
+                )
             raise Error(_arrays.UNDER_A_TRANSFORM)
 
         def body(stored: list[Array]) -> list[Array]:
