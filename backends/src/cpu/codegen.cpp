@@ -1,26 +1,21 @@
 #include "backends/src/cpu/codegen.h"
 
-#include <llvm/IR/LegacyPassManager.h>
 #include <llvm/IR/Module.h>
 #include <llvm/IR/Verifier.h>
 #include <llvm/MC/TargetRegistry.h>
-#include <llvm/Passes/PassBuilder.h>
 #include <llvm/Support/ErrorHandling.h>
 #include <llvm/Target/TargetMachine.h>
 
 #include <algorithm>
 #include <atomic>
-#include <exception>
 #include <map>
 #include <memory>
 #include <mutex>
-#include <tuple>
 
 #include "backends/src/cpu/emit_plan.h"
 #include "backends/src/cpu/headroom.h"
-#include "backends/src/cpu/hidden_zeros.h"
 #include "backends/src/cpu/host.h"
-#include "backends/src/cpu/shared_flags.h"
+#include "backends/src/cpu/llvm_passes.h"
 #include "backends/src/cpu/workers.h"
 #include "ir/src/core/diagnostics.h"
 #include "ir/src/core/limits.h"
@@ -29,11 +24,6 @@
 
 namespace weft::backends::cpu {
 namespace {
-
-/// Kernels arrive vectorised, tiled and unrolled, so little is left to do: put variables in
-/// registers, forward stores to loads between inlined kernels, and hoist what is invariant.
-constexpr const char* kForwarding = "sroa,early-cse<memssa>";
-constexpr const char* kCombining = "instcombine<no-verify-fixpoint>,simplifycfg,loop-mssa(licm)";
 
 /// What LLVM may allocate for a module: it holds all the routines, and works on one at a time.
 /// This is about four times the most that it took for a sample of the benchmarks and cases.
@@ -45,28 +35,6 @@ std::int64_t bytes_to_compile(const Module& part) {
   }
   return (8 << 20) + (4 << 10) * total + (8 << 10) * largest;
 }
-
-/// Owns an object of LLVM's. Should another thread take the Headroom and LLVM throw after all, the
-/// object is leaked, as destroying it half-updated would crash.
-template <class T>
-class Fragile {
- public:
-  explicit Fragile(std::unique_ptr<T> object = std::make_unique<T>())
-      : object_(std::move(object)) {}
-  Fragile(const Fragile&) = delete;
-  Fragile& operator=(const Fragile&) = delete;
-  ~Fragile() {
-    if (std::uncaught_exceptions() > exceptions_) std::ignore = object_.release();
-  }
-
-  T& operator*() const { return *object_; }
-  T* operator->() const { return object_.get(); }
-  std::unique_ptr<T> take() { return std::move(object_); }
-
- private:
-  std::unique_ptr<T> object_;
-  int exceptions_ = std::uncaught_exceptions();
-};
 
 using Machine = std::unique_ptr<llvm::TargetMachine>;
 
@@ -121,45 +89,6 @@ void verify(const llvm::Module& module) {
   std::string faults;
   llvm::raw_string_ostream out(faults);
   if (llvm::verifyModule(module, &out)) ir::unreachable(faults.c_str());
-}
-
-struct Optimiser {
-  llvm::LoopAnalysisManager loops;
-  llvm::FunctionAnalysisManager functions;
-  llvm::CGSCCAnalysisManager call_graphs;
-  llvm::ModuleAnalysisManager modules;
-  llvm::FunctionPassManager passes;
-};
-
-void optimise(llvm::Module& module, llvm::TargetMachine& machine) {
-  const Fragile<Optimiser> optimiser;
-  auto& [loops, functions, call_graphs, modules, passes] = *optimiser;
-  llvm::PassBuilder builder(&machine);
-  builder.registerModuleAnalyses(modules);
-  builder.registerFunctionAnalyses(functions);
-  builder.registerLoopAnalyses(loops);
-  builder.crossRegisterProxies(loops, functions, call_graphs, modules);
-
-  llvm::cantFail(builder.parsePassPipeline(passes, kForwarding));
-  passes.addPass(HideZeros());
-  llvm::cantFail(builder.parsePassPipeline(passes, kCombining));
-  for (llvm::Function& function : module) {
-    if (function.isDeclaration() || function.hasOptNone()) continue;
-    passes.run(function, functions);
-    widen_shared_flags(function);
-  }
-  reveal_zeros(module);
-}
-
-std::string emit_file(llvm::Module& module, llvm::TargetMachine& machine,
-                      llvm::CodeGenFileType type) {
-  llvm::SmallString<0> bytes;
-  llvm::raw_svector_ostream out(bytes);
-  const Fragile<llvm::legacy::PassManager> passes;
-  const bool refused = machine.addPassesToEmitFile(*passes, out, nullptr, type);
-  WEFT_CHECK(!refused);
-  passes->run(module);
-  return std::string(bytes);
 }
 
 using Printer = std::string (*)(llvm::Module&, llvm::TargetMachine&);

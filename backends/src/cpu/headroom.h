@@ -3,6 +3,10 @@
 #pragma once
 
 #include <cstdint>
+#include <exception>
+#include <memory>
+#include <tuple>
+#include <utility>
 
 namespace weft::backends::cpu {
 
@@ -21,5 +25,27 @@ class Headroom {
 
 /// Whether the process's limits on address space and committed memory leave room for `bytes`.
 bool can_map(std::int64_t bytes);
+
+/// Owns an object of LLVM's. Should another thread take the Headroom and LLVM throw after all, the
+/// object is leaked, as destroying it half-updated would crash.
+template <class T>
+class Fragile {
+ public:
+  explicit Fragile(std::unique_ptr<T> object = std::make_unique<T>())
+      : object_(std::move(object)) {}
+  Fragile(const Fragile&) = delete;
+  Fragile& operator=(const Fragile&) = delete;
+  ~Fragile() {
+    if (std::uncaught_exceptions() > exceptions_) std::ignore = object_.release();
+  }
+
+  T& operator*() const { return *object_; }
+  T* operator->() const { return object_.get(); }
+  std::unique_ptr<T> take() { return std::move(object_); }
+
+ private:
+  std::unique_ptr<T> object_;
+  int exceptions_ = std::uncaught_exceptions();
+};
 
 }  // namespace weft::backends::cpu
