@@ -22,8 +22,8 @@ ir::GraphPtr optimize(ir::GraphPtr graph, const CompileOptions& options) {
   if (options.standalone) graph = generate_sorts(transforms::simplify(graph));
   graph = expand_associative_scans(graph);
   graph = transforms::simplify(graph);
-  const ir::GraphPtr leaner =
-      finish_after_loops(join_sliced_sums(compare_short_rows(factor_norms(graph), kCpu.lanes)));
+  ir::GraphPtr leaner = slide_factors(factor_norms(graph));
+  leaner = finish_after_loops(join_sliced_sums(compare_short_rows(leaner, kCpu.lanes)));
   if (leaner != graph) graph = transforms::simplify(leaner);
   graph = delay_gathers(graph);
   // From a few kilobytes on, a copy takes longer than the small kernels for its edges.

@@ -298,7 +298,9 @@ void lower_dot(Frame& frame, const Equation& equation) {
   const bool has_register_tiles = machine.register_rows > 0;
   if (product(extents) > 1 && has_register_tiles) {
     const int lanes = machine.vector_bytes / std::max(ir::byte_width(factors[0].expr->dtype), 4);
-    pack_if_reused(frame, factors, lanes);
+    // Where the terms cannot fill a wide vector either, columns that fill half of one will do.
+    const bool is_short = std::ranges::max(extents) < lanes;
+    pack_if_reused(frame, factors, is_short ? std::min<std::int64_t>(lanes, kCpu.lanes) : lanes);
     if (!in_pairs) pack_if_narrow(frame, factors, lanes);
   }
 

@@ -2,8 +2,6 @@
 // product of theirs, which takes time for the vectors' elements and not for the matrix's.
 //
 // Only f32 is rewritten, since f64 then holds every square and product without leaving its range.
-#include <absl/container/flat_hash_map.h>
-
 #include <algorithm>
 #include <optional>
 
@@ -24,7 +22,8 @@ struct Norm {
 
 class Finder {
  public:
-  explicit Finder(const Graph& graph) : graph_(graph), definitions_(ir::definitions(graph)) {}
+  Finder(const Graph& graph, const Definitions& definitions)
+      : graph_(graph), definitions_(definitions) {}
 
   std::optional<Norm> find(const Equation& e) const {
     if (e.op != Op::kDot && e.op != Op::kReduce) return std::nullopt;
@@ -87,7 +86,7 @@ class Finder {
   }
 
   const Graph& graph_;
-  std::vector<const Equation*> definitions_;
+  const Definitions& definitions_;
 };
 
 /// In f64, and without its weight.
@@ -137,24 +136,14 @@ Array compute(const Norm& norm, const Arrays& values, const Type& result) {
 }  // namespace
 
 GraphPtr factor_norms(const GraphPtr& graph) {
-  const Finder finder(*graph);
-  absl::flat_hash_map<const Equation*, Primitive> with_new_bodies;
-  bool has_norms = false;
-  for (const Equation& e : graph->equations) {
-    has_norms = has_norms || finder.find(e);
-    if (e.bodies.empty()) continue;
-    if (Primitive p = with_bodies(e, factor_norms); p.bodies != e.bodies) with_new_bodies[&e] = p;
-  }
-  if (!has_norms && with_new_bodies.empty()) return graph;
-  return ir::build_graph(graph->param_types(), [&](const Arrays& arguments) {
-    Arrays values(graph->types.size());
-    return ir::rewrite(*graph, arguments, [&](const Equation& e, const Arrays& in) {
-      for (int k = 0; k < ir::count(in); ++k) values[e.inputs[k]] = in[k];
-      if (const std::optional<Norm> norm = finder.find(e))
-        return Arrays{compute(*norm, values, graph->types[e.outputs[0]])};
-      return with_new_bodies.contains(&e) ? ir::bind(with_new_bodies.at(&e), in) : ir::bind(e, in);
-    });
-  });
+  return replace_matches(
+      graph, [](const Graph& around, const Definitions& definitions, const Equation& e) -> Remake {
+        const std::optional<Norm> norm = Finder(around, definitions).find(e);
+        if (!norm) return nullptr;
+        return [norm = *norm, result = around.types[e.outputs[0]]](const Arrays& values) {
+          return compute(norm, values, result);
+        };
+      });
 }
 
 }  // namespace weft::backends

@@ -21,6 +21,9 @@ GraphPtr compare_short_rows(const GraphPtr& graph, std::int64_t lanes);
 /// Finds the norm of an outer product from those of its factors.
 GraphPtr factor_norms(const GraphPtr& graph);
 
+/// Where a scatter adds up shifted copies of a product, slides a window over its factor instead.
+GraphPtr slide_factors(const GraphPtr& graph);
+
 /// Computes after a loop the costly carries that none of its steps reads.
 GraphPtr finish_after_loops(const GraphPtr& graph);
 

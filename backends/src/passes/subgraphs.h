@@ -3,6 +3,9 @@
 
 #include <absl/functional/function_ref.h>
 
+#include <functional>
+#include <vector>
+
 #include "backends/src/machine/vocabulary.h"
 
 namespace weft::backends {
@@ -18,7 +21,17 @@ using Choice = absl::FunctionRef<bool(const Graph& around, const Equation&)>;
 GraphPtr replace_if(const GraphPtr& graph, Choice is_chosen, Rule rule);
 GraphPtr replace_op(const GraphPtr& graph, Op op, Rule rule);
 
+using Definitions = std::vector<const Equation*>;
+/// Makes an equation's one result anew, from the values of those Vars that have been read so far.
+using Remake = std::function<Array(const Arrays& values)>;
+using Pattern = absl::FunctionRef<Remake(const Graph&, const Definitions&, const Equation&)>;
+
+/// As `replace_if`, for a pattern of several equations. It gives nothing where it does not match.
+GraphPtr replace_matches(const GraphPtr& graph, Pattern match);
+
 bool has_bodies(const Graph& graph);
+
+bool is_zero(const Definitions& definitions, Var v);
 
 /// Whether it converts f32 to f64, which a sum may as well do after adding as before.
 bool widens(const Graph& graph, const Equation& equation);

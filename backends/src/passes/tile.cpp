@@ -15,15 +15,6 @@ std::pair<int, int> carry_range(const Equation& loop) {
   return {loop.as<ir::ScanAttrs>().num_consts, loop.as<ir::ScanAttrs>().num_carry};
 }
 
-bool is_zero(const std::vector<const Equation*>& definitions, Var v) {
-  while (definitions[v] != nullptr && definitions[v]->op == Op::kBroadcast)
-    v = definitions[v]->inputs[0];
-  const Equation* source = definitions[v];
-  if (source == nullptr || source->op != Op::kConstant) return false;
-  const ir::Literal& value = source->as<ir::ConstantAttrs>().value;
-  return value == ir::Literal{value.dtype};
-}
-
 /// Whether it only moves, widens or adds its operands.
 bool is_additive(const Graph& graph, const Equation& equation) {
   return widens(graph, equation) || equation.is(ScalarOp::kAdd) || equation.is(ScalarOp::kSub) ||

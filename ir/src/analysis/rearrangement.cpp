@@ -85,4 +85,8 @@ std::vector<Primitive> Rearrangement::views() const {
   return views;
 }
 
+AxisList long_axes(const Shape& shape) {
+  return filter(range(0, count(shape)), each(shape, [](std::int64_t n) { return n != 1; }));
+}
+
 }  // namespace weft::ir

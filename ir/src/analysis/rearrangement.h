@@ -10,6 +10,9 @@
 
 namespace weft::ir {
 
+/// The axes whose length is not 1.
+AxisList long_axes(const Shape& shape);
+
 /// A chain of reshapes, transposes and flips. Neighbours of one kind merge, so a chain that goes
 /// there and back by the same way is the identity.
 class Rearrangement {

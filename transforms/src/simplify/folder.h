@@ -63,9 +63,6 @@ bool must_repeat(const ir::Primitive& primitive);
 /// A traced value's number, which tells it from the others of its trace.
 inline ir::Var var_of(const Array& x) { return ir::Value::of(x).var; }
 
-/// The axes whose length is not 1.
-ir::AxisList long_axes(const Shape& shape);
-
 // A first-order rule returns what replaces the equation, or nothing to keep it.
 using Replacement = std::optional<Array>;
 

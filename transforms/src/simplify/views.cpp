@@ -1,4 +1,5 @@
 // Folding rules for views. A broadcast moves last, so that what comes before it is small.
+#include "ir/src/analysis/rearrangement.h"
 #include "transforms/src/simplify/folder.h"
 
 namespace weft::transforms {
@@ -117,10 +118,6 @@ bool takes_all(const SliceAttrs& attrs, const Shape& shape) {
 }
 
 }  // namespace
-
-AxisList long_axes(const Shape& shape) {
-  return filter(range(0, count(shape)), each(shape, [](std::int64_t n) { return n != 1; }));
-}
 
 Replacement fold_broadcast(Folder& folder, const BroadcastAttrs& attrs, const Array& x) {
   if (x.shape() == attrs.shape) return x;

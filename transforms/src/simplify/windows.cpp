@@ -2,6 +2,7 @@
 //
 // The outer one may be large, and a loop that copied it out and back at each step would be
 // quadratic. So the inner one is read or written where it lies in the whole array.
+#include "ir/src/analysis/rearrangement.h"
 #include "ir/src/core/thresholds.h"
 #include "transforms/src/simplify/folder.h"
 
