@@ -39,6 +39,12 @@ TEST_CASE("a stencil's steps copy nothing") {
              WEFT_CONTAINS(" 0 arrays copied in loops"));
 }
 
+TEST_CASE("tiles that come from memory fetch the next one ahead, and those in cache do not") {
+  const auto f = jit([](const Array& x) { return softmax(x); });
+  CHECK_THAT(f.compile(zeros({2000, 700})).llvm_ir(), WEFT_CONTAINS("llvm.prefetch"));
+  CHECK_THAT(f.compile(zeros({200, 700})).llvm_ir(), !WEFT_CONTAINS("llvm.prefetch"));
+}
+
 TEST_CASE("work after a pad or a roll is right in pieces, and so is its gradient") {
   const auto loss = [](const Array& u) {
     const auto step = [](const Array& now, const Array& rate) {

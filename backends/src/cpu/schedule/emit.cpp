@@ -256,14 +256,14 @@ class KernelMaker {
   }
 
  private:
-  /// How many bytes on a later trip's row is, if rows are too short for the processor to see that
-  /// they follow each other, and too many to be in cache. Otherwise 0.
+  /// How many bytes on a later trip's row is, if rows are too many to be in cache. Otherwise 0. The
+  /// processor cannot see that short rows follow each other. Of long ones it fetches nothing while
+  /// a trip's other kernels compute, so the next is asked for, if it fits in the cache too.
   std::int64_t lead_of(const Address& address) const {
     const std::int64_t row = address.strides.empty() ? 0 : std::abs(address.strides.back());
     const bool is_far = nests_.plan.buffers[address.buffer].bytes > 2 * machine_.far_bytes;
-    return is_far && row >= machine_.line_bytes && row <= machine_.near_bytes / machine_.cache_ways
-               ? 2 * address.strides.back()
-               : 0;
+    if (!is_far || row < machine_.line_bytes || row > machine_.far_bytes / 2) return 0;
+    return (row <= machine_.near_bytes / machine_.cache_ways ? 2 : 1) * address.strides.back();
   }
 
   int make(const FlatNest& nest, int threads, const Shape& leads) {
