@@ -1,9 +1,11 @@
 // Programs whose speed comes from how they lie in memory, at sizes where that takes effect.
 #include <weft/weft.h>
 
+#include <cstdint>
 #include <sstream>
 #include <string>
 
+#include "ir/src/trace/build.h"
 #include "runtime/src/settings/settings.h"
 #include "tests/support/arrays.h"
 #include "tests/support/catch.h"
@@ -43,6 +45,16 @@ TEST_CASE("tiles that come from memory fetch the next one ahead, and those in ca
   const auto f = jit([](const Array& x) { return softmax(x); });
   CHECK_THAT(f.compile(zeros({2000, 700})).llvm_ir(), WEFT_CONTAINS("llvm.prefetch"));
   CHECK_THAT(f.compile(zeros({200, 700})).llvm_ir(), !WEFT_CONTAINS("llvm.prefetch"));
+}
+
+TEST_CASE("a tile's counters carry into their high words") {
+  const Flat f = [](const Arrays& in) {
+    const Array counters = broadcast_to(in[0], {4096}) + ir::iota(u64, 4096);
+    return Arrays{ir::map(ir::ScalarOp::kThreefry, {ir::filled(counters.type(), 7), counters})};
+  };
+  const std::uint64_t start = GENERATE((std::uint64_t{5} << 32) - 1001, ~std::uint64_t{0} - 70);
+  const Arrays in = {full({}, start, u64)};
+  CHECK(close(jit(f)(in), jit(f, {.backend = Backend::kInterpreter})(in), 0));
 }
 
 TEST_CASE("work after a pad or a roll is right in pieces, and so is its gradient") {

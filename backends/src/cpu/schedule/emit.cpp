@@ -266,7 +266,12 @@ class KernelMaker {
     return (row <= machine_.near_bytes / machine_.cache_ways ? 2 : 1) * address.strides.back();
   }
 
-  int make(const FlatNest& nest, int threads, const Shape& leads) {
+  int make(const FlatNest& nest, int threads, const Shape& all_leads) {
+    // Terms are not fetched ahead, so their leads must not tell equal kernels apart.
+    Shape leads(all_leads.size());
+    for (const Node& x : nest.nodes) {
+      if (x.reduction < 0 && x.is_stored()) leads[x.pointer] = all_leads[x.pointer];
+    }
     ir::Fingerprint key = fingerprint(nest);
     key.mix(threads);
     key.mix(leads);
