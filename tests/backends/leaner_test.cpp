@@ -140,6 +140,24 @@ TEST_CASE("Without mask registers, a shared flag does not narrow the masks it me
 }
 #endif
 
+TEST_CASE("A recurrent layer's bias gets its gradient outside the step, as its weights do",
+          "[passes]") {
+  const auto loss = [](const Array& w, const Array& b, const Array& xs) {
+    const auto step = [&](const Array& h, const Array& x) {
+      return std::pair{tanh(matmul(h, w) / 4 + b + x), none};
+    };
+    return sum(scan(step, xs[0], xs).first);
+  };
+  const Flat f = [&](const Arrays& in) {
+    return grad([&](const Arrays& p) { return loss(p[0], p[1], in[2]); })(Arrays{in[0], in[1]});
+  };
+  const Shape steps = GENERATE(Shape{20, 16}, Shape{20, 3, 16});
+  const ir::GraphPtr graph =
+      checked_graph(f, random_arrays({{f64, {16, 16}}, {f64, {16}}, {f64, steps}}, 4));
+  for (const ir::Equation* loop : find_all(*graph, Op::kScan))
+    CHECK(loop->as<ir::ScanAttrs>().num_carry == 1);
+}
+
 TEST_CASE("Inside a while loop, the flag that it tested is known to be set", "[passes]") {
   const Flat f = [](const Arrays& in) {
     const auto step = [](const Arrays& c) {

@@ -226,14 +226,21 @@ class Planner {
       }
     }
     const Mask stays = ir::needed_by(body_, stay);
+    // What is kept for a product anyway, as a layer's cotangent is, costs nothing to sum later too.
+    Mask kept(body_.types.size());
+    for (const Addition& addition : additions_) {
+      if (!addition.sum.product.empty()) set(kept, addition.sum.operands);
+    }
     plan_.is_late = Mask(body_.types.size());
     for (const Equation& equation : body_.equations) {
       const Var v = equation.outputs[0];
       if (stays[v] || early_[v] || summed[v]) continue;
-      plan_.is_late[v] = gains_from_batching(equation) || any(plan_.is_late, equation.inputs);
+      plan_.is_late[v] = gains_from_batching(equation) || any(plan_.is_late, equation.inputs) ||
+                         (equation.op == Op::kReduce && kept[equation.inputs[0]]);
     }
     std::erase_if(additions_, [&](const Addition& addition) {
-      return addition.sum.product.empty() && !plan_.is_late[addition.sum.term];
+      const Var term = addition.sum.term;
+      return addition.sum.product.empty() && !plan_.is_late[term] && !kept[term];
     });
   }
 

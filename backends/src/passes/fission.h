@@ -6,7 +6,8 @@
 //   after   work that no later step waits for, such as a readout or a weight's gradient
 //
 // Work leaves the step only if it gains from being batched over time: a thin product becomes a
-// matrix product, and a costly function of a few elements fills its vectors.
+// matrix product, and a costly function of a few elements fills its vectors. Sums of such a
+// product's factors go with it.
 #pragma once
 
 #include <cstdint>

@@ -398,6 +398,8 @@ class Scheduler {
 
   void choose_tasks(int threads) {
     double cost = static_cast<double>(product(nest_.shape)) * point_cost(schedule_.vector_axis);
+    // Many processors run the widest vectors as two halves, and their caches give no more for them.
+    if (machine_.vector_bytes == kCpu.line_bytes) cost *= 2;
     // The rows share their loads.
     if (!nest_.reductions.empty()) cost /= std::min(schedule_.rows, 3);
     // What the core's own caches cannot hold comes at about a quarter of a vector for each
