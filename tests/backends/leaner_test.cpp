@@ -144,7 +144,7 @@ TEST_CASE("A recurrent layer's bias gets its gradient outside the step, as its w
           "[passes]") {
   const auto loss = [](const Array& w, const Array& b, const Array& xs) {
     const auto step = [&](const Array& h, const Array& x) {
-      return std::pair{tanh(matmul(h, w) / 4 + b + x), none};
+      return std::pair{tanh(matmul(h / 4, w) + b + x), none};
     };
     return sum(scan(step, xs[0], xs).first);
   };

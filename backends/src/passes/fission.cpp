@@ -226,10 +226,11 @@ class Planner {
       }
     }
     const Mask stays = ir::needed_by(body_, stay);
-    // What is kept for a product anyway, as a layer's cotangent is, costs nothing to sum later too.
+    // What a chunk keeps in cache for a product, such as a layer's cotangent, is summed later too.
     Mask kept(body_.types.size());
     for (const Addition& addition : additions_) {
-      if (!addition.sum.product.empty()) set(kept, addition.sum.operands);
+      if (!addition.sum.product.empty() && !limits_.stages_like_stacks)
+        set(kept, addition.sum.operands);
     }
     plan_.is_late = Mask(body_.types.size());
     for (const Equation& equation : body_.equations) {
