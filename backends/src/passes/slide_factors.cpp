@@ -64,7 +64,7 @@ class Match {
     }
     if (!runs) return std::nullopt;
     for (const int side : {0, 1}) {
-      if (const Match match(graph, scatter, *dot, *runs, side); match.is_sliding()) return match;
+      if (Match match(graph, scatter, *dot, *runs, side); match.is_sliding()) return match;
     }
     return std::nullopt;
   }
